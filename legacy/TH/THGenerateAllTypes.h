@@ -1,0 +1,10 @@
+#define THGenerateManyTypes
+#include "THGenerateByteType.h"
+#include "THGenerateCharType.h"
+#include "THGenerateDoubleType.h"
+#include "THGenerateFloatType.h"
+#include "THGenerateIntType.h"
+#include "THGenerateLongType.h"
+#include "THGenerateShortType.h"
+#undef THGenerateManyTypes
+#undef TH_GENERIC_FILE

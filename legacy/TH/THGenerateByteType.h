@@ -1,0 +1,6 @@
+#define real uint8_t
+#define accreal int64_t
+#define Real Byte
+#define TH_REAL_IS_BYTE
+#include "THGenerateOneType.h"
+#undef TH_REAL_IS_BYTE

@@ -1,0 +1,6 @@
+#define real int8_t
+#define accreal int64_t
+#define Real Char
+#define TH_REAL_IS_CHAR
+#include "THGenerateOneType.h"
+#undef TH_REAL_IS_CHAR

@@ -1,0 +1,6 @@
+#define real double
+#define accreal double
+#define Real Double
+#define TH_REAL_IS_DOUBLE
+#include "THGenerateOneType.h"
+#undef TH_REAL_IS_DOUBLE

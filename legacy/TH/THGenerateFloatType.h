@@ -1,0 +1,6 @@
+#define real float
+#define accreal double
+#define Real Float
+#define TH_REAL_IS_FLOAT
+#include "THGenerateOneType.h"
+#undef TH_REAL_IS_FLOAT

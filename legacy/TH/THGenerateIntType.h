@@ -1,0 +1,6 @@
+#define real int32_t
+#define accreal int64_t
+#define Real Int
+#define TH_REAL_IS_INT
+#include "THGenerateOneType.h"
+#undef TH_REAL_IS_INT

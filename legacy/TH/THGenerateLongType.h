@@ -1,0 +1,6 @@
+#define real int64_t
+#define accreal int64_t
+#define Real Long
+#define TH_REAL_IS_LONG
+#include "THGenerateOneType.h"
+#undef TH_REAL_IS_LONG

@@ -1,0 +1,6 @@
+#define real int16_t
+#define accreal int64_t
+#define Real Short
+#define TH_REAL_IS_SHORT
+#include "THGenerateOneType.h"
+#undef TH_REAL_IS_SHORT

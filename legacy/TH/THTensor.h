@@ -1,0 +1,12 @@
+// THByteTensor to THDoubleTensor.
+#pragma once
+
+#include "THRawTensor.h"
+#include "THStorage.h"
+
+#define THTensor TH_CONCAT_3(TH, Real, Tensor)
+#define THTensor_(NAME) TH_CONCAT_4(TH, Real, Tensor_, NAME)
+
+#include "generic/THTensor.h"
+
+#include "THGenerateAllTypes.h"

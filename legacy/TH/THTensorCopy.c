@@ -1,0 +1,5 @@
+#include "TH.h"
+
+#include "generic/THTensorCopy.c"
+
+#include "THGenerateAllTypes.h"

@@ -1,0 +1,11 @@
+#define THCGenerateManyTypes
+#include "THCGenerateByteType.h"
+#include "THCGenerateCharType.h"
+#include "THCGenerateDoubleType.h"
+#include "THCGenerateFloatType.h"
+#include "THCGenerateHalfType.h"
+#include "THCGenerateIntType.h"
+#include "THCGenerateLongType.h"
+#include "THCGenerateShortType.h"
+#undef THCGenerateManyTypes
+#undef THC_GENERIC_FILE
