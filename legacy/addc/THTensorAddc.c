@@ -1,0 +1,5 @@
+#include "THTensorAddc.h"
+
+#include "generic/THTensorAddc.c"
+
+#include "THGenerateAllTypes.h"

@@ -1,0 +1,4 @@
+#include "THTensorAddc.h"
+#include "binding/THBindingCpu.h"
+
+#include "addc_bindings.h"

@@ -1,0 +1,4 @@
+#include "THCTensorAddc.h"
+#include "binding/THBindingCuda.h"
+
+#include "addc_bindings.h"

@@ -1,0 +1,5 @@
+#include "THTensorArithmetic.h"
+
+#include "generic/THTensorArithmetic.c"
+
+#include "THGenerateAllTypes.h"

@@ -1,0 +1,4 @@
+#include "THTensorArithmetic.h"
+#include "binding/THBindingCpu.h"
+
+#include "arithmetic_bindings.h"

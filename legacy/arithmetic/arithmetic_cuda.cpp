@@ -1,0 +1,4 @@
+#include "THCTensorArithmetic.h"
+#include "binding/THBindingCuda.h"
+
+#include "arithmetic_bindings.h"

@@ -1,0 +1,4 @@
+#include "THTensorCross.h"
+#include "binding/THBindingCpu.h"
+
+#include "cross_bindings.h"

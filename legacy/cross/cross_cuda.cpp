@@ -1,0 +1,4 @@
+#include "THCTensorCross.h"
+#include "binding/THBindingCuda.h"
+
+#include "cross_bindings.h"

@@ -1,0 +1,5 @@
+#include "THTensorTriangular.h"
+
+#include "generic/THTensorTriangular.c"
+
+#include "THGenerateAllTypes.h"

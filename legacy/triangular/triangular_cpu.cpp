@@ -1,0 +1,4 @@
+#include "THTensorTriangular.h"
+#include "binding/THBindingCpu.h"
+
+#include "triangular_bindings.h"

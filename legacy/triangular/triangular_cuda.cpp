@@ -1,0 +1,4 @@
+#include "THCTensorTriangular.h"
+#include "binding/THBindingCuda.h"
+
+#include "triangular_bindings.h"
