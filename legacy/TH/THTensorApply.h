@@ -12,10 +12,11 @@
 // The statement sees <name>_data, and the row's <name>_size, <name>_stride and position <name>_i.
 // To stop early it does `TH_TENSOR_APPLY_hasFinished = 1; break;`.
 //
-// The _OMP forms take a threshold after the statement. Above that many elements, each thread gets
-// an equal stretch of the row-major order and starts its cursors there by division. If every
-// operand is contiguous they use a plain indexed loop instead, which vectorises. Their statement
-// sees only <name>_data, must not depend on other elements' results, and must not raise.
+// The _OMP forms take a threshold after the statement, whose semicolon is optional. Above that many
+// elements, each thread gets an equal stretch of the row-major order and starts its cursors there
+// by division. If every operand is contiguous they use a plain indexed loop instead, which
+// vectorises. Their statement sees only <name>_data, must not depend on other elements' results,
+// and must not raise.
 #pragma once
 
 #ifdef _OPENMP
@@ -32,11 +33,11 @@
 #define TH_TENSOR_APPLY3(TYPE1, A, TYPE2, B, TYPE3, C, ...) \
   TH_APPLY_SERIAL((TYPE1, A, TYPE2, B, TYPE3, C), __VA_ARGS__)
 
-#define TH_TENSOR_APPLY_OMP(TYPE, A, CODE, THRESHOLD) TH_APPLY_PARALLEL((TYPE, A), THRESHOLD, CODE)
+#define TH_TENSOR_APPLY_OMP(TYPE, A, CODE, THRESHOLD) TH_APPLY_PARALLEL((TYPE, A), THRESHOLD, CODE;)
 #define TH_TENSOR_APPLY2_OMP(TYPE1, A, TYPE2, B, CODE, THRESHOLD) \
-  TH_APPLY_PARALLEL((TYPE1, A, TYPE2, B), THRESHOLD, CODE)
+  TH_APPLY_PARALLEL((TYPE1, A, TYPE2, B), THRESHOLD, CODE;)
 #define TH_TENSOR_APPLY3_OMP(TYPE1, A, TYPE2, B, TYPE3, C, CODE, THRESHOLD) \
-  TH_APPLY_PARALLEL((TYPE1, A, TYPE2, B, TYPE3, C), THRESHOLD, CODE)
+  TH_APPLY_PARALLEL((TYPE1, A, TYPE2, B, TYPE3, C), THRESHOLD, CODE;)
 
 // Which row of a layout a walk is in. It lives on the stack, so a statement may raise.
 typedef struct THCursor {

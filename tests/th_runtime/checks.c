@@ -82,7 +82,7 @@ static void scalar_and_empty(void) {
   TH_TENSOR_APPLY(int64_t, scalar, sum += *scalar_data;);
   TH_TENSOR_DIM_APPLY(int64_t, scalar, 0, sum += scalar_size * *scalar_data;);
   TH_TENSOR_APPLY(int64_t, empty, sum += 100;);
-  TH_TENSOR_APPLY_OMP(int64_t, empty, sum += 100 + *empty_data;, 0);
+  TH_TENSOR_APPLY_OMP(int64_t, empty, sum += 100 + *empty_data, 0);
   TH_TENSOR_DIM_APPLY(int64_t, empty, 1, sum += 100;);
   EXPECT(sum == 8);
   THLongTensor_free(scalar);
@@ -116,16 +116,15 @@ static void openmp(void) {
 
   // Adding shows an element that is visited twice, as well as one that is missed.
   TH_TENSOR_APPLY3_OMP(int64_t, out, int64_t, permuted, int64_t, dense,
-                       *out_data += *permuted_data - *dense_data;
-                       , TH_OMP_OVERHEAD_THRESHOLD);
-  TH_TENSOR_APPLY2_OMP(int64_t, out, int64_t, dense, *out_data += *dense_data;
-                       , TH_OMP_OVERHEAD_THRESHOLD);
+                       *out_data += *permuted_data - *dense_data, TH_OMP_OVERHEAD_THRESHOLD);
+  TH_TENSOR_APPLY2_OMP(int64_t, out, int64_t, dense, *out_data += *dense_data,
+                       TH_OMP_OVERHEAD_THRESHOLD);
   TH_TENSOR_APPLY3(int64_t, out, int64_t, permuted, int64_t, dense,
                    EXPECT(*out_data == *permuted_data + *dense_data););
 
-  TH_TENSOR_APPLY_OMP(int64_t, out, *out_data = omp_get_thread_num();, count - 1);
+  TH_TENSOR_APPLY_OMP(int64_t, out, *out_data = omp_get_thread_num(), count - 1);
   EXPECT(THLongTensor_data(out)[0] == 0 && THLongTensor_data(out)[count - 1] == 2);
-  TH_TENSOR_APPLY_OMP(int64_t, out, *out_data = omp_get_thread_num();, count);
+  TH_TENSOR_APPLY_OMP(int64_t, out, *out_data = omp_get_thread_num(), count);
   EXPECT(THLongTensor_data(out)[count - 1] == 0);
   THLongTensor_free(permuted);
   THLongTensor_free(dense);

@@ -4,11 +4,11 @@
 
 void THTensor_(copy)(THTensor* self, THTensor* src) {
   if (self == src) return;
-  TH_TENSOR_APPLY2_OMP(real, self, real, src, *self_data = *src_data;, TH_OMP_OVERHEAD_THRESHOLD);
+  TH_TENSOR_APPLY2_OMP(real, self, real, src, *self_data = *src_data, TH_OMP_OVERHEAD_THRESHOLD);
 }
 
 void THTensor_(fill)(THTensor* self, real value) {
-  TH_TENSOR_APPLY_OMP(real, self, *self_data = value;, TH_OMP_OVERHEAD_THRESHOLD);
+  TH_TENSOR_APPLY_OMP(real, self, *self_data = value, TH_OMP_OVERHEAD_THRESHOLD);
 }
 
 void THTensor_(zero)(THTensor* self) {

@@ -8,16 +8,16 @@
 void THTensor_(addcmul)(THTensor* result, THTensor* self, real value, THTensor* a, THTensor* b) {
   THTensor_(resizeAs)(result, self);
   THTensor_(copy)(result, self);
-  TH_TENSOR_APPLY3_OMP(real, result, real, a, real, b, *result_data += value * *a_data * *b_data;
-                       , TH_OMP_OVERHEAD_THRESHOLD);
+  TH_TENSOR_APPLY3_OMP(real, result, real, a, real, b, *result_data += value * *a_data * *b_data,
+                       TH_OMP_OVERHEAD_THRESHOLD);
 }
 
 // Integers truncate, and a zero divisor kills the process.
 void THTensor_(addcdiv)(THTensor* result, THTensor* self, real value, THTensor* a, THTensor* b) {
   THTensor_(resizeAs)(result, self);
   THTensor_(copy)(result, self);
-  TH_TENSOR_APPLY3_OMP(real, result, real, a, real, b, *result_data += value * *a_data / *b_data;
-                       , TH_OMP_OVERHEAD_THRESHOLD);
+  TH_TENSOR_APPLY3_OMP(real, result, real, a, real, b, *result_data += value * *a_data / *b_data,
+                       TH_OMP_OVERHEAD_THRESHOLD);
 }
 
 #endif
