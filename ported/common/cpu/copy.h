@@ -1,0 +1,107 @@
+// Copies one plane of a tile to another, with any strides. Transposes run on 16-byte registers,
+// written with the compiler's vector extension so that SSE, AVX and NEON share the code.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "common/cpu/tiles.h"
+
+namespace atenport::cpu {
+
+template <class T>
+struct Square {
+  static constexpr int kSide = 16 / sizeof(T);
+  typedef T Line __attribute__((vector_size(16)));
+
+  // Alternates the lanes of a and b, starting from lane `First` of each.
+  template <int First, size_t... Lane>
+  static Line zip(Line a, Line b, std::index_sequence<Lane...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * kSide)...);
+#else
+    return __builtin_shuffle(a, b, Line{(First + Lane / 2 + Lane % 2 * kSide)...});
+#endif
+  }
+
+  // Zipping the first half of the lines with the second, log2(kSide) times, transposes them.
+  static void transpose(char* to, int64_t to_pitch, const char* from, int64_t from_pitch) {
+    constexpr auto kLanes = std::make_index_sequence<kSide>();
+    Line lines[kSide], zipped[kSide];
+    for (int i = 0; i < kSide; ++i) std::memcpy(&lines[i], from + i * from_pitch, 16);
+    for (int width = 1; width < kSide; width *= 2) {
+      for (int i = 0; i < kSide / 2; ++i) {
+        zipped[2 * i] = zip<0>(lines[i], lines[i + kSide / 2], kLanes);
+        zipped[2 * i + 1] = zip<kSide / 2>(lines[i], lines[i + kSide / 2], kLanes);
+      }
+      for (int i = 0; i < kSide; ++i) lines[i] = zipped[i];
+    }
+    for (int i = 0; i < kSide; ++i) std::memcpy(to + i * to_pitch, &lines[i], 16);
+  }
+};
+
+template <class T>
+void copy_elements(Plane to, Plane from, int64_t cols, int64_t rows) {
+  if (cols < 8 && rows > cols) {  // The inner loop should be the long one.
+    std::swap(cols, rows);
+    std::swap(to.col_stride, to.row_stride);
+    std::swap(from.col_stride, from.row_stride);
+  }
+  constexpr int64_t kSize = sizeof(T);
+  for (int64_t row = 0; row < rows; ++row) {
+    char* __restrict out = to.row(row);
+    const char* __restrict in = from.row(row);
+    auto loop = [&](auto out_stride, auto in_stride) {
+      for (int64_t col = 0; col < cols; ++col) {
+        std::memcpy(out + col * out_stride, in + col * in_stride, kSize);
+      }
+    };
+    // Strides that the compiler knows become vector code.
+    constexpr std::integral_constant<int64_t, kSize> kOne;
+    if (to.col_stride != kSize) {
+      loop(to.col_stride, from.col_stride);
+    } else if (from.col_stride == 0) {
+      loop(kOne, std::integral_constant<int64_t, 0>());
+    } else if (from.col_stride == kSize) {
+      loop(kOne, kOne);
+    } else if (from.col_stride == 2 * kSize) {
+      loop(kOne, std::integral_constant<int64_t, 2 * kSize>());
+    } else {
+      loop(kOne, from.col_stride);
+    }
+  }
+}
+
+template <class T>
+void copy_plane(const Plane to, const Plane from, int64_t cols, int64_t rows) {
+  constexpr int64_t kSize = sizeof(T);
+  int64_t done_cols = 0, done_rows = 0;
+  auto at = [](Plane plane, int64_t col, int64_t row) {
+    plane.address += col * plane.col_stride + row * plane.row_stride;
+    return plane;
+  };
+  if constexpr (kSize < 16) {
+    constexpr int kSide = Square<T>::kSide;
+    if (to.col_stride == kSize && from.row_stride == kSize) {
+      done_cols = cols / kSide * kSide;
+      done_rows = rows / kSide * kSide;
+    }
+    for (int64_t col = 0; col < done_cols; col += kSide) {
+      for (int64_t row = 0; row < done_rows; row += kSide) {
+        // The source's lines are too short for the hardware to prefetch: fetch the next strip's.
+        if (row * kSize % 64 == 0) {
+          for (int i = 0; i < kSide; ++i) __builtin_prefetch(at(from, col + 8 + i, row).row(0));
+        }
+        Square<T>::transpose(at(to, col, row).row(0), to.row_stride, at(from, col, row).row(0),
+                             from.col_stride);
+      }
+    }
+  }
+  copy_elements<T>(at(to, 0, done_rows), at(from, 0, done_rows), cols, rows - done_rows);
+  if (done_cols < cols) {
+    copy_elements<T>(at(to, done_cols, 0), at(from, done_cols, 0), cols - done_cols, done_rows);
+  }
+}
+
+}  // namespace atenport::cpu

@@ -1,0 +1,127 @@
+// The vectorised loop of the CPU ports. An op is one lambda on Vectorized values; tails, strides
+// and broadcasts all go through that lambda, so an element's result never depends on its place.
+#pragma once
+
+#include <ATen/OpMathType.h>
+#include <ATen/cpu/vec/functional.h>
+#include <ATen/cpu/vec/vec.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/cpu/tiles.h"
+#include "common/kernel.h"
+
+namespace atenport::cpu {
+
+// Half types compute in float. Bool computes in bytes, and anything nonzero is stored as true.
+template <class T>
+using Vec =
+    at::vec::Vectorized<std::conditional_t<std::is_same_v<T, bool>, uint8_t, at::opmath_type<T>>>;
+
+// A factor such as alpha in every lane. Raises if it does not fit the type that T computes in.
+template <class T>
+Vec<T> splat(const c10::Scalar& factor) {
+  return Vec<T>(factor.to<at::opmath_type<T>>());
+}
+
+// Two vectors, because that is what one vector of a half type widens to.
+template <class T>
+struct Block {
+  static constexpr int64_t kSize = 2 * Vec<T>::size();
+  Vec<T> low, high;
+
+  static C10_ALWAYS_INLINE Block load(const T* data) {
+    if constexpr (c10::is_reduced_floating_point_v<T>) {
+      Block block;
+      at::vec::load_to_float(data, block.low);
+      at::vec::load_to_float(data + kSize / 2, block.high);
+      return block;
+    } else {
+      return {Vec<T>::loadu(data), Vec<T>::loadu(data + kSize / 2)};
+    }
+  }
+
+  C10_ALWAYS_INLINE void store(T* data) const {
+    if constexpr (c10::is_reduced_floating_point_v<T>) {
+      at::vec::convert_from_float<T>(low, high).store(data);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      at::vec::minimum(low, Vec<T>(1)).store(data);
+      at::vec::minimum(high, Vec<T>(1)).store(data + kSize / 2);
+    } else {
+      low.store(data);
+      high.store(data + kSize / 2);
+    }
+  }
+};
+
+// One input of a row: contiguous memory, or a value that stays in a register.
+template <class T>
+struct Stream {
+  const T* data = nullptr;
+  Vec<T> held{};
+
+  static Stream of(const Row& row, int operand) {
+    const T* data = reinterpret_cast<const T*>(row.data[operand]);
+    if (!row.repeats[operand]) return {data};
+    return {nullptr, Vec<T>(static_cast<at::opmath_type<T>>(*data))};
+  }
+
+  C10_ALWAYS_INLINE Block<T> load(int64_t index) const {
+    return data ? Block<T>::load(data + index) : Block<T>{held, held};
+  }
+};
+
+// `op` maps one vector of each input to an array with one vector for each output.
+template <class T, size_t Outputs, size_t Inputs, class Op>
+C10_NOINLINE void map_blocks(std::array<T*, Outputs> outputs, std::array<Stream<T>, Inputs> inputs,
+                             int64_t count, Op op) {
+  [&]<size_t... I>(std::index_sequence<I...>) __attribute__((flatten)) {
+    for (int64_t index = 0; index < count; index += Block<T>::kSize) {
+      const Block<T> blocks[] = {inputs[I].load(index)...};
+      const auto low = op(blocks[I].low...), high = op(blocks[I].high...);
+      for (size_t k = 0; k < Outputs; ++k) Block<T>{low[k], high[k]}.store(outputs[k] + index);
+    }
+  }(std::make_index_sequence<Inputs>());
+}
+
+template <class T, size_t Outputs, size_t Inputs, class Op>
+void map_row(const Row& row, std::array<Stream<T>, Inputs> inputs, const Op& op) {
+  constexpr int64_t kSize = Block<T>::kSize;
+  const int64_t tail = row.count % kSize, body = row.count - tail;
+  std::array<T*, Outputs> outputs;
+  for (size_t k = 0; k < Outputs; ++k) outputs[k] = reinterpret_cast<T*>(row.data[k]);
+  map_blocks(outputs, inputs, body, op);
+  if (tail == 0) return;
+
+  // Padding repeats a real element, so that the op sees no value that it could not be given.
+  T padded[Inputs + Outputs][kSize];
+  for (size_t i = 0; i < Inputs; ++i) {
+    if (!inputs[i].data) continue;
+    std::fill_n(padded[i], kSize, inputs[i].data[body]);
+    std::copy_n(inputs[i].data + body, tail, padded[i]);
+    inputs[i].data = padded[i];
+  }
+  std::array<T*, Outputs> results;
+  for (size_t k = 0; k < Outputs; ++k) results[k] = padded[Inputs + k];
+  map_blocks(results, inputs, kSize, op);
+  for (size_t k = 0; k < Outputs; ++k) std::copy_n(results[k], tail, outputs[k] + body);
+}
+
+// Runs a pointwise op whose lambda takes `Inputs` vectors and returns one.
+template <class T, size_t Inputs, class Op>
+void loop(const Pointwise& call, const Op& op) {
+  std::array<Stream<T>, Inputs> constants;
+  for (size_t i = 0; i < Inputs; ++i) {
+    if (call.constants[i]) constants[i].held = Vec<T>(call.constant<at::opmath_type<T>>(i));
+  }
+  for_each_row(call.layout, 1, [&](const Row& row) {
+    auto inputs = constants;
+    for (size_t i = 0; i < Inputs; ++i) {
+      if (!call.constants[i]) inputs[i] = Stream<T>::of(row, call.operand_of(i));
+    }
+    map_row<T, 1>(row, inputs, [op](const auto&... x) { return std::array{op(x...)}; });
+  });
+}
+
+}  // namespace atenport::cpu

@@ -1,0 +1,126 @@
+#define TORCH_ASSERT_NO_OPERATORS
+#include "common/cpu/tiles.h"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include "common/bits.h"
+#include "common/cpu/copy.h"
+
+namespace atenport::cpu {
+namespace {
+
+constexpr int64_t kGrain = 32768;         // Fewer elements are not worth a thread.
+constexpr int64_t kBufferedBytes = 4096;  // Per operand, so that all buffers stay in L1.
+constexpr int64_t kDirectBytes = 65536;   // When no buffer is needed.
+constexpr int64_t kShortRow = 128;        // Shorter rows are joined into one.
+constexpr int64_t kTransposedCols = 256;
+constexpr int64_t kTransposedBytes = 1024;
+
+int64_t ceil_div(int64_t a, int64_t b) {
+  return (a + b - 1) / b;
+}
+
+}  // namespace
+
+Plane Tile::buffer(int operand, bool packed) const {
+  constexpr int64_t kLine = 64;
+  thread_local std::array<std::vector<Bits128>, kMaxOperands> buffers;
+  // An odd number of cache lines per row spreads a column over every cache set.
+  const int64_t pitch = packed ? cols * item_size : (ceil_div(cols * item_size, kLine) | 1) * kLine;
+  const size_t needed = ceil_div(pitch * rows + kLine, sizeof(Bits128));
+  if (buffers[operand].size() < needed) buffers[operand].resize(needed);
+  const auto address = reinterpret_cast<int64_t>(buffers[operand].data());
+  return {ceil_div(address, kLine) * kLine, item_size, pitch};
+}
+
+void Tile::copy(const Plane& to, const Plane& from) const {
+  dispatch_by_size(item_size, [&](auto zero) { copy_plane<decltype(zero)>(to, from, cols, rows); });
+}
+
+void for_each_range(int64_t tasks, int64_t elements_per_task,
+                    c10::function_ref<void(int64_t, int64_t)> work) {
+  const int64_t useful = std::min(tasks, ceil_div(tasks * elements_per_task, kGrain));
+  if (useful <= 1) return work(0, tasks);
+  // Threads take ranges as they finish, because tasks can differ in cost: a triangle's rows do.
+  const int64_t threads = std::min<int64_t>(useful, at::get_num_threads());
+  const int64_t step = ceil_div(tasks, std::clamp(useful / 32, threads, 8 * threads));
+  std::atomic<int64_t> next = 0;
+  at::parallel_for(0, threads, 1, [&](int64_t, int64_t) {
+    for (int64_t begin; (begin = next.fetch_add(step)) < tasks;) {
+      work(begin, std::min(begin + step, tasks));
+    }
+  });
+}
+
+void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> work) {
+  if (layout.numel() == 0) return;
+  auto dims = layout.dims;
+  if (dims.size() == 1) dims.emplace_back();
+  int transposed = 0;
+  bool buffered = dims[0].size < kShortRow;
+  for (int k = 0; k < layout.operands; ++k) {
+    if (!transposed) transposed = layout.transposed_dim(k);
+    buffered |= dims[0].stride[k] > layout.item_size;
+  }
+  if (transposed) std::swap(dims[1], dims[transposed]);
+
+  const int64_t budget = (buffered ? kBufferedBytes : kDirectBytes) / layout.item_size;
+  const int64_t cols = std::min(dims[0].size, transposed ? kTransposedCols : budget);
+  const int64_t rows =
+      std::min(dims[1].size, transposed ? kTransposedBytes / layout.item_size : budget / cols);
+  const int64_t across = ceil_div(dims[0].size, cols), down = ceil_div(dims[1].size, rows);
+  const int64_t batches = layout.numel() / (dims[0].size * dims[1].size);
+
+  for_each_range(across * down * batches, cols * rows, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t col = task % across * cols, row = task / across % down * rows;
+      Tile tile;
+      tile.cols = std::min(cols, dims[0].size - col);
+      tile.rows = std::min(rows, dims[1].size - row);
+      tile.item_size = layout.item_size;
+      for (int k = 0; k < layout.operands; ++k) {
+        const int64_t col_stride = dims[0].stride[k], row_stride = dims[1].stride[k];
+        tile.planes[k] = {layout.address[k] + col * col_stride + row * row_stride, col_stride,
+                          row_stride};
+      }
+      int64_t batch = task / (across * down);
+      for (size_t d = 2; d < dims.size(); batch /= dims[d++].size) {
+        const int64_t index = batch % dims[d].size;
+        for (int k = 0; k < layout.operands; ++k) {
+          tile.planes[k].address += index * dims[d].stride[k];
+        }
+      }
+      work(tile);
+    }
+  });
+}
+
+void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work) {
+  for_each_tile(layout, [&](const Tile& tile) {
+    const bool joined = tile.cols < kShortRow && tile.rows > 1;
+    Row row;
+    row.count = joined ? tile.cols * tile.rows : tile.cols;
+    std::array<Plane, kMaxOperands> planes;
+    for (int k = 0; k < layout.operands; ++k) {
+      const Plane& plane = tile.planes[k];
+      const bool rows_follow = !joined || plane.row_stride == plane.col_stride * tile.cols;
+      row.repeats[k] = k >= outputs && plane.col_stride == 0 && rows_follow;
+      const bool direct = row.repeats[k] || (plane.col_stride == tile.item_size && rows_follow);
+      planes[k] = direct ? plane : tile.buffer(k, joined);
+      if (!direct && k >= outputs) tile.copy(planes[k], plane);
+    }
+    for (int64_t index = 0; index < (joined ? 1 : tile.rows); ++index) {
+      for (int k = 0; k < layout.operands; ++k) row.data[k] = planes[k].row(index);
+      work(row);
+    }
+    for (int k = 0; k < outputs; ++k) {
+      if (planes[k].address != tile.planes[k].address) tile.copy(tile.planes[k], planes[k]);
+    }
+  });
+}
+
+}  // namespace atenport::cpu

@@ -1,0 +1,43 @@
+// Cuts a layout into 2-D tiles, shares them among threads, and turns them into contiguous rows.
+//
+// A tile's columns run along the output's fastest dim. Its rows run along the dim where a
+// transposed input is contiguous, if there is one, so that both are read in whole cache lines.
+// An operand that is not contiguous along a row goes through a small buffer. So an op needs just
+// one loop, over contiguous rows, and all else here is compiled once for every op and dtype.
+#pragma once
+
+#include "common/layout.h"
+
+namespace atenport::cpu {
+
+// One operand's part of a tile, in bytes.
+struct Plane {
+  int64_t address, col_stride, row_stride;
+
+  char* row(int64_t index) const { return reinterpret_cast<char*>(address + index * row_stride); }
+};
+
+struct Tile {
+  int64_t cols, rows, item_size;
+  std::array<Plane, kMaxOperands> planes;
+
+  // This thread's buffer for `operand`, with contiguous rows. `packed` leaves no gap between them.
+  Plane buffer(int operand, bool packed) const;
+  void copy(const Plane& to, const Plane& from) const;
+};
+
+// Calls `work` on ranges of [0, tasks) from several threads, if there are enough elements.
+void for_each_range(int64_t tasks, int64_t elements_per_task,
+                    c10::function_ref<void(int64_t, int64_t)> work);
+
+void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> work);
+
+struct Row {
+  int64_t count;
+  std::array<char*, kMaxOperands> data;
+  std::array<bool, kMaxOperands> repeats;  // An input that is one element, broadcast along the row.
+};
+
+void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work);
+
+}  // namespace atenport::cpu

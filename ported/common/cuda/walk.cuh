@@ -1,0 +1,94 @@
+// Turns an element's index into its address in one operand, and launches kernels.
+//
+// Indices are 32-bit, so dividing by a size is a multiply and a shift; larger calls are split into
+// several launches. Addresses are always 64-bit: a few elements can lie more than 2^31 apart.
+#pragma once
+
+#include <c10/cuda/CUDAException.h>
+#include <c10/cuda/CUDAStream.h>
+
+#include <ATen/cuda/detail/IntegerDivider.cuh>
+
+#include "common/layout.h"
+
+namespace atenport::cuda {
+
+constexpr int kThreads = 256;
+constexpr int kMaxDims = 8;
+constexpr int64_t kMaxNumel = int64_t{1} << 30;
+
+using Divider = at::cuda::detail::IntDivider<uint32_t>;
+
+constexpr int64_t ceil_div(int64_t a, int64_t b) {
+  return (a + b - 1) / b;
+}
+
+template <class Launch>
+void for_each_launch(const Layout& layout, const Launch& piece) {
+  layout.split(kMaxNumel, kMaxDims, piece);
+}
+
+template <class Arguments>
+void launch(void (*kernel)(Arguments), int64_t blocks, const Arguments& arguments,
+            size_t shared_bytes = 0) {
+  if (shared_bytes > 48 * 1024) {
+    C10_CUDA_CHECK(
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
+  }
+  kernel<<<blocks, kThreads, shared_bytes, c10::cuda::getCurrentCUDAStream()>>>(arguments);
+  C10_CUDA_KERNEL_LAUNCH_CHECK();
+}
+
+struct Position {
+  int64_t address;
+  uint32_t run;  // This many elements, from here on, are `Walk::stride[0]` apart.
+};
+
+// Each operand merges its own dims, so a dense one needs no division whatever the others are.
+struct Walk {
+  int64_t begin, end;  // The operand's first byte, and one past its last.
+  int dims;
+  Divider size[kMaxDims];
+  int64_t stride[kMaxDims];
+
+  Walk() = default;
+
+  Walk(const Layout& layout, int operand) : begin(layout.address[operand]), dims(0) {
+    end = begin + layout.item_size;
+    int64_t sizes[kMaxDims];
+    for (const Dim& dim : layout.dims) {
+      end += (dim.size - 1) * dim.stride[operand];
+      if (dims > 0 && dim.stride[operand] == stride[dims - 1] * sizes[dims - 1]) {
+        sizes[dims - 1] *= dim.size;
+      } else {
+        sizes[dims] = dim.size;
+        stride[dims++] = dim.stride[operand];
+      }
+    }
+    for (int d = 0; d < dims; ++d) size[d] = Divider(sizes[d]);
+  }
+
+  __device__ __forceinline__ Position at(uint32_t index) const {
+    if (dims == 1) return {begin + index * stride[0], size[0].divisor - index};
+    auto part = size[0].divmod(index);
+    Position position{begin + part.mod * stride[0], size[0].divisor - part.mod};
+    if (dims == 2) return {position.address + part.div * stride[1], position.run};
+#pragma unroll 1
+    for (int d = 1; d < dims - 1; ++d) {
+      part = size[d].divmod(part.div);
+      position.address += part.mod * stride[d];
+    }
+    position.address += part.div * stride[dims - 1];
+    return position;
+  }
+};
+
+// Tells the compiler that the address is in global memory, which an integer cannot.
+template <class T>
+__device__ __forceinline__ T& element_at(int64_t address) {
+  T* pointer = reinterpret_cast<T*>(address);
+  __builtin_assume(__isGlobal(pointer));
+  return *pointer;
+}
+
+}  // namespace atenport::cuda

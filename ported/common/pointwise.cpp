@@ -1,0 +1,148 @@
+#include "common/pointwise.h"
+
+#include <ATen/ExpandUtils.h>
+#include <ATen/TensorIterator.h>
+#include <ATen/native/TypeProperties.h>
+#include <c10/core/DeviceGuard.h>
+
+#include <numeric>
+
+#include "common/outputs.h"
+
+namespace atenport {
+namespace {
+
+using Tensors = c10::SmallVector<at::Tensor, 4>;
+
+// The tensor that decides the device. 0-dim CPU tensors may join tensors of any device.
+const at::Tensor& leading_tensor(c10::ArrayRef<Input> inputs) {
+  const at::Tensor* first = nullptr;
+  for (const Input& input : inputs) {
+    if (!input.tensor) continue;
+    if (input.tensor->dim() > 0 || !input.tensor->is_cpu()) return *input.tensor;
+    if (!first) first = input.tensor;
+  }
+  return *first;
+}
+
+// Leaves expanded dims expanded, so that no repeat is copied.
+at::Tensor cast(const at::Tensor& tensor, at::ScalarType dtype) {
+  if (tensor.scalar_type() == dtype) return tensor;
+  at::Tensor compact = tensor;
+  for (int64_t d = 0; d < tensor.dim(); ++d) {
+    if (tensor.stride(d) == 0 && tensor.size(d) > 1) compact = compact.narrow(d, 0, 1);
+  }
+  return compact.to(dtype).expand(tensor.sizes());
+}
+
+// Whether dim `a` of the result should be slower (1) or faster (-1) than dim `b`. The first input
+// that strides along both decides, and 0 says that none did.
+int compare_dims(const Tensors& inputs, c10::SymIntArrayRef sizes, int64_t a, int64_t b) {
+  for (const at::Tensor& input : inputs) {
+    auto stride = [&](int64_t dim) -> c10::SymInt {
+      const int64_t own = dim - static_cast<int64_t>(sizes.size()) + input.dim();
+      if (own < 0 || (input.sym_size(own) == 1 && sizes[dim] != 1)) return 0;
+      return input.sym_stride(own);
+    };
+    const c10::SymInt along_a = stride(a), along_b = stride(b);
+    if (along_a == 0 || along_b == 0) continue;
+    if (along_a != along_b) return along_a > along_b ? 1 : -1;
+    if (sizes[a] > sizes[b]) return 1;
+  }
+  return 0;
+}
+
+// TensorIterator cannot take symbolic sizes, so its choice of layout is worked out here.
+at::Tensor fake_result(const Tensors& inputs, at::ScalarType dtype) {
+  c10::SymDimVector sizes;
+  for (const at::Tensor& input : inputs) {
+    sizes = at::infer_size_symdimvector(sizes, input.sym_sizes());
+  }
+  const int64_t rank = sizes.size();
+  at::DimVector fastest_first(rank);
+  std::iota(fastest_first.rbegin(), fastest_first.rend(), 0);
+  for (int64_t next = 1; next < rank; ++next) {
+    for (int64_t moving = next, other = next - 1; other >= 0; --other) {
+      const int order = compare_dims(inputs, sizes, fastest_first[other], fastest_first[moving]);
+      if (order < 0) break;
+      if (order == 0) continue;
+      std::swap(fastest_first[other], fastest_first[moving]);
+      moving = other;
+    }
+  }
+  c10::SymDimVector strides(rank);
+  c10::SymInt stride = 1;
+  for (const int64_t dim : fastest_first) {
+    strides[dim] = stride;
+    stride *= sizes[dim].max(1);
+  }
+  return inputs[0].new_empty_strided_symint(sizes, strides, at::device(at::kMeta).dtype(dtype));
+}
+
+at::Tensor run(const PointwiseKernel& kernel, Pointwise& call, const at::Tensor& out,
+               const Tensors& inputs, c10::ArrayRef<at::Scalar> factors) {
+  at::TensorIteratorConfig config;
+  config.add_output(out);
+  for (const at::Tensor& input : inputs) config.add_const_input(input);
+  at::TensorIterator iter = config.build();
+  if (!out.defined()) prefer_huge_pages(iter.output());
+  call.layout = Layout::of(iter);
+  kernel.on(iter.device())(call, factors);
+  return iter.output();
+}
+
+}  // namespace
+
+at::ScalarType result_type(c10::ArrayRef<Input> inputs) {
+  at::native::ResultTypeState state;
+  for (const Input& input : inputs) {
+    state = input.tensor ? at::native::update_result_type_state(*input.tensor, state)
+                         : at::native::update_result_type_state(*input.number, state);
+  }
+  return at::native::result_type(state);
+}
+
+at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Tensor& out,
+                     c10::ArrayRef<Input> inputs, c10::ArrayRef<at::Scalar> factors) {
+  const at::Tensor& leader = leading_tensor(inputs);
+  const c10::DeviceGuard guard(leader.device());
+  const at::ScalarType dtype = result_type(inputs);
+  if (out.defined()) {
+    check_device(op, out, leader.device());
+    TORCH_CHECK(c10::canCast(dtype, out.scalar_type()), op, ": a result of type ", dtype,
+                " can't be cast to the output's type, ", out.scalar_type());
+  }
+
+  // Half times a complex number gives complex32, which has no kernels of its own.
+  Pointwise call{dtype == at::kComplexHalf ? at::kComplexFloat : dtype};
+  Tensors tensors;
+  bool in_place = false;
+  for (const Input& input : inputs) {
+    if (input.number) {
+      call.constants.emplace_back(*input.number);
+      continue;
+    }
+    const at::Tensor& tensor = *input.tensor;
+    in_place |= tensor.is_same(out);
+    // As a constant it needs no copy to the GPU, and is not rounded to a half type first.
+    const bool is_number = tensor.dim() == 0 && tensor.is_cpu() &&
+                           (!leader.is_cpu() || (leader.dim() > 0 && tensor.dtype() != dtype));
+    call.constants.push_back(is_number ? std::optional(tensor.item()) : std::nullopt);
+    if (is_number) continue;
+    check_device(op, tensor, leader.device());
+    tensors.push_back(leader.is_meta() ? tensor : cast(tensor, call.dtype));
+  }
+
+  if (!leader.is_meta() && call.dtype == (out.defined() ? out.scalar_type() : dtype)) {
+    return run(kernel, call, out, tensors, factors);
+  }
+  const at::Tensor result =
+      leader.is_meta() ? fake_result(tensors, dtype) : run(kernel, call, {}, tensors, factors);
+  if (!out.defined()) return result.to(dtype);
+  TORCH_CHECK(!in_place || out.sym_sizes() == result.sym_sizes(), op, ": the output's shape ",
+              out.sym_sizes(), " doesn't match the broadcast shape ", result.sym_sizes());
+  resize_output(out, result.sym_sizes());
+  return leader.is_meta() ? out : out.copy_(result);
+}
+
+}  // namespace atenport

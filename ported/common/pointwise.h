@@ -1,0 +1,28 @@
+// The device-free front end of every pointwise port: promotion, broadcasting, overlap checks and
+// the output's layout, by way of TensorIterator. It is the fake kernel too.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "common/kernel.h"
+
+namespace atenport {
+
+// An input of a pointwise op: a tensor or a Python number. It borrows what it is given.
+struct Input {
+  Input(const at::Tensor& tensor) : tensor(&tensor) {}
+  Input(const at::Scalar& number) : number(&number) {}
+
+  const at::Tensor* tensor = nullptr;
+  const at::Scalar* number = nullptr;
+};
+
+// ATen's promotion: tensors with dims outrank 0-dim ones, which outrank numbers.
+at::ScalarType result_type(c10::ArrayRef<Input> inputs);
+
+// Runs `kernel` over the inputs, with `factors` as its second argument. The result goes to `out`,
+// or to a fresh tensor if that is undefined. Inputs of other dtypes are cast first.
+at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Tensor& out,
+                     c10::ArrayRef<Input> inputs, c10::ArrayRef<at::Scalar> factors = {});
+
+}  // namespace atenport

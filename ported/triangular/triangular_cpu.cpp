@@ -1,0 +1,87 @@
+// Elements are only moved or zeroed, so all of this works on bytes.
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "common/cpu/tiles.h"
+#include "triangular.h"
+
+namespace atenport::cpu {
+namespace {
+
+constexpr int64_t kMaskBytes = 16384;
+
+// The columns of a row that are kept, given the height of its first and the slope along it.
+std::pair<int64_t, int64_t> kept_range(int64_t height, int64_t slope, int64_t cols) {
+  if (slope > 0) return {std::clamp<int64_t>(-height, 0, cols), cols};
+  if (slope < 0) return {0, std::clamp<int64_t>(height + 1, 0, cols)};
+  return {0, height >= 0 ? cols : 0};
+}
+
+void mask_tile(const Tile& tile, bool in_place) {
+  const Plane &out = tile.planes[kOut], &height = tile.planes[kHeight];
+  const int64_t size = tile.item_size;
+  const int64_t highest = height.address +
+                          std::max<int64_t>(height.col_stride, 0) * (tile.cols - 1) +
+                          std::max<int64_t>(height.row_stride, 0) * (tile.rows - 1);
+  Plane from = tile.planes[kSelf];
+  if (from.col_stride != size) {
+    from = tile.buffer(kSelf, false);
+    if (highest >= 0) tile.copy(from, tile.planes[kSelf]);  // What is zeroed need not be read.
+  }
+  const Plane to = out.col_stride == size ? out : tile.buffer(kOut, false);
+  const bool copies = !in_place || to.address != out.address;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const auto [begin, end] =
+        kept_range(height.address + row * height.row_stride, height.col_stride, tile.cols);
+    char* data = to.row(row);
+    std::memset(data, 0, begin * size);
+    if (copies)
+      std::memcpy(data + begin * size, from.row(row) + begin * size, (end - begin) * size);
+    std::memset(data + end * size, 0, (tile.cols - end) * size);
+  }
+  if (to.address != out.address) tile.copy(out, to);
+}
+
+// Rows of small matrices are too short for memcpy and memset. But a dense batch of them repeats one
+// pattern, which is built once and applied with a bitwise AND.
+void mask_batch(const Layout& layout, int64_t matrix_bytes) {
+  const Dim &cols = layout.dims[0], &rows = layout.dims[1];
+  const int64_t total = layout.numel() * layout.item_size;
+  const int64_t period = std::min(total, kMaskBytes / matrix_bytes * matrix_bytes);
+  const int64_t row_bytes = cols.size * layout.item_size;
+  std::vector<uint8_t> pattern(period);
+  for (int64_t row = 0; row * row_bytes < period; ++row) {
+    const int64_t height = layout.address[kHeight] + row % rows.size * rows.stride[kHeight];
+    const auto [begin, end] = kept_range(height, cols.stride[kHeight], cols.size);
+    std::fill_n(pattern.data() + row * row_bytes + begin * layout.item_size,
+                (end - begin) * layout.item_size, 0xFF);
+  }
+  const int64_t tasks = (total + period - 1) / period;
+  for_each_range(tasks, period / layout.item_size, [&](int64_t begin, int64_t end) {
+    const uint8_t* mask = pattern.data();
+    for (int64_t offset = begin * period; offset < end * period; offset += period) {
+      auto* out = reinterpret_cast<uint8_t*>(layout.address[kOut] + offset);
+      const auto* self = reinterpret_cast<const uint8_t*>(layout.address[kSelf] + offset);
+      for (int64_t i = 0, n = std::min(period, total - offset); i < n; ++i) {
+        out[i] = self[i] & mask[i];
+      }
+    }
+  });
+}
+
+void triangle(const Triangle& call) {
+  const Layout& layout = call.layout;
+  if (layout.dims.size() == 3 && layout.dims[2].stride[kHeight] == 0 && layout.is_dense(kOut) &&
+      layout.is_dense(kSelf)) {
+    const int64_t matrix_bytes = layout.dims[2].stride[kOut];
+    if (matrix_bytes <= kMaskBytes) return mask_batch(layout, matrix_bytes);
+  }
+  for_each_tile(layout, [&](const Tile& tile) { mask_tile(tile, call.in_place); });
+}
+
+}  // namespace
+
+ATENPORT_KERNEL(triangle_kernel, cpu, triangle);
+
+}  // namespace atenport::cpu
