@@ -1,0 +1,24 @@
+"""A workbench for porting PyTorch kernels from TH and THC to ATen.
+
+The public modules are this one, `atenport.ops`, `atenport.spec` and `atenport.testing`.
+"""
+
+import os
+from collections.abc import Iterable
+
+from atenport import ops
+from atenport._check import Report, check
+from atenport._errors import AtenportError
+
+__all__ = ["AtenportError", "Report", "check", "load", "ops"]
+
+
+def load(workspace: str | os.PathLike[str] | None = None, ops: Iterable[str] | None = None) -> None:
+    """Builds what is missing, and registers the ops with torch. The default is all bundled ops.
+
+    They appear under `torch.ops.atenport_legacy`, `torch.ops.atenport_ported` and, routed as the
+    manifest says, `torch.ops.atenport`. Loading an op again does nothing.
+    """
+    from atenport import _load
+
+    _load.load(workspace, ops)

@@ -1,0 +1,3 @@
+from atenport._cli.main import main
+
+main()

@@ -1,0 +1,75 @@
+"""Times one benchmark row in a worker, and works out its figures."""
+
+import statistics
+from collections.abc import Sequence
+
+from atenport._bench.rows import LIMIT, benchmark_cases, legacy_takes, size_of
+from atenport._bench.statistics import paired_ratio
+from atenport._cases.factory import primary_dtype
+from atenport._cases.model import Case
+from atenport._manifest.model import BUILTIN, LEGACY, Op
+from atenport._manifest.specs import spec_of
+from atenport._oracle.contract import call_info
+from atenport._results.model import Timing
+from atenport._run import Run
+from atenport._worker.protocol import Time
+from atenport._worker.session import Session
+
+
+def rivals(session: Session, op: Op, case: Case) -> list[str]:
+    has_legacy = LEGACY in session.setup.libraries and legacy_takes(
+        op, session.setup.device, case.dtypes
+    )
+    return [LEGACY, BUILTIN] if has_legacy else [BUILTIN]
+
+
+def measure(session: Session, op: Op, name: str, request: Time) -> Timing:
+    """The request's first party is the subject."""
+    case, subject = request.case, request.parties[0]
+    schema = op.schemas[case.overload]
+    timed = session.time(request)
+    timing = Timing(
+        op=op.name,
+        device=session.setup.device,
+        name=name,
+        form=schema.form,
+        dtype=case.storage(schema.inputs[0]).dtype,
+        size=size_of(case),
+        shape=list(max(case.tensors.values(), key=lambda view: view.numel).shape),
+        bytes=sum(spec_of(op).bytes_moved(call_info(schema, case), schema.form == "in-place")),
+        subject=subject,
+        medians={party: statistics.median(samples) for party, samples in timed.samples.items()},
+        host_seconds=timed.host_seconds,
+        problems=timed.problems,
+        samples={
+            party: [float(f"{s:.4g}") for s in samples] for party, samples in timed.samples.items()
+        },
+    )
+    if ours := timed.samples.get(subject):
+        others = {party: samples for party, samples in timed.samples.items() if party != subject}
+        timing.ratios = {party: paired_ratio(ours, samples) for party, samples in others.items()}
+        timing.gb_per_second = timing.bytes / timing.medians[subject] / 1e9
+        if limit := timing.ratios.pop(LIMIT, None):
+            timing.share_of_limit = limit.value
+    return timing
+
+
+def time_briefly(run: Run) -> None:
+    """Times each op's first benchmark, unless its kernel is known to be wrong."""
+    rows = [
+        row for row in run.rows if row.cases and all(f.party != run.subject for f in row.findings)
+    ]
+    for done, row in enumerate(rows):
+        run.progress("Timing", done, len(rows), f"{row.op} on {row.device}")
+        op = run.workspace.op(row.op)
+        dtypes: Sequence[str] = [d for d in op.dtypes if d in (run.arguments.dtypes or op.dtypes)]
+        with run.session(row) as session:
+            session.start()
+            for name, case in benchmark_cases(op, row.device, [primary_dtype(dtypes)]):
+                if op.schemas[case.overload].form in session.forms:
+                    parties = dict.fromkeys((run.subject, *rivals(session, op, case)))
+                    run.result.timings.append(
+                        measure(session, op, name, Time(case, tuple(parties), 0.1, 5))
+                    )
+                    break
+    run.progress("Timing", len(rows), len(rows), "")

@@ -1,0 +1,86 @@
+"""A benchmark run from end to end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from atenport._bench.measure import measure, rivals
+from atenport._bench.rows import COMPILED, LIMIT, benchmark_cases, size_of
+from atenport._build.plan import native_library
+from atenport._results.model import Arguments, Finding, Result, Row, Timing
+from atenport._results.verdicts import settle
+from atenport._run import Progress, Run
+from atenport._worker.process import Zygote
+from atenport._worker.protocol import Time
+
+_MIN_ROUNDS = 11
+
+
+@dataclass(frozen=True)
+class Choices:
+    rows: list[str]  # Words, one of which a row's label must hold.
+    seconds: float
+    with_compile: bool
+
+
+def run_bench(
+    arguments: Arguments, choices: Choices, progress: Progress, check: Callable[[Result], None]
+) -> Result:
+    """`check` sees the environment before any time is spent, and may raise."""
+    with Zygote() as zygote:
+        run = Run(arguments, zygote, progress)
+        check(run.result)
+        rows = run.rows
+        run.build(with_legacy=True)
+        on_cpu = any(row.device == "cpu" for row in rows)
+        stream = run.build_libraries([native_library("stream")] if on_cpu else [])
+        try:
+            for done, row in enumerate(rows):
+                progress("Timing", done, len(rows), f"{row.op} on {row.device}")
+                _time_row(run, row, choices, str(stream[0]) if stream else None)
+            progress("Timing", len(rows), len(rows), "")
+        except KeyboardInterrupt:
+            run.result.interrupted = True
+    for row in rows:
+        row.reason = (
+            ""
+            if row.cases
+            else "interrupted"
+            if run.result.interrupted
+            else "no benchmark row matches"
+        )
+        settle(row, whole=False)
+    return run.result
+
+
+def _time_row(run: Run, row: Row, choices: Choices, stream_library: str | None) -> None:
+    op = run.workspace.op(row.op)
+    with run.session(row) as session:
+        session.start()
+        for name, case in benchmark_cases(op, row.device, run.arguments.dtypes):
+            form, size = op.schemas[case.overload].form, size_of(case)
+            if form not in session.forms or (
+                choices.rows and not {name, form, size} & set(choices.rows)
+            ):
+                continue
+            parties = [run.subject, *rivals(session, op, case)]
+            if size == "large":
+                parties += [COMPILED, LIMIT] if choices.with_compile else [LIMIT]
+            request = Time(
+                case, tuple(dict.fromkeys(parties)), choices.seconds, _MIN_ROUNDS, stream_library
+            )
+            timing = measure(session, op, name, request)
+            run.result.timings.append(timing)
+            row.cases += 1
+            if run.subject in timing.problems:
+                row.findings.append(_wrong_result(timing, case.id))
+
+
+def _wrong_result(timing: Timing, identity: str) -> Finding:
+    return Finding(
+        id=identity[:8],
+        title=f"{timing.subject} fails the benchmark {timing.label}",
+        party=timing.subject,
+        symptom="wrong-values",
+        detail=f"It {timing.problems[timing.subject]}. `atenport parity` will find a small case.",
+        cases=1,
+    )

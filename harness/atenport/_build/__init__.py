@@ -1,0 +1,1 @@
+"""Compiling and caching an implementation."""

@@ -1,0 +1,63 @@
+"""What the installed torch says of itself and of this machine."""
+
+import os
+import platform
+from pathlib import Path
+
+from msgspec import Struct
+
+from atenport._errors import SetupError
+
+
+class Gpu(Struct, frozen=True):
+    name: str
+    architecture: str
+
+
+class Machine(Struct, frozen=True):
+    torch: str
+    torch_commit: str
+    torch_folder: str
+    cxx11_abi: bool
+    cuda: str | None  # The version that torch was built with.
+    cpu_capability: str
+    threads: int
+    gpus: tuple[Gpu, ...]
+
+    @property
+    def torch_series(self) -> str:
+        return ".".join(self.torch.split(".")[:2])
+
+    @property
+    def why_no_gpu(self) -> str:
+        return "no GPU is visible" if self.cuda else f"torch {self.torch} has no CUDA"
+
+
+def probe() -> Machine:
+    """Imports torch and starts CUDA, so the command line leaves it to a worker."""
+    import torch
+
+    if torch.__version__ < "2.11.0a0":
+        raise SetupError(f"torch {torch.__version__} is too old. Run: pip install 'torch>=2.11'")
+    count = torch.cuda.device_count() if torch.version.cuda and torch.cuda.is_available() else 0
+    properties = map(torch.cuda.get_device_properties, range(count))
+    return Machine(
+        str(torch.__version__),
+        torch.version.git_version,
+        str(Path(torch.__file__).parent),
+        torch.compiled_with_cxx11_abi(),
+        torch.version.cuda,
+        torch.backends.cpu.get_cpu_capability(),
+        torch.get_num_threads(),
+        tuple(Gpu(gpu.name, f"{gpu.major}.{gpu.minor}") for gpu in properties),
+    )
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def cpu_name() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())

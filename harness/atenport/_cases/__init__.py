@@ -1,0 +1,1 @@
+"""Cases: recipes for one call each, and how they are made and shrunk."""

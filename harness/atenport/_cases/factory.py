@@ -1,0 +1,127 @@
+"""Builds the cases of one op, drawing whatever a generator leaves open from a seeded stream."""
+
+import hashlib
+import random
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from atenport import _dtypes
+from atenport._cases.layouts import Layout, contiguous
+from atenport._cases.model import Case, Fill, Shape, Storage, View
+from atenport._dtypes import Kind
+from atenport._manifest.model import Device, Op
+from atenport._manifest.specs import spec_of
+from atenport._oracle.contract import call_info
+from atenport._schema import Number, Schema
+from atenport.spec import Invalid
+
+T = TypeVar("T")
+
+# Neither 0 nor 1, which hide a dropped factor. The floats are inexact in float32.
+_SCALARS: dict[Kind, tuple[Number, ...]] = {
+    Kind.BOOL: (True, True, False),
+    Kind.INTEGER: (2, 3, -3),
+    Kind.FLOAT: (0.1, -1.7, 2.3),
+    Kind.COMPLEX: (0.3 - 1.2j, -1.7 + 0.1j),
+}
+_OTHER_NUMBERS: dict[str, tuple[Number, ...]] = {"float": (0.1, 2.3), "bool": (True, False)}
+
+
+class Factory:
+    def __init__(self, op: Op, device: Device, dtypes: Sequence[str], kind: str, seed: str) -> None:
+        self.op, self.device, self.kind = op, device, kind
+        self.spec = spec_of(op)
+        self.schemas = list(op.schemas.values())
+        self.writers = [schema for schema in self.schemas if schema.written]
+        # `operand_dtypes` also has those that the op takes only beside others, or not at all.
+        self.operand_dtypes = list(dtypes or _dtypes.DTYPES)
+        self.dtypes = [dtype for dtype in op.dtypes if dtype in self.operand_dtypes]
+        self.primary = primary_dtype(self.dtypes)
+        digest = hashlib.sha256(f"{seed} {op.name} {kind}".encode()).digest()
+        self._random = random.Random(int.from_bytes(digest))
+
+    def below(self, limit: int) -> int:
+        # Of the methods of Random, only random() is the same in every Python.
+        return int(self._random.random() * limit)
+
+    def pick(self, choices: Sequence[T]) -> T:
+        return choices[self.below(len(choices))]
+
+    def of_kind(self, *kinds: Kind) -> list[str]:
+        return [dtype for dtype in self.dtypes if _dtypes.kind(dtype) in kinds]
+
+    def call(self, *shapes: Shape) -> dict[str, Any] | None:
+        """A valid call, from the first of the shapes that has any."""
+        for shape in shapes:
+            if calls := self.calls(shape):
+                return self.pick(calls)
+        return None
+
+    def calls(self, shape: Shape) -> list[dict[str, Any]]:
+        shapes = {name: shape for schema in self.schemas for name in schema.inputs}
+        return [shapes | call for call in self.spec.calls(shape)]
+
+    def make(
+        self,
+        schema: Schema,
+        call: Mapping[str, Any] | None,
+        dtype: str | None = None,
+        *,
+        dtypes: Mapping[str, str] = {},
+        layouts: Mapping[str, Layout] = {},
+        numbers: Mapping[str, Number] = {},
+        fill: Fill = "ordinary",
+    ) -> list[Case]:
+        """The case, in a list, which is empty if there was no `call`."""
+        if call is None:
+            return []
+        dtype = dtype or self.primary
+        chosen: dict[str, Number] = {}
+        for parameter in schema.parameters:
+            name = parameter.name
+            if parameter.type == "Tensor":
+                continue
+            if name in numbers:
+                chosen[name] = numbers[name]
+            elif name in call and not isinstance(call[name], tuple):
+                chosen[name] = call[name]
+            elif parameter.type == "Scalar":
+                chosen[name] = self.pick(_SCALARS[_dtypes.kind(dtype)])
+            elif parameter.default is None:
+                chosen[name] = self.pick(_OTHER_NUMBERS.get(parameter.type, (1, 2)))
+        case = Case(
+            self.op.name,
+            schema.name,
+            self.kind,
+            storages=(),
+            tensors={},
+            numbers={name: repr(number) for name, number in chosen.items()},
+            poison=1 if self.below(2) else 0,
+        )
+
+        def add(name: str, shape: Shape, usual_dtype: str) -> Case:
+            strides, offset = layouts.get(name, contiguous)(shape)
+            view = View(len(case.storages), shape, strides, offset)
+            storage = Storage(dtypes.get(name, usual_dtype), view.end, self.below(1 << 30), fill)
+            return replace(
+                case, storages=(*case.storages, storage), tensors=case.tensors | {name: view}
+            )
+
+        for name in schema.inputs:
+            case = add(name, tuple(call[name]), dtype)
+        if schema.form == "out":
+            try:
+                result = self.spec.result(call_info(schema, case))
+                shape = result.shape
+                dtype = result.dtype if result.dtype in _dtypes.DTYPES else dtype
+            except Invalid:
+                shape = case.tensors[schema.inputs[0]].shape
+            case = add("out", call.get("out", shape), dtype)
+        return [case]
+
+
+def primary_dtype(dtypes: Sequence[str]) -> str:
+    """The dtype for cases that are about something else."""
+    return next((dtype for dtype in ("float32", "float64", "int32") if dtype in dtypes), dtypes[0])

@@ -1,0 +1,311 @@
+"""One generator for each kind of fault that real kernels have had.
+
+They follow from the schemas and the spec alone. None has to know whether its calls are valid: the
+spec decides that, and an invalid call checks the kernel's refusal.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from atenport._cases import layouts
+from atenport._cases.edits import with_storage, with_view
+from atenport._cases.factory import Factory
+from atenport._cases.model import Case, Context, Fill, Shape
+from atenport._dtypes import DTYPES, Kind
+from atenport._schema import Number, Schema
+
+Cases = Iterator[Case]
+
+_SMALL: tuple[Shape, ...] = ((4, 5), (3, 3), (7,), (2, 3, 4))
+_TALL_AND_WIDE: tuple[Shape, ...] = ((3, 3), (7, 2), (2, 9), (2, 4, 5), (1, 5), (4, 1), (6,))
+_TILED: tuple[Shape, ...] = ((70, 133), (128, 64), (2, 67, 80), (259, 35), (48, 272))
+_VECTOR_EDGES = [edge + step for edge in (2**n for n in range(2, 13)) for step in (-1, 0, 1)]
+_LAUNCH_EDGES = (32767, 32768, 32769, 49999, 50001, 65535, 65536, 65537)
+_WIDE_INTEGERS = (2**31 - 1, 2**31, -(2**31) - 1, 2**32, 2**32 + 1, -(2**32), 2**63 - 1, -(2**63))
+
+
+def _operands(make: Factory) -> list[tuple[Schema, str]]:
+    return [(schema, name) for schema in make.schemas for name in schema.tensors]
+
+
+def formula(make: Factory) -> Cases:
+    for schema, dtype, shape in itertools.product(make.schemas, make.dtypes, _SMALL):
+        yield from make.make(schema, make.call(shape), dtype)
+    for schema, shape in itertools.product(make.schemas, (*_SMALL, (3, 3, 3), (5, 3), (3, 5))):
+        for call in make.calls(shape):
+            [case] = make.make(schema, call)
+            yield case
+            for parameter in schema.parameters:
+                if parameter.type == "Scalar" and parameter.default is not None:
+                    others = {k: v for k, v in case.numbers.items() if k != parameter.name}
+                    yield replace(case, numbers=others)
+
+
+def _layouts_of(make: Factory, schema: Schema, name: str) -> Cases:
+    for layout in (layouts.WRITABLE if name == schema.written else layouts.READABLE).values():
+        for shape in _TALL_AND_WIDE:
+            yield from make.make(schema, make.call(shape), layouts={name: layout})
+        for shape in ((2, 3, 4, 5), make.pick(_TILED)):
+            dtype = make.pick(make.dtypes)
+            yield from make.make(schema, make.call(shape), dtype, layouts={name: layout})
+    for shape, orders in (((2, 3, 4), 6), (make.pick(((2, 2, 2, 2), (2, 3, 4, 5))), 24)):
+        for order in range(1, orders):
+            yield from make.make(schema, make.call(shape), layouts={name: layouts.permuted(order)})
+    for shape in ((2, 3, 2, 3, 4), (2, 2, 3, 2, 2, 3), (2,) * 9 + (3,)):
+        layout = layouts.permuted(make.below(720))
+        yield from make.make(schema, make.call(shape), layouts={name: layout})
+
+
+def input_layout(make: Factory) -> Cases:
+    for schema, name in _operands(make):
+        if name != schema.written:
+            yield from _layouts_of(make, schema, name)
+    for schema in make.schemas:
+        for layout, shape in itertools.product(layouts.WRITABLE.values(), ((4, 5), (2, 3, 4, 5))):
+            everywhere = dict.fromkeys(schema.tensors, layout)
+            yield from make.make(schema, make.call(shape), layouts=everywhere)
+        for dtype, shape in itertools.product(make.dtypes, _TILED[:2]):
+            turned = {name: layouts.transposed for name in schema.inputs if make.below(3)}
+            yield from make.make(schema, make.call(shape), dtype, layouts=turned)
+
+
+def broadcasting(make: Factory) -> Cases:
+    for schema, shape in itertools.product(make.schemas, ((4, 5), (2, 3, 4), (9, 140))):
+        call = make.call(shape)
+        if call is None or len(schema.inputs) < 2:
+            continue
+        for name in schema.inputs:
+            full = call[name]
+            ones = [(*full[:d], 1, *full[d + 1 :]) for d in range(len(full))]
+            for smaller in (*ones, full[1:], full[-1:], (1,) * len(full), ()):
+                dtype = make.pick((make.primary, make.pick(make.dtypes)))
+                yield from make.make(schema, call | {name: smaller}, dtype)
+        first, *others = schema.inputs
+        crossed = {first: (*call[first][:-1], 1)} | {name: (1, *call[name][1:]) for name in others}
+        yield from make.make(schema, call | crossed)
+
+
+def output_layout(make: Factory) -> Cases:
+    for schema in make.writers:
+        yield from _layouts_of(make, schema, schema.written or "")
+        call = make.call(*_SMALL)
+        if schema.form == "out" and call is not None:
+            for shape in ((0,), (2,), (11, 13)):
+                yield from make.make(schema, call | {"out": shape})
+
+
+def aliasing(make: Factory) -> Cases:
+    for schema, shape in itertools.product(make.writers, ((4, 4), (3, 3), (40, 40), (70,))):
+        written = schema.written or ""
+        for layout in (layouts.expanded(), layouts.expanded(0), layouts.expanded(-1)):
+            yield from make.make(schema, make.call(shape), layouts={written: layout})
+        for name, layout in itertools.product(
+            schema.inputs, (layouts.contiguous, layouts.transposed, layouts.sliced(0, step=2))
+        ):
+            for case in make.make(schema, make.call(shape), layouts={name: layout}):
+                view = case.tensors[name]
+                if name == written or view.shape != case.tensors[written].shape:
+                    continue
+                yield with_view(case, written, view)
+                yield with_view(case, written, view, offset=view.strides[-1])
+                yield with_view(case, written, view, strides=layouts.contiguous(view.shape)[0])
+    for schema in make.schemas:
+        for case in make.make(schema, make.call(*_SMALL)):
+            for first, second in itertools.combinations(schema.inputs, 2):
+                yield with_view(case, second, case.tensors[first])
+
+
+def wide_offsets(make: Factory) -> Cases:
+    """Few elements, far apart. The memory between them is never touched."""
+    narrowest = min(make.dtypes, key=lambda dtype: (dtype == "bool", DTYPES[dtype].size))
+    usual = make.primary if DTYPES[make.primary].size <= 4 else narrowest
+    for schema, name in _operands(make):
+        call = make.call((3, 4), (4,))
+        for limit, dtype, dims in ((2**31, usual, (0, 1, 2)), (2**32, narrowest, (0, -1))):
+            for dim in dims:
+                yield from make.make(
+                    schema, call, dtype, layouts={name: layouts.reaching(limit, dim)}
+                )
+
+
+def _along_each_dim(size: int) -> tuple[Shape, ...]:
+    return (size,), (2, size), (size, 2), (size, 2, 2)
+
+
+def tails(make: Factory) -> Cases:
+    for size in _VECTOR_EDGES:
+        for shape, dtype in itertools.product(
+            _along_each_dim(size), (None, make.pick(make.dtypes))
+        ):
+            yield from make.make(make.pick(make.schemas), make.call(shape), dtype)
+    for schema, dtype in itertools.product(make.schemas, make.dtypes):
+        yield from make.make(schema, make.call((1031,), (3, 1031)), dtype)
+        yield from make.make(schema, make.call((37, 15, 15)), dtype)
+    for size in _LAUNCH_EDGES:
+        for schema in make.schemas if size == _LAUNCH_EDGES[-1] else [make.pick(make.schemas)]:
+            for shape in _along_each_dim(size):
+                yield from make.make(schema, make.call(shape))
+    for schema, name in _operands(make):
+        layout = make.pick((layouts.transposed, layouts.sliced(-1, margin=1)))
+        yield from make.make(schema, make.call((301, 263)), layouts={name: layout})
+    # On a GPU, more elements than 65535 blocks of 1024 threads cover.
+    side = 8195 if make.device == "cuda" else 1451
+    for schema in make.schemas:
+        yield from make.make(schema, make.call((side * side,), (side, side)))
+
+
+def extreme_scalars(make: Factory) -> Cases:
+    for schema in make.schemas:
+        for name, shape in itertools.product(schema.of_type("int"), ((3, 5), (5, 3), (2, 4, 4))):
+            for value in (*range(-6, 7), *_WIDE_INTEGERS):
+                yield from make.make(schema, make.call(shape), numbers={name: value})
+        for name, dtype in itertools.product(schema.of_type("Scalar", "float"), make.dtypes):
+            limits = DTYPES[dtype]
+            values: list[Number] = [0, 1, -1]
+            if limits.kind == Kind.INTEGER:
+                values += [limits.low, limits.high, 2**31, 2**53 + 1]
+            elif limits.kind != Kind.BOOL:
+                values += [1e-5, 1e5, 2**32, -(2**63)]
+            for value in values:
+                yield from make.make(schema, make.call((5, 7)), dtype, numbers={name: value})
+
+
+def empty(make: Factory) -> Cases:
+    shapes: tuple[Shape, ...] = (
+        (),
+        (0,),
+        (0, 3),
+        (3, 0),
+        (0, 0),
+        (0, 3, 3),
+        (2, 0, 3),
+        (1,),
+        (1, 1),
+    )
+    for schema, shape in itertools.product(make.schemas, shapes):
+        for dtype in (make.primary, make.pick(make.dtypes)):
+            yield from make.make(schema, make.call(shape), dtype)
+
+
+def _filled(make: Factory, dtypes: list[str], fill: Fill) -> Cases:
+    for schema, dtype in itertools.product(make.schemas, dtypes):
+        # The short one lies wholly in a vector loop's tail.
+        for shapes in (((23, 61),), ((7,), (2, 3))):
+            yield from make.make(schema, make.call(*shapes), dtype, fill=fill)
+        stepped = dict.fromkeys(schema.tensors, layouts.sliced(-1, step=2))
+        yield from make.make(schema, make.call((19, 31)), dtype, layouts=stepped, fill=fill)
+
+
+def precision(make: Factory) -> Cases:
+    yield from _filled(make, make.of_kind(Kind.INTEGER, Kind.FLOAT), "extreme")
+    yield from _filled(make, make.of_kind(Kind.FLOAT), "tiny")
+    yield from _filled(make, make.of_kind(Kind.FLOAT, Kind.COMPLEX), "close")
+
+
+def specials(make: Factory) -> Cases:
+    yield from _filled(make, make.of_kind(Kind.FLOAT, Kind.COMPLEX), "special")
+
+
+def promotion(make: Factory) -> Cases:
+    for first, second in itertools.permutations(make.operand_dtypes, 2):
+        for form in ("functional", make.pick(make.schemas).form):
+            schemas = [s for s in make.schemas if s.form == form and len(s.tensors) > 1]
+            call = make.call(*_SMALL)
+            if not schemas or call is None:
+                continue
+            schema = make.pick(schemas)
+            name = make.pick(schema.tensors)
+            yield from make.make(schema, call, first, dtypes={name: second})
+            if form == "functional":
+                yield from make.make(schema, call | {name: ()}, first, dtypes={name: second})
+    for schema, name in _operands(make):
+        for other in ("float64", "float16", "int64"):
+            if other in make.operand_dtypes and len(schema.tensors) > 1:
+                yield from make.make(schema, make.call(*_SMALL), dtypes={name: other})
+    for schema, dtype in itertools.product(make.schemas, make.operand_dtypes):
+        for name, value in itertools.product(schema.of_type("Scalar"), (True, 3, 1.5, 2 - 1j)):
+            yield from make.make(schema, make.call(*_SMALL), dtype, numbers={name: value})
+
+
+def unwritten(make: Factory) -> Cases:
+    for schema, dtype in itertools.product(make.schemas, make.dtypes):
+        for case in make.make(schema, make.call((9, 11)), dtype):
+            yield replace(case, poison=0)
+            yield replace(case, poison=1)
+
+
+def lost_checks(make: Factory) -> Cases:
+    for schema in make.schemas:
+        for shape in ((), (4,), (2, 2), (4, 5), (2, 4, 5)):
+            yield from make.make(schema, dict.fromkeys(schema.inputs, shape))
+        for dtype in make.operand_dtypes:
+            if dtype not in make.dtypes:
+                yield from make.make(schema, make.call(*_SMALL), dtype)
+        call = make.call(*_SMALL)
+        if call is None:
+            continue
+        for name in schema.inputs:
+            full = call[name]
+            longer = [(*full[:d], full[d] + 2, *full[d + 1 :]) for d in range(len(full))]
+            for shape in (*longer, full[::-1], (2, *full)):
+                yield from make.make(schema, call | {name: shape})
+        if make.device == "cuda" and len(schema.tensors) > 1:
+            for name in schema.tensors:
+                for shapes in (call, call | {name: ()}):
+                    for case in make.make(schema, shapes):
+                        yield with_storage(case, name, on_cpu=True)
+
+
+def alignment(make: Factory) -> Cases:
+    for (schema, name), offset in itertools.product(_operands(make), range(1, 8)):
+        for dtype in (make.primary, make.pick(make.dtypes)):
+            call = make.call(make.pick(((256,), (8, 64), (5, 67))), (8, 64))
+            yield from make.make(schema, call, dtype, layouts={name: layouts.shifted(offset)})
+    for schema, dtype in itertools.product(make.schemas, make.dtypes):
+        for name in schema.tensors:
+            call = make.call((256,), (8, 64))
+            yield from make.make(schema, call, dtype, layouts={name: layouts.shifted(1)})
+
+
+def streams(make: Factory) -> Cases:
+    contexts: tuple[Context, ...] = ("side-stream", "graph", "other-gpu")
+    for schema, context in itertools.product(
+        make.schemas if make.device == "cuda" else (), contexts
+    ):
+        for layout in (layouts.contiguous, layouts.transposed, layouts.sliced(-1, step=2)):
+            for case in make.make(schema, make.call((64, 80)), layouts={schema.inputs[0]: layout}):
+                yield replace(case, context=context)
+
+
+def lazy_bits(make: Factory) -> Cases:
+    for schema, name in _operands(make):
+        for dtype in make.of_kind(Kind.COMPLEX):
+            for case in make.make(schema, make.call(*_SMALL), dtype):
+                yield with_view(case, name, conj=True)
+        if DTYPES[make.primary].kind >= Kind.FLOAT:
+            for case in make.make(schema, make.call(*_SMALL)):
+                yield with_view(case, name, neg=True)
+
+
+# Every case also checks that inputs are unchanged, guards are whole and versions rise.
+KINDS: dict[str, Callable[[Factory], Cases]] = {
+    "formula": formula,
+    "empty": empty,
+    "input-layout": input_layout,
+    "broadcasting": broadcasting,
+    "output-layout": output_layout,
+    "aliasing": aliasing,
+    "unwritten": unwritten,
+    "promotion": promotion,
+    "precision": precision,
+    "specials": specials,
+    "extreme-scalars": extreme_scalars,
+    "lost-checks": lost_checks,
+    "alignment": alignment,
+    "lazy-bits": lazy_bits,
+    "tails": tails,
+    "wide-offsets": wide_offsets,
+    "streams": streams,
+}

@@ -1,0 +1,61 @@
+"""The cases of each level. The same seed gives the same cases on any machine."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from atenport._cases import layouts
+from atenport._cases.factory import Factory
+from atenport._cases.kinds import KINDS
+from atenport._cases.model import Case, Fill
+from atenport._dtypes import DTYPES
+from atenport._manifest.model import Device, Op
+
+_SIZES = (0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 65, 100, 129, 257, 300, 1025)
+_MAX_RANDOM_NUMEL = 100_000
+
+
+def default_cases(op: Op, device: Device, dtypes: Sequence[str], seed: int) -> Iterator[Case]:
+    for kind, generate in KINDS.items():
+        yield from generate(Factory(op, device, dtypes, kind, str(seed)))
+
+
+def random_cases(op: Op, device: Device, dtypes: Sequence[str], seed: int) -> Iterator[Case]:
+    """An endless stream that mixes what the default level varies one at a time."""
+    make = Factory(op, device, dtypes, "random", str(seed))
+    while True:
+        shape = tuple(make.pick(_SIZES) for _ in range(make.pick((1, 2, 2, 2, 3, 3, 4, 5))))
+        call = make.call(shape) if math.prod(shape) <= _MAX_RANDOM_NUMEL else None
+        if call is None:
+            continue
+        schema = make.pick(make.schemas)
+        for name in schema.inputs[1:]:
+            if not make.below(4):
+                call[name] = tuple(size if make.below(2) else 1 for size in call[name])
+        mixed = {name: make.pick(make.dtypes) for name in schema.tensors if not make.below(12)}
+        # Values at the ends of one dtype's range would overflow in the cast to another.
+        fill: Fill = "ordinary" if mixed or make.below(2) else make.pick(get_args(Fill))
+        chosen = {name: _random_layout(make, name == schema.written) for name in schema.tensors}
+        dtype = make.pick(make.dtypes)
+        yield from make.make(schema, call, dtype, dtypes=mixed, layouts=chosen, fill=fill)
+
+
+def _random_layout(make: Factory, written: bool) -> layouts.Layout:
+    if not written and not make.below(6):
+        return layouts.expanded(make.below(5))
+    layout = layouts.permuted(make.below(120) if make.below(2) else 0)
+    if not make.below(3):
+        layout = layouts.sliced(make.below(5), make.pick((1, 1, 2, 3)), make.below(3), layout)
+    return layouts.shifted(make.below(17), layout) if make.below(2) else layout
+
+
+def huge_cases(op: Op, device: Device, dtypes: Sequence[str], seed: int) -> Iterator[Case]:
+    make = Factory(op, device, dtypes, "huge", str(seed))
+    narrowest = min(make.dtypes, key=lambda dtype: (dtype == "bool", DTYPES[dtype].size))
+    for count, schema in itertools.product((2**31, 2**32), make.schemas):
+        side = math.isqrt(count) + 1
+        yield from make.make(schema, make.call((count + 5,), (side, side)), narrowest)
+        if schema.form == "functional":
+            turned = {schema.inputs[-1]: layouts.transposed}
+            yield from make.make(schema, make.call((side, side)), narrowest, layouts=turned)

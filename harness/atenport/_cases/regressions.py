@@ -1,0 +1,47 @@
+"""Cases that once failed, kept beside the op and run at every level."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from atenport._cases.model import Case
+from atenport._errors import UsageError
+from atenport._files import read_json, write_json
+from atenport._manifest.model import Op
+
+FORMAT = "atenport-case/1"
+
+
+class SavedCase(Struct, frozen=True):
+    format: str
+    case: Case
+    title: str = ""
+
+
+def save(op: Op, case: Case, title: str) -> Path:
+    path = op.family.folder / "regressions" / f"{op.name}-{case.id}.json"
+    write_json(path, SavedCase(FORMAT, case, title))
+    return path
+
+
+def saved_cases(op: Op) -> list[Case]:
+    cases = []
+    for path in sorted(op.family.folder.glob("regressions/*.json")):
+        case = read_json(path, {FORMAT: SavedCase}).case
+        if case.op == op.name:
+            require_fits_schema(op, case, path)
+            cases.append(replace(case, kind="regression"))
+    return cases
+
+
+def require_fits_schema(op: Op, case: Case, source: Path) -> None:
+    schema = op.schemas.get(case.overload)
+    if schema is None:
+        raise UsageError(f"{source}: {op.name} has no overload {case.overload!r}.")
+    numbers = {p.name: p.default for p in schema.parameters if p.type != "Tensor"}
+    required = {name for name, default in numbers.items() if default is None}
+    if set(case.tensors) != set(schema.tensors) or not required <= set(case.numbers) <= set(
+        numbers
+    ):
+        raise UsageError(f"{source}: the case's arguments do not fit {schema.text}.")

@@ -1,0 +1,102 @@
+"""Names for what is unusual about a case.
+
+A declared difference picks its cases by them. A shrunk case keeps only those that its fault needs,
+so they also group findings by cause, and suggest the kind of fault.
+"""
+
+from collections.abc import Iterator
+
+from atenport import _dtypes
+from atenport._cases.model import Case
+from atenport._manifest.model import Op
+from atenport._manifest.specs import spec_of
+from atenport._oracle.contract import call_info, contract_of
+
+# Each with the kind of fault that it suggests, the most telling first.
+FAULT_OF_TRAIT = {
+    "side-stream": "stream: the kernel does not run on the current stream",
+    "graph": "stream: the call cannot be captured in a CUDA graph",
+    "other-gpu": "device: there is no device guard",
+    "invalid": "lost check",
+    "cpu-operand": "device: a 0-dim CPU operand is mishandled",
+    "lazy-bits": "metadata: the conjugate or negative bit is ignored",
+    "huge": "32-bit index: the element count overflows",
+    "wide-offsets": "32-bit index: an offset overflows",
+    "expanded-output": "aliasing: the output overlaps itself",
+    "partial-overlap": "aliasing: the output overlaps an input",
+    "aliased": "aliasing: the output is an input",
+    "resized-output": "output layout: out= of another shape is not resized",
+    "empty": "empty tensor",
+    "zero-dim": "0-dim tensor",
+    "extreme-scalar": "extreme scalar",
+    "special-values": "NaN, infinity or signed zero",
+    "extreme-values": "precision: an intermediate overflows or is too narrow",
+    "tiny-values": "precision: an intermediate underflows",
+    "close-values": "precision: cancellation",
+    "mixed-dtypes": "promotion",
+    "scalar-promotes": "promotion",
+    "strided-output": "output layout",
+    "expanded-input": "input layout: zero strides",
+    "broadcast": "input layout: broadcasting",
+    "strided-input": "input layout",
+    "offset": "alignment or storage offset",
+    "default-argument": "formula: a default argument",
+    "many-elements": "launch limit, tail or carry",
+    "batched": "batch dims",
+}
+
+
+def known_traits(op: Op) -> set[str]:
+    inputs = {name for schema in op.schemas.values() for name in schema.inputs}
+    aliases = {f"writes-{name}" for name in inputs}
+    return {*FAULT_OF_TRAIT, *aliases, "scalar-operand", *spec_of(op).trait_names}
+
+
+def traits_of(op: Op, case: Case) -> frozenset[str]:
+    own = spec_of(op).traits(call_info(op.schemas[case.overload], case))
+    return frozenset((*_general_traits(op, case), *own))
+
+
+def _general_traits(op: Op, case: Case) -> Iterator[str]:
+    schema = op.schemas[case.overload]
+    contract = contract_of(op, case)
+    views = list(case.tensors.values())
+    inputs = [case.tensors[name] for name in schema.inputs]
+    read_only = [case.tensors[name] for name in schema.inputs if name != schema.written]
+    written = case.tensors.get(schema.written or "")
+    numbers = {name: value for name, value in case.arguments.items() if value is not None}
+    scalars = [numbers[name] for name in schema.of_type("Scalar") if name in numbers]
+    highest = max(_dtypes.kind(case.storage(name).dtype) for name in schema.inputs)
+    yield from (
+        trait
+        for trait, holds in {
+            "invalid": contract.refusal is not None,
+            "cpu-operand": any(storage.on_cpu for storage in case.storages),
+            "lazy-bits": any(view.conj or view.neg for view in views),
+            "huge": case.numel >= 2**31,
+            "wide-offsets": any(view.end >= 2**31 for view in views),
+            "expanded-output": written and written.is_expanded,
+            "partial-overlap": any(case.tensors[name] != written for name in contract.aliases),
+            "aliased": contract.aliases,
+            "resized-output": contract.resizes,
+            "empty": any(not view.numel for view in inputs),
+            "zero-dim": any(not view.shape for view in inputs),
+            "extreme-scalar": any(v and not 1e-3 < abs(v) < 100 for v in numbers.values()),
+            "mixed-dtypes": len(case.dtypes) > 1,
+            "scalar-promotes": any(_dtypes.kind(_dtypes.of_number(v)) > highest for v in scalars),
+            "scalar-operand": any(len(s.inputs) > len(inputs) for s in op.schemas.values()),
+            "strided-output": written and not written.is_contiguous,
+            "expanded-input": any(view.is_expanded for view in read_only),
+            "broadcast": len({view.shape for view in inputs}) > 1,
+            "strided-input": any(not view.is_contiguous for view in read_only),
+            "offset": any(view.offset for view in views),
+            "default-argument": len(case.numbers) + len(views) < len(schema.parameters),
+            "many-elements": case.numel > 16,
+            "batched": any(len(view.shape) > 2 for view in inputs),
+        }.items()
+        if holds
+    )
+    yield from (f"writes-{name}" for name in contract.aliases)
+    yield from (f"{s.fill}-values" for s in case.storages if s.fill != "ordinary")
+    if case.context != "plain":
+        yield case.context

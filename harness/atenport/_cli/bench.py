@@ -1,0 +1,78 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from atenport._bench.regressions import regressions, require_same_hardware
+from atenport._bench.run import Choices, run_bench
+from atenport._cli import options, output
+from atenport._errors import UsageError
+from atenport._results.merge import read_result
+from atenport._results.model import Arguments, Result
+from atenport._results.terminal import new_console, say
+
+
+class Extra(StrEnum):
+    compile = "compile"
+
+
+def bench(
+    op: options.Ops = None,
+    dtype: options.Dtypes = None,
+    device: options.Devices = None,
+    row: Annotated[
+        list[str] | None, Option(help="Keep to rows with this name, form or size; repeat for more.")
+    ] = None,
+    extra: Annotated[
+        Extra | None, Option("--with", help="Also time torch.compile on the large rows.")
+    ] = None,
+    candidate: options.Candidate = None,
+    implementation: options.ImplementationName = "ported",
+    workspace: options.WorkspaceFolder = None,
+    seconds: Annotated[
+        float, Option(min=0, max=600, help="Time for each row, beyond its first 11 rounds.")
+    ] = 0.5,
+    against: Annotated[
+        Path | None, Option(metavar="OLD.json", help="Exit 1 if a row got slower.")
+    ] = None,
+    any_hardware: Annotated[
+        bool, Option("--any-hardware", help="Let --against compare other hardware.")
+    ] = False,
+    json_file: options.JsonFile = None,
+) -> None:
+    """Time legacy, ported and built-in, interleaved."""
+    old = read_result(against) if against else None
+    if old and old.arguments.command != "bench":
+        raise UsageError(
+            f"{against} is from `atenport {old.arguments.command}`, not from `atenport bench`."
+        )
+    arguments = Arguments(
+        command="bench",
+        workspace=str(workspace) if workspace else None,
+        ops=op or [],
+        devices=options.device_names(device),
+        dtypes=dtype or [],
+        candidate=candidate,
+        implementation=implementation,
+    )
+
+    def check_hardware(new: Result) -> None:
+        if old and not any_hardware:
+            require_same_hardware(old, new)
+
+    with output.progress() as progress:
+        result = run_bench(
+            arguments, Choices(row or [], seconds, extra is not None), progress, check_hardware
+        )
+    status = output.finish(result, json_file)
+    if old and status == 0:
+        shared, slower = regressions(old, result)
+        if not shared:
+            raise UsageError(f"{against} has none of these rows, so nothing was compared.")
+        console = new_console()
+        for line in slower:
+            say(console, f"regression: {line}", "red")
+        say(console, f"{len(slower)} of {shared} rows are slower than in {against}.")
+        status = int(bool(slower))
+    raise Exit(status)

@@ -1,0 +1,30 @@
+from atenport._build import builder
+from atenport._build.plan import library_of
+from atenport._build.toolchain import Toolchain
+from atenport._cli import options, output
+from atenport._manifest.workspace import Workspace
+from atenport._results.terminal import new_console, say
+from atenport._worker.process import Zygote
+
+
+def build(
+    op: options.Ops = None,
+    device: options.Devices = None,
+    workspace: options.WorkspaceFolder = None,
+) -> None:
+    """Compile without running anything. With --device cuda it needs no GPU."""
+    families = dict.fromkeys(each.family for each in Workspace(workspace).select(op or None))
+    with Zygote() as zygote:
+        machine = zygote.probe()
+    with_cuda = "cuda" in options.device_names(device) if device else bool(machine.gpus)
+    libraries = [
+        library_of(family, name, with_cuda)
+        for family in families
+        for name in family.implementations
+    ]
+    with output.progress() as progress:
+        paths = builder.build(
+            libraries, Toolchain(machine, with_cuda), lambda *state: progress("Building", *state)
+        )
+    for path in paths:
+        say(new_console(), str(path))

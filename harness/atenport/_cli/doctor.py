@@ -1,0 +1,87 @@
+import platform
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from typer import Exit
+
+from atenport._build.builder import build
+from atenport._build.plan import Library, Unit
+from atenport._build.toolchain import Toolchain
+from atenport._cli import options
+from atenport._errors import AtenportError, SetupError
+from atenport._files import cache_folder
+from atenport._manifest.specs import spec_of
+from atenport._manifest.workspace import Workspace
+from atenport._results.terminal import new_console, say
+from atenport._worker.process import Zygote
+from atenport._worker.session import sanitizer_command
+
+_PROBES = {
+    "probe.cpp": "#include <omp.h>\n#include <c10/util/Half.h>\nint probe() { return omp_get_max_threads(); }\n",
+    "probe.cu": "#include <c10/util/Half.h>\n__global__ void probe(c10::Half* x) { *x = 1.0f; }\n",
+}
+
+
+def doctor(workspace: options.WorkspaceFolder = None) -> None:
+    """Say what this machine can build and run, and how to mend the rest."""
+    console, statuses = new_console(), [0]
+
+    def check(subject: str, describe: Callable[[], str], needed: bool = True) -> bool:
+        try:
+            say(console, f"ok       {subject}: {describe()}")
+        except AtenportError as error:
+            say(
+                console,
+                f"{'PROBLEM' if needed else 'absent '}  {subject}: {error}",
+                "red" if needed else "yellow",
+            )
+            statuses.append(error.exit_status * needed)
+            return False
+        return True
+
+    toolchains: list[Toolchain] = []
+
+    def torch() -> str:
+        with Zygote() as zygote:
+            machine = zygote.probe()
+        toolchains.append(Toolchain(machine, with_cuda=False))
+        return f"{machine.torch}, Python {platform.python_version()}, {machine.cpu_capability}, {machine.threads} threads"
+
+    check("workspace", lambda: _ops(workspace))
+    check("cache", lambda: str(cache_folder("build").parent))
+    if check("torch", torch):
+        host = toolchains[0]
+        cuda = Toolchain(host.machine, with_cuda=True)
+        check("C++ compiler", lambda: _compiles(host, "probe.cpp"))
+        has_gpu = check("GPU", lambda: _gpus(cuda), needed=False)
+        check("CUDA compiler", lambda: _compiles(cuda, "probe.cu"), needed=has_gpu)
+        check("compute-sanitizer", lambda: sanitizer_command(cuda.cuda_home)[2], needed=False)
+    raise Exit(max(statuses))
+
+
+def _ops(folder: Path | None) -> str:
+    workspace = Workspace(folder)
+    for op in workspace.ops.values():
+        spec_of(op)
+    return f"{', '.join(workspace.ops)} in {workspace.root}"
+
+
+def _gpus(toolchain: Toolchain) -> str:
+    machine = toolchain.machine
+    if not machine.gpus:
+        fix = (
+            "Check nvidia-smi and CUDA_VISIBLE_DEVICES"
+            if machine.cuda
+            else "A GPU needs a CUDA build of torch"
+        )
+        raise SetupError(f"{machine.why_no_gpu}, so CUDA is shown as not run. {fix}.")
+    return ", ".join(gpu.name for gpu in machine.gpus)
+
+
+def _compiles(toolchain: Toolchain, name: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, name)
+        source.write_text(_PROBES[name])
+        build([Library("probe", (Unit(source),))], toolchain)
+    return toolchain.compile_command(source)[0].version

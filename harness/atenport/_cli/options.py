@@ -1,0 +1,47 @@
+"""Options that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, cast
+
+from typer import Option
+
+from atenport._manifest.model import Device
+
+
+class DeviceChoice(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+Ops = Annotated[list[str] | None, Option("--op", help="An op; repeat for more. Default: all.")]
+Dtypes = Annotated[list[str] | None, Option("--dtype", help="Keep to this dtype; repeat for more.")]
+Devices = Annotated[
+    list[DeviceChoice] | None,
+    Option(
+        "--device", help="Require this device, and use no other. Default: all that are present."
+    ),
+]
+WorkspaceFolder = Annotated[
+    Path | None,
+    Option("--workspace", help="A folder with legacy/ and ported/. Default: the bundled ops."),
+]
+Candidate = Annotated[
+    str | None,
+    Option(
+        metavar="FILE.py:NAME", help="A callable to use in place of the port. Also MODULE:NAME."
+    ),
+]
+ImplementationName = Annotated[
+    str, Option(help="The manifest's implementation to use as the port.")
+]
+JsonFile = Annotated[
+    Path | None, Option("--json", dir_okay=False, help="Write the result file here.")
+]
+JunitFile = Annotated[
+    Path | None, Option("--junit", dir_okay=False, help="Also write JUnit XML here.")
+]
+
+
+def device_names(choices: list[DeviceChoice] | None) -> list[Device]:
+    return [cast(Device, choice.value) for choice in choices or ()]

@@ -1,0 +1,91 @@
+from pathlib import Path
+from typing import Annotated
+
+from msgspec.structs import replace
+from typer import Argument, Exit, Option
+
+from atenport._cases import regressions
+from atenport._cli import options, output
+from atenport._errors import UsageError
+from atenport._files import read_json
+from atenport._manifest.workspace import Workspace
+from atenport._parity.run import run_parity
+from atenport._results.model import FORMAT, Arguments, Finding, Result, Row
+from atenport._results.terminal import new_console, say
+
+_FORMATS: dict[str, type[Result | regressions.SavedCase]] = {
+    FORMAT: Result,
+    regressions.FORMAT: regressions.SavedCase,
+}
+
+
+def replay(
+    file: Annotated[Path, Argument(help="A result file, or a saved regression case.")],
+    finding: Annotated[
+        str | None, Option(metavar="ID", help="Which finding. Default: the first.")
+    ] = None,
+    script: Annotated[
+        bool, Option("--script", help="Print the finding's stand-alone script instead.")
+    ] = False,
+    save: Annotated[
+        bool, Option("--save", help="Keep the case in the workspace as a regression case instead.")
+    ] = False,
+    device: options.Devices = None,
+    candidate: options.Candidate = None,
+    workspace: options.WorkspaceFolder = None,
+) -> None:
+    """Run one recorded case again."""
+    stored = read_json(file, _FORMATS)
+    if isinstance(stored, Result):
+        row, chosen = _choose(stored, finding, file)
+        assert chosen.case
+        case, title = chosen.case, chosen.title
+        arguments = replace(stored.arguments, devices=[row.device], shards=[1], shard_count=1)
+        if script:
+            print(chosen.script, end="")
+            return
+    elif script:
+        raise UsageError("--script needs a result file. Replay the case first, to get one.")
+    else:
+        case, title = stored.case, stored.title
+        # A saved case lies in <workspace>/ported/<family>/regressions.
+        folders = file.resolve().parents
+        is_saved = (folders[0] / "../op.yaml").exists()
+        arguments = Arguments(workspace=str(folders[3]) if is_saved else None)
+    arguments = replace(
+        arguments,
+        command="replay",
+        ops=[case.op],
+        dtypes=[],
+        devices=options.device_names(device) or arguments.devices,
+        candidate=candidate or arguments.candidate,
+        workspace=str(workspace) if workspace else arguments.workspace,
+    )
+    space = Workspace(arguments.workspace)
+    regressions.require_fits_schema(space.op(case.op), case, file)
+    if save:
+        if space.is_installed:
+            raise UsageError(
+                "The bundled ops are part of the installed package. Pass --workspace to save elsewhere."
+            )
+        say(new_console(), f"Saved {regressions.save(space.op(case.op), case, title)}")
+        return
+    if case.needs_gpu:
+        arguments.devices = ["cuda"]
+    with output.progress() as progress:
+        result = run_parity(arguments, progress, timed=False, only=case)
+    raise Exit(output.finish(result, None))
+
+
+def _choose(result: Result, identity: str | None, file: Path) -> tuple[Row, Finding]:
+    findings = {
+        finding.id: (row, finding)
+        for row in result.results
+        for finding in row.findings
+        if finding.case
+    }
+    if not findings:
+        raise UsageError(f"{file} has no finding with a case to replay.")
+    if identity is not None and identity not in findings:
+        raise UsageError(f"{file} has no finding {identity!r}. It has: {', '.join(findings)}.")
+    return findings[identity or next(iter(findings))]

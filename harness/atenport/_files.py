@@ -1,0 +1,78 @@
+"""Where the cache is, and how files are stored so that a kill never leaves half of one."""
+
+import os
+import secrets
+import threading
+import time
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import platformdirs
+
+from atenport._errors import SetupError, UsageError
+
+T = TypeVar("T")
+
+
+def cache_folder(name: str) -> Path:
+    root = os.environ.get("ATENPORT_CACHE") or platformdirs.user_cache_dir("atenport")
+    folder = Path(root).expanduser().absolute() / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        problem = error.strerror
+    else:
+        if os.access(folder, os.W_OK):
+            return folder
+        problem = "it is not writable"
+    raise SetupError(
+        f"Cannot use the cache {folder}: {problem}. Set ATENPORT_CACHE to another folder."
+    )
+
+
+def new_result_file() -> Path:
+    return cache_folder("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.json"
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+            path.write_bytes(data)
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
+        try:
+            partial.write_bytes(data)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}") from None
+
+
+def write_json(path: Path, record: msgspec.Struct) -> None:
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
+
+
+def read_json(path: Path, formats: dict[str, type[T]]) -> T:
+    """Reads a file whose `format` field, written as "name/version", is a key of `formats`."""
+    try:
+        data = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is cut short or is not JSON: {error}") from None
+    found = str(data.get("format")) if isinstance(data, dict) else ""
+    if found not in formats:
+        known = " or ".join(formats)
+        if any(found.partition("/")[0] == name.partition("/")[0] for name in formats):
+            raise UsageError(
+                f"{path} has format {found}, and this atenport reads {known}. Upgrade it."
+            )
+        raise UsageError(f"{path} is not an {known} file.")
+    try:
+        return msgspec.convert(data, formats[found])
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{path} is damaged: {error}") from None

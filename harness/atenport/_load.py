@@ -1,0 +1,79 @@
+"""Builds implementations and registers them with torch's dispatcher, in this process."""
+
+import ctypes
+import os
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+
+from atenport._build.builder import build
+from atenport._build.machine import probe
+from atenport._build.plan import library_of, namespace_of, native_library
+from atenport._build.toolchain import Toolchain
+from atenport._errors import SetupError, UsageError
+from atenport._manifest.model import DEVICES, Op
+from atenport._manifest.workspace import Workspace
+
+_lock = threading.Lock()
+_definitions: list[torch.library.Library] = []  # Dropping one would undefine its ops.
+# A library never unloads, so an op's name stays with the family that first took it.
+_owners: dict[str, Path] = {}
+
+
+def load(workspace: str | os.PathLike[str] | None, names: Iterable[str] | str | None) -> None:
+    space = Workspace(workspace)
+    wanted = space.select([names] if isinstance(names, str) else names)
+    with _lock:
+        families = list(dict.fromkeys(op.family for op in wanted if op.name not in _owners))
+        ops = [op for op in space.ops.values() if op.family in families]
+        for op in (*wanted, *ops):
+            if _owners.get(op.name, op.family.folder) != op.family.folder:
+                raise UsageError(
+                    f"{op.name} is already loaded from {_owners[op.name]}. "
+                    "Torch cannot unload it, so use another process."
+                )
+        if not families:
+            return
+        machine = probe()
+        toolchain = Toolchain(machine, with_cuda=bool(machine.gpus))
+        parts = [(family, name) for family in families for name in family.implementations]
+        libraries = [library_of(family, name, toolchain.with_cuda) for family, name in parts]
+        router, *paths = build([native_library("router"), *libraries], toolchain)
+        for (family, name), path in zip(parts, paths, strict=True):
+            register([op for op in ops if op.family is family], name, path)
+        _route(ops, router)
+        _owners.update({op.name: op.family.folder for op in ops})
+
+
+def register(ops: list[Op], implementation: str, library: Path) -> None:
+    """`ops` must be the whole family, since the library implements all of them."""
+    _define(namespace_of(implementation), ops)
+    try:
+        ctypes.CDLL(str(library))
+    except OSError as error:
+        raise SetupError(f"The {implementation} library does not load: {error}") from None
+
+
+def _define(namespace: str, ops: list[Op]) -> None:
+    library = torch.library.Library(namespace, "FRAGMENT")
+    for op in ops:
+        for schema in op.schemas.values():
+            try:
+                library.define(schema.text, tags=(torch.Tag.pt2_compliant_tag,))
+            except RuntimeError as error:
+                raise UsageError(f"torch refuses the schema {schema.text}: {error}") from None
+    _definitions.append(library)
+
+
+def _route(ops: list[Op], router: Path) -> None:
+    ops = [op for op in ops if set(op.dispatch.values()) <= set(op.family.implementations)]
+    _define("atenport", ops)
+    route = ctypes.CDLL(str(router)).atenport_route
+    for op in ops:
+        for schema in op.schemas.values():
+            targets = (
+                f"{namespace_of(op.dispatch[device])}::{schema.function}" for device in DEVICES
+            )
+            route(*(text.encode() for text in (schema.name, schema.overload, *targets)))

@@ -1,0 +1,1 @@
+"""Workspaces, and the op.yaml files in them."""

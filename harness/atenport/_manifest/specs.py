@@ -1,0 +1,35 @@
+"""Loads an op's Spec from its family's spec.py."""
+
+import runpy
+import traceback
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from atenport._errors import UsageError
+from atenport._manifest.model import Op
+from atenport.spec import Spec
+
+
+@cache
+def spec_of(op: Op) -> Spec:
+    path = op.family.folder / "spec.py"
+    try:
+        specs: Any = runpy.run_path(str(path)).get("SPECS")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}") from None
+    except Exception as error:
+        raise blame_spec(error) or UsageError(f"{path}: {error}") from None
+    spec = specs.get(op.name) if isinstance(specs, dict) else None
+    if not isinstance(spec, Spec):
+        raise UsageError(f"{path} must set SPECS = {{{op.name!r}: <an atenport.spec.Spec>}}.")
+    return spec
+
+
+def blame_spec(error: BaseException) -> UsageError | None:
+    """The error as the user's own, with file and line, if it came out of a spec.py."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        path = Path(frame.filename)
+        if path.name == "spec.py" and path.with_name("op.yaml").exists():
+            return UsageError(f"{path}:{frame.lineno}: {type(error).__name__}: {error}")
+    return None

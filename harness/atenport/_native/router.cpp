@@ -1,0 +1,34 @@
+// Makes torch.ops.atenport.OP call the implementation that the manifest picks for the arguments'
+// device. As a composite it needs no autograd or fake kernel of its own.
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+namespace {
+
+class Router final : public c10::OperatorKernel {
+ public:
+  Router(c10::OperatorHandle cpu, c10::OperatorHandle cuda) : cpu_(cpu), cuda_(cuda) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
+    for (const c10::IValue& value : torch::jit::last(*stack, op.schema().arguments().size())) {
+      if (value.isTensor() && value.toTensor().device().is_cuda()) return cuda_.callBoxed(stack);
+    }
+    cpu_.callBoxed(stack);
+  }
+
+ private:
+  c10::OperatorHandle cpu_, cuda_;
+};
+
+}  // namespace
+
+extern "C" C10_EXPORT void atenport_route(const char* name, const char* overload, const char* cpu,
+                                          const char* cuda) {
+  static auto* library =
+      new torch::Library(torch::Library::IMPL, "atenport",
+                         c10::DispatchKey::CompositeImplicitAutograd, __FILE__, __LINE__);
+  auto& dispatcher = c10::Dispatcher::singleton();
+  auto router = std::make_unique<Router>(dispatcher.findSchemaOrThrow(cpu, overload),
+                                         dispatcher.findSchemaOrThrow(cuda, overload));
+  library->impl(name, torch::CppFunction::makeFromBoxedFunctor(std::move(router)));
+}

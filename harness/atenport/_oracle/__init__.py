@@ -1,0 +1,1 @@
+"""What a case should give, worked out with NumPy alone."""

@@ -1,0 +1,151 @@
+"""The right values of a valid call, and how far from them a right kernel can land."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from atenport import _dtypes
+from atenport._cases import values
+from atenport._cases.model import Case, Shape
+from atenport._cases.values import Array
+from atenport._dtypes import DTYPES, Kind
+from atenport._manifest.model import Op
+from atenport._manifest.specs import spec_of
+from atenport._oracle.contract import call_info
+from atenport.spec import Call, TensorInfo
+
+_WIDER = {"float64": "longdouble", "complex128": "clongdouble", "complex64": "complex128"}
+
+
+class WrongElement(Struct, frozen=True):
+    index: Shape
+    expected: str
+    actual: str
+    bound: str
+    wrong: int  # How many of the elements compared are wrong.
+    compared: int
+
+
+def storage_table(op: Op, case: Case, storage: int) -> Array:
+    table = values.table(case.storages[storage])
+    for name in op.schemas[case.overload].inputs:
+        if case.tensors[name].storage == storage:
+            table = values.cast(spec_of(op).values(name, table), case.storages[storage].dtype)
+    return table
+
+
+def input_values(op: Op, case: Case, name: str) -> Array:
+    view = case.tensors[name]
+    table = storage_table(op, case, view.storage)
+    return values.resolve(table[values.positions(view) % len(table)], view)
+
+
+@dataclass
+class Reference:
+    op: Op
+    case: Case
+    result: TensorInfo
+
+    def __post_init__(self) -> None:
+        self._spec, self._schema = spec_of(self.op), self.op.schemas[self.case.overload]
+        self._info = call_info(self._schema, self.case)
+        self._raw = {name: input_values(self.op, self.case, name) for name in self._schema.inputs}
+        written = self._schema.written
+        self.dtype = self.case.storage(written).dtype if written else self.result.dtype
+        # complex32 arises only by promotion. Its parts are halves.
+        self._limits = [
+            DTYPES["float16" if dtype == "complex32" else dtype]
+            for dtype in (self.result.dtype, self.dtype)
+        ]
+        self._computes = _dtypes.compute_type(self.result.dtype.replace("complex32", "complex64"))
+        self._rounds = _dtypes.kind(self._computes) >= Kind.FLOAT and not self._spec.selects
+
+    def first_wrong(self, actual: Array) -> WrongElement | None:
+        with np.errstate(all="ignore"):
+            wrong = ~self._accepted(actual)
+            if not wrong.any():
+                return None
+            index = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+            bound = self._bound[index] if self._rounds else 0
+            expected, got, bound = (_text(x) for x in (self._expected[index], actual[index], bound))
+        return WrongElement(index, expected, got, bound, int(wrong.sum()), wrong.size)
+
+    def _call(self, convert: Callable[[Array], Array]) -> Call:
+        numbers = {name: getattr(self._info, name) for name in self._schema.of_type("Scalar")}
+        arrays = self._raw | {n: np.array(v) for n, v in numbers.items() if v is not None}
+        converted = {name: convert(array) for name, array in arrays.items()}
+        return Call(**vars(self._info) | converted, info=self._info, raw=Call(**self._raw))
+
+    def _shaped(self, array: Array | bool) -> Array:
+        return np.broadcast_to(array, self.result.shape)
+
+    @cached_property
+    def _exact_call(self) -> Call:
+        if not self._rounds:
+            return self._call(lambda array: values.cast(array, self.result.dtype))
+        return self._call(lambda array: array.astype(_WIDER.get(self._computes, "float64")))
+
+    @cached_property
+    def _expected(self) -> Array:
+        expected = self._shaped(self._spec.reference(self._exact_call))
+        if self._rounds:
+            return expected
+        return values.cast(values.cast(expected, self.result.dtype), self.dtype)
+
+    @cached_property
+    def _bound(self) -> Array:
+        call = self._exact_call
+        casts = sum(
+            self.case.storage(name).dtype != self.result.dtype for name in self.case.tensors
+        )
+        k = self._spec.tolerance + casts / 2
+        if _dtypes.kind(self._computes) == Kind.COMPLEX:
+            k *= 2  # Each part is itself a sum of products.
+        eps = max(limits.eps for limits in self._limits)
+        # Vector units may flush what is below the smallest normal number of the compute type.
+        flushed = DTYPES[self._computes].smallest / DTYPES[self._computes].eps
+        underflow = k * max(limits.smallest for limits in self._limits) + flushed
+        bound = k * eps * self._shaped(self._spec.magnitude(call)) + underflow
+        lawful = self._shaped(not casts and self._spec.exact(call))
+        return np.where(lawful, underflow, np.where(np.isfinite(bound), bound, underflow))
+
+    def _accepted(self, actual: Array) -> Array:
+        expected = self._expected
+        if not self._rounds:
+            return _identical(actual.real, expected.real) & _identical(actual.imag, expected.imag)
+        accepted = self._near(actual, expected, self._bound)
+        if accepted.all():
+            return accepted
+        call = self._call(lambda array: values.cast(array, self._computes))
+        relative = self._spec.tolerance * max(limits.eps for limits in self._limits)
+        for order in map(self._shaped, self._spec.orders(call)):
+            parted = ~self._near(order, expected, self._bound / 2)
+            bound = self._bound + np.where(np.isfinite(order), relative * np.abs(order), 0)
+            accepted = accepted | parted & self._near(actual, order, bound)
+        return accepted
+
+    def _near(self, actual: Array, expected: Array, bound: Array) -> Array:
+        """Written so that NaN fails every test but the one meant for it."""
+        near = (np.abs(actual - expected) <= bound) | (actual == expected)
+        largest = min(limits.high for limits in self._limits)
+        if np.iscomplexobj(actual):  # Formulas disagree on which part is infinite and which NaN.
+            return np.asarray(near | ~np.isfinite(actual) & ~(np.abs(expected) + bound < largest))
+        overflows = np.isinf(actual) & (np.sign(actual) * expected + bound >= largest)
+        return np.asarray(near | overflows | np.isnan(actual) & np.isnan(expected))
+
+
+def _identical(actual: Array, expected: Array) -> Array:
+    if expected.dtype.kind != "f":
+        return np.asarray(actual == expected)
+    same = (actual == expected) & (np.signbit(actual) == np.signbit(expected))
+    return np.asarray(same | np.isnan(actual) & np.isnan(expected))
+
+
+def _text(number: object) -> str:
+    array = np.asarray(number)
+    if array.dtype.kind in "fc":
+        array = array.astype(complex if array.dtype.kind == "c" else float)
+    return repr(array.item())

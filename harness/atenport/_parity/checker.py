@@ -1,0 +1,174 @@
+"""Checks one op on one device, and turns its failures into findings, one for each cause."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from atenport._cases.model import Case
+from atenport._cases.shrink import shrink
+from atenport._cases.traits import traits_of
+from atenport._manifest.model import BUILTIN, LEGACY
+from atenport._parity.deviations import Deviation, Judge, Judgement
+from atenport._parity.findings import describe
+from atenport._results.model import Arguments, Declared, Finding, Row, Tally
+from atenport._symptoms import FATAL
+from atenport._worker.protocol import Observation
+from atenport._worker.session import Session
+
+_CRASHES_PER_CAUSE = 3
+_MAX_CAUSES = 4  # For one party and symptom. Further failures join the last.
+_SHRINK_SECONDS = 4
+_TOTAL_SHRINK_SECONDS = 12
+_KNOWN_HANG_SECONDS = 2
+
+
+@dataclass
+class _Cause:
+    key: tuple[str, str]
+    features: frozenset[str]
+    finding: Finding
+
+
+class Checker:
+    def __init__(
+        self, judge: Judge, session: Session, arguments: Arguments, row: Row, dtype: str
+    ) -> None:
+        self.judge, self.session, self.arguments, self.row = judge, session, arguments, row
+        self.op, self.dtype = judge.op, dtype
+        self.causes: list[_Cause] = []
+        self.shrink_seconds_left: float = _TOTAL_SHRINK_SECONDS
+        # A narrowed run may simply not meet a difference.
+        narrowed = bool(arguments.dtypes) or arguments.sanitize or arguments.command != "parity"
+        row.differences = [
+            Declared(
+                name=each.name,
+                kind=each.kind,
+                party=LEGACY if each.legacy else BUILTIN,
+                reason=each.reason,
+                required=not narrowed and (judge.builtin_is_surveyed or not each.builtin),
+            )
+            for each in judge.differences
+        ]
+
+    def check_all(self, cases: Iterable[Case]) -> None:
+        for case in cases:
+            self.check(case)
+
+    def check(self, case: Case) -> None:
+        row = self.row
+        tally = row.kinds.setdefault(case.kind, Tally())
+        reason = self._why_not(case)
+        if reason is None:
+            seen, judgement = self._try(case, self._seconds(case))
+            if any(
+                d.problem.symptom == "hang" and not self._cause(d, case) for d in judgement.failures
+            ):
+                # A first call may compile, so only a second hang counts.
+                seen, judgement = self._try(
+                    case, 3 * self._seconds(case) if not row.cases else self._seconds(case)
+                )
+            subject = seen[self.judge.subject]
+            reason = subject.message if subject.outcome == "not-run" else None
+        if reason is not None:
+            tally.not_run += 1
+            row.not_run[reason] = row.not_run.get(reason, 0) + 1
+            return
+        row.cases += 1
+        row.digest = (row.digest + subject.digest) % 2**48
+        for note in judgement.notes:
+            row.notes[note] = row.notes.get(note, 0) + 1
+        for declared in row.differences:
+            declared.cases += declared.name in judgement.declared
+        tally.failed += bool(judgement.failures)
+        tally.passed += not judgement.failures
+        for deviation in {each.key: each for each in judgement.failures}.values():
+            cause = self._cause(deviation, case) or self._investigate(deviation, case, seen)
+            cause.finding.cases += 1
+
+    def _try(self, case: Case, seconds: float) -> tuple[dict[str, Observation], Judgement]:
+        parties = [self.judge.subject] if self.arguments.sanitize else self.judge.parties(case)
+        seen = self.session.check(case, parties, seconds)
+        return seen, self.judge.judge(case, seen)
+
+    def _seconds(self, case: Case) -> float:
+        seconds = self.arguments.timeout
+        if any(
+            c.finding.symptom == "hang" and c.features <= self._features(case) for c in self.causes
+        ):
+            seconds = min(seconds, _KNOWN_HANG_SECONDS)
+        return seconds * (1 + case.numel / 2**26) * (10 if self.arguments.sanitize else 1)
+
+    def _features(self, case: Case) -> frozenset[str]:
+        form = self.op.schemas[case.overload].form
+        return traits_of(self.op, case) | {form} - {"functional"} | case.dtypes - {self.dtype}
+
+    def _why_not(self, case: Case) -> str | None:
+        form = self.op.schemas[case.overload].form
+        if form not in self.session.forms:
+            return f"the candidate has no {form} form"
+        for cause in self.causes:
+            finding = cause.finding
+            exhausted = finding.symptom in FATAL and finding.cases >= _CRASHES_PER_CAUSE
+            if exhausted and finding.confirmed and cause.features <= self._features(case):
+                return f"like the cases of finding {finding.id}, where {finding.title}"
+        return None
+
+    def _cause(self, deviation: Deviation, case: Case) -> _Cause | None:
+        features = self._features(case)
+        similar = [cause for cause in self.causes if cause.key == deviation.key]
+        found = next((cause for cause in similar if cause.features <= features), None)
+        if found is None and len(similar) >= _MAX_CAUSES:
+            found = max(similar, key=lambda cause: len(cause.features & features))
+            if deviation.problem.symptom in FATAL:  # Or crashes of many shapes would never end.
+                found.features &= features
+        return found
+
+    def _investigate(
+        self, deviation: Deviation, case: Case, seen: dict[str, Observation]
+    ) -> _Cause:
+        def recurrence(
+            candidate: Case, seconds: float
+        ) -> tuple[Deviation, dict[str, Observation]] | None:
+            seen, judgement = self._try(candidate, seconds)
+            return next(((d, seen) for d in judgement.failures if d.key == deviation.key), None)
+
+        hangs = deviation.problem.symptom == "hang"
+        start = time.monotonic()
+        deadline = start + min(_SHRINK_SECONDS, self.shrink_seconds_left) * self._patience
+        minimal = case
+        if self.arguments.command != "replay":
+            minimal = shrink(
+                self.op,
+                case,
+                self.dtype,
+                lambda c: (
+                    recurrence(c, min(1, self._seconds(c)) if hangs else self._seconds(c))
+                    is not None
+                ),
+                lambda: time.monotonic() < deadline,
+            )
+        self.shrink_seconds_left = max(
+            self.shrink_seconds_left - (time.monotonic() - start) / self._patience, 0.3
+        )
+
+        again = None
+        for shown in dict.fromkeys((minimal.id, case.id)):
+            candidate = minimal if shown == minimal.id else case
+            self.session.retire()
+            if again := recurrence(candidate, self._seconds(candidate)):
+                case, (deviation, seen) = candidate, again
+                break
+        features = self._features(case)
+        for cause in self.causes:  # Shrinking can reveal a cause that is already known.
+            if (cause.key, cause.features) == (deviation.key, features):
+                return cause
+        finding = describe(self.judge, self.arguments, case, deviation, seen, features)
+        finding.confirmed = again is not None
+        self.row.findings.append(finding)
+        self.causes.append(_Cause(deviation.key, features, finding))
+        return self.causes[-1]
+
+    @property
+    def _patience(self) -> int:
+        """A worker on a GPU takes seconds to replace, and one on a CPU milliseconds."""
+        return 3 if self.judge.device == "cuda" else 1

@@ -1,0 +1,172 @@
+"""Compares what the parties did on one case, and sets aside what the manifest declares."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from atenport._bench.rows import legacy_takes
+from atenport._cases.model import Case
+from atenport._cases.traits import known_traits, traits_of
+from atenport._errors import UsageError
+from atenport._manifest.model import BUILTIN, CANDIDATE, LEGACY, Device, Difference, Op
+from atenport._oracle.contract import contract_of
+from atenport._symptoms import DESCRIPTIONS, FATAL
+from atenport._worker.protocol import Observation, Problem
+
+
+@dataclass(frozen=True)
+class Deviation:
+    party: str
+    problem: Problem
+    # The party did nothing wrong by the reference. It and the subject just chose differently.
+    is_relative: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.party, self.problem.symptom
+
+
+@dataclass
+class Judgement:
+    failures: list[Deviation]
+    notes: set[str]
+    declared: set[str]
+
+
+@dataclass(frozen=True)
+class Judge:
+    op: Op
+    device: Device
+    subject: str
+    torch_series: str
+
+    def __post_init__(self) -> None:
+        known = known_traits(self.op)
+        for difference in self.op.differences:
+            for trait in {*difference.when, *difference.unless} - known:
+                raise UsageError(
+                    f"{self.op.family.folder}/op.yaml: the difference {difference.name!r} names the "
+                    f"unknown trait {trait!r}. {self.op.name} has: {', '.join(sorted(known))}."
+                )
+
+    @cached_property
+    def builtin_is_surveyed(self) -> bool:
+        surveyed = self.op.family.surveyed_torch
+        return surveyed is None or self.torch_series in surveyed.get(self.device, ())
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        return [
+            difference
+            for difference in (self.op.differences if self.subject != CANDIDATE else ())
+            if self.device in (difference.devices or (self.device,))
+            and self.torch_series in (difference.torch or (self.torch_series,))
+        ]
+
+    def parties(self, case: Case) -> list[str]:
+        if case.is_chunked or case.context == "graph":
+            return [self.subject]
+        if self.subject == CANDIDATE:  # The built-in is only there for notes.
+            return (
+                [CANDIDATE, BUILTIN]
+                if self.op.schemas[case.overload].written is None
+                else [CANDIDATE]
+            )
+        legacy = (
+            [LEGACY] if LEGACY in self.op.family.implementations and self.subject != LEGACY else []
+        )
+        return [self.subject, *legacy, BUILTIN]
+
+    def judge(self, case: Case, seen: Mapping[str, Observation]) -> Judgement:
+        judgement = Judgement([], set(), set())
+        deviations = list(self._deviations(case, seen))
+        if not deviations:
+            return judgement
+        contract, traits = contract_of(self.op, case), traits_of(self.op, case)
+        for deviation in deviations:
+            party, symptom = deviation.party, deviation.problem.symptom
+            what = DESCRIPTIONS[symptom]
+            if party != self.subject and (names := self._declared(case, traits, deviation, seen)):
+                judgement.declared |= names
+            elif contract.undefined and symptom not in (*FATAL, "out-of-bounds"):
+                if party == self.subject:
+                    judgement.notes.add(
+                        f"{party} {what} where strided views overlap, which is undefined"
+                    )
+            elif self.subject == CANDIDATE and party == BUILTIN:
+                if deviation.is_relative and symptom.startswith("other-"):
+                    judgement.notes.add(f"candidate {what} than the built-in")
+            elif (
+                party == CANDIDATE
+                and symptom == "accepts"
+                and contract.refusal
+                and not contract.refusal.binding
+            ):
+                judgement.notes.add("candidate accepts a number or 0-dim operand that ATen refuses")
+            elif party == BUILTIN and not self.builtin_is_surveyed:
+                judgement.notes.add(
+                    f"the built-in {what}; op.yaml has not surveyed torch {self.torch_series} here"
+                )
+            else:
+                judgement.failures.append(deviation)
+        return judgement
+
+    def _deviations(self, case: Case, seen: Mapping[str, Observation]) -> Iterator[Deviation]:
+        subject = seen[self.subject]
+        for party, other in seen.items():
+            if party == LEGACY != self.subject and not legacy_takes(
+                self.op, self.device, case.dtypes
+            ):
+                if other.outcome == "returns":
+                    yield Deviation(
+                        party, Problem("accepts", "op.yaml does not list this dtype for it")
+                    )
+                yield from (Deviation(party, p) for p in other.problems if p.symptom in FATAL)
+                continue
+            yield from (Deviation(party, problem) for problem in other.problems)
+            if party != self.subject and not (subject.problems or other.problems):
+                for problem in self._disagreements(subject, other, party):
+                    yield Deviation(party, problem, is_relative=True)
+
+    def _disagreements(
+        self, subject: Observation, other: Observation, party: str
+    ) -> Iterator[Problem]:
+        name = self.subject
+        match subject.outcome, other.outcome:
+            case "returns", "raises":
+                yield Problem("refuses", f"{name} returns, but {party} raises {other.message}")
+            case "raises", "returns":
+                yield Problem("accepts", f"{party} returns, but {name} raises {subject.message}")
+            case "returns", "returns" if subject.strides != other.strides:
+                yield Problem(
+                    "other-strides",
+                    f"{name} gives strides {subject.strides}, and {party} {other.strides}",
+                )
+            case "raises", "raises" if (
+                party == BUILTIN and subject.error_class != other.error_class
+            ):
+                yield Problem(
+                    "other-error", f"{name} raises {subject.message}, and {party} {other.message}"
+                )
+
+    def _declared(
+        self,
+        case: Case,
+        traits: frozenset[str],
+        deviation: Deviation,
+        seen: Mapping[str, Observation],
+    ) -> set[str]:
+        form = self.op.schemas[case.overload].form
+        subject = seen[self.subject]
+        return {
+            difference.name
+            for difference in self.differences
+            if deviation.problem.symptom
+            in (difference.legacy if deviation.party == LEGACY else difference.builtin)
+            # A subject that is wrong has its own finding, whatever its outcome.
+            and (subject.outcome in difference.ported or subject.problems)
+            and form in (difference.forms or (form,))
+            and case.dtypes <= set(difference.dtypes or case.dtypes)
+            and traits >= set(difference.when)
+            and traits.isdisjoint(difference.unless)
+        }

@@ -1,0 +1,76 @@
+"""Puts a failure into words."""
+
+import hashlib
+from collections.abc import Mapping
+
+from atenport._cases.model import Case
+from atenport._cases.traits import FAULT_OF_TRAIT
+from atenport._dtypes import DTYPES
+from atenport._manifest.model import BUILTIN
+from atenport._parity.deviations import Deviation, Judge
+from atenport._parity.script import script_for
+from atenport._results.model import Arguments, Finding
+from atenport._symptoms import DESCRIPTIONS
+from atenport._worker.protocol import Observation, Problem
+
+_FAULT_OF_SYMPTOM = {
+    "wrong-dtype": "promotion",
+    "changes-input": "inputs changed",
+    "stale-version": "metadata: the version is not bumped",
+    "returns-input": "aliasing: the result is not a fresh tensor",
+    "writes-then-refuses": "lost check: it comes after the write",
+}
+
+
+def describe(
+    judge: Judge,
+    arguments: Arguments,
+    case: Case,
+    deviation: Deviation,
+    seen: Mapping[str, Observation],
+    features: frozenset[str],
+) -> Finding:
+    party, problem = deviation.party, deviation.problem
+    title = f"{party} {DESCRIPTIONS[problem.symptom]}"
+    if deviation.is_relative:
+        title = f"{judge.subject} and {party} differ"
+    if party != judge.subject:
+        title += ", and op.yaml does not declare it"
+    identity = repr((judge.device, deviation.key, case.id)).encode()
+    return Finding(
+        id=hashlib.sha256(identity).hexdigest()[:8],
+        title=title,
+        party=judge.subject if deviation.is_relative and party == BUILTIN else party,
+        symptom=problem.symptom,
+        detail=problem.detail,
+        likely=_likely_fault(problem, features),
+        traits=sorted(features),
+        others={
+            other: _summary(each)
+            for other, each in seen.items()
+            if other != party and each.outcome != "not-run"
+        },
+        case=case,
+        element=problem.element,
+        script=script_for(judge, arguments, case, deviation),
+    )
+
+
+def _likely_fault(problem: Problem, features: frozenset[str]) -> str:
+    if problem.symptom in _FAULT_OF_SYMPTOM:
+        return _FAULT_OF_SYMPTOM[problem.symptom]
+    for trait, fault in FAULT_OF_TRAIT.items():
+        if trait in features:
+            return fault
+    if problem.symptom in ("out-of-bounds", "sanitizer"):
+        return "overrun: a missing bounds check"
+    if problem.symptom != "wrong-values":
+        return "an unsupported dtype or form" if features else "any call shows it"
+    if "poison" in problem.detail:
+        return "unwritten output"
+    return "precision, or the formula for this dtype" if features & set(DTYPES) else "formula"
+
+
+def _summary(observation: Observation) -> str:
+    problems = dict.fromkeys(DESCRIPTIONS[problem.symptom] for problem in observation.problems)
+    return ", ".join(problems) or ("raises" if observation.outcome == "raises" else "is right")

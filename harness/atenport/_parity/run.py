@@ -1,0 +1,116 @@
+"""A parity run from end to end: build, check, time briefly."""
+
+import itertools
+import queue
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from atenport._bench.measure import time_briefly
+from atenport._build.machine import cores
+from atenport._cases import levels
+from atenport._cases.factory import primary_dtype
+from atenport._cases.model import Case
+from atenport._cases.regressions import saved_cases
+from atenport._manifest.model import CANDIDATE, DEVICES, Op
+from atenport._manifest.specs import blame_spec
+from atenport._parity.checker import Checker
+from atenport._parity.deviations import Judge
+from atenport._results.model import Arguments, Result, Row
+from atenport._results.verdicts import settle
+from atenport._run import Progress, Run, no_progress
+from atenport._worker.process import Zygote
+
+_MAX_CPU_WORKERS = 4
+
+
+def run_parity(
+    arguments: Arguments,
+    progress: Progress = no_progress,
+    timed: bool = True,
+    only: Case | None = None,
+) -> Result:
+    """After Ctrl-C the result holds what was checked so far. `only` replaces the level's cases."""
+    with Zygote() as zygote:
+        run = Run(arguments, zygote, progress)
+        rows = run.rows
+        run.build(with_legacy=run.subject != CANDIDATE and not arguments.sanitize)
+        for row in rows:
+            row.reason = "interrupted"  # Until its last case is in.
+        try:
+            _check_rows(run, rows, only)
+            if timed and 1 in arguments.shards and not arguments.sanitize:
+                time_briefly(run)
+        except KeyboardInterrupt:
+            run.result.interrupted = True
+        except Exception as error:
+            raise blame_spec(error) or error from None
+    for row in rows:
+        settle(row, whole=arguments.shard_count == 1 and not row.reason)
+    return run.result
+
+
+def _check_rows(run: Run, rows: list[Row], only: Case | None) -> None:
+    cpu_workers = 1 if run.arguments.level == "huge" else min(cores(), _MAX_CPU_WORKERS)
+    counts = {"cpu": cpu_workers, "cuda": max(len(run.machine.gpus), 1)}
+    free_gpus: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for gpu in range(counts["cuda"]):
+        free_gpus.put(gpu)
+
+    def check(row: Row) -> Row:
+        gpu = free_gpus.get() if row.device == "cuda" else 0
+        try:
+            _check_row(run, row, gpu, only)
+        finally:
+            if row.device == "cuda":
+                free_gpus.put(gpu)
+        return row
+
+    pools = {device: ThreadPoolExecutor(counts[device]) for device in DEVICES}
+    try:
+        run.progress("Checking", 0, len(rows), "")
+        jobs = [pools[row.device].submit(check, row) for row in rows]
+        for done, job in enumerate(as_completed(jobs), 1):
+            row = job.result()
+            run.progress("Checking", done, len(rows), f"{row.op} on {row.device}")
+    except BaseException:
+        run.zygote.interrupted.set()
+        raise
+    finally:
+        for pool in pools.values():
+            pool.shutdown(cancel_futures=True)
+
+
+def _check_row(run: Run, row: Row, gpu: int, only: Case | None) -> None:
+    op, arguments = run.workspace.op(row.op), run.arguments
+    judge = Judge(op, row.device, run.subject, run.machine.torch_series)
+    dtype = primary_dtype([d for d in op.dtypes if d in (arguments.dtypes or op.dtypes)])
+    start = time.monotonic()
+    with run.session(row, gpu) as session:
+        session.start()
+        Checker(judge, session, arguments, row, dtype).check_all(
+            [only] if only else _cases(op, row, arguments)
+        )
+    row.seconds, row.reason = round(time.monotonic() - start, 2), ""
+
+
+def _cases(op: Op, row: Row, arguments: Arguments) -> Iterator[Case]:
+    recipe = op, row.device, arguments.dtypes, arguments.seed
+
+    def share(cases: Iterator[Case]) -> Iterator[Case]:
+        return itertools.islice(cases, arguments.shards[0] - 1, None, arguments.shard_count)
+
+    saved = (
+        case
+        for case in saved_cases(op)
+        if case.dtypes <= set(arguments.dtypes or case.dtypes)
+        and (row.device == "cuda" or not case.needs_gpu)
+    )
+    yield from share(itertools.chain(saved, levels.default_cases(*recipe)))
+    if arguments.level == "huge":
+        yield from share(levels.huge_cases(*recipe))
+    elif arguments.level == "full":
+        deadline = time.monotonic() + arguments.budget
+        yield from itertools.takewhile(
+            lambda _: time.monotonic() < deadline, share(levels.random_cases(*recipe))
+        )

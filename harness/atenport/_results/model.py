@@ -1,0 +1,148 @@
+"""The result file. docs/reference.md describes each field."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from atenport._bench.rows import Size
+from atenport._cases.model import Case
+from atenport._manifest.model import Device
+from atenport._oracle.reference import WrongElement
+from atenport._schema import Form
+from atenport._symptoms import Symptom
+
+FORMAT = "atenport-result/1"
+
+Verdict = Literal["pass", "fail", "not-run"]
+Level = Literal["default", "full", "huge"]
+
+
+class Environment(Struct, kw_only=True):
+    atenport: str
+    python: str
+    system: str
+    torch: str
+    cuda: str | None
+    cpu: str
+    cpu_capability: str
+    threads: int
+    gpus: list[str]
+    compilers: list[str]
+    flags: list[str]
+
+
+class Arguments(Struct, kw_only=True):
+    command: Literal["parity", "bench", "replay"] = "parity"
+    workspace: str | None = None  # None is the bundled one.
+    ops: list[str] = []
+    devices: list[Device] = []
+    dtypes: list[str] = []
+    candidate: str | None = None
+    implementation: str = "ported"
+    level: Level = "default"
+    seed: int = 0
+    budget: float = 20
+    timeout: float = 10
+    sanitize: bool = False
+    shards: list[int] = field(default_factory=lambda: [1])  # Those that this file holds.
+    shard_count: int = 1
+
+
+class Finding(Struct, kw_only=True):
+    id: str
+    title: str
+    party: str
+    symptom: Symptom | Literal["stale-difference"]
+    detail: str
+    likely: str = ""
+    cases: int = 0
+    traits: list[str] = []
+    confirmed: bool = True  # Whether a fresh worker failed in the same way.
+    others: dict[str, str] = {}  # What the other parties did on the minimal case.
+    case: Case | None = None
+    element: WrongElement | None = None
+    script: str = ""
+
+
+class Declared(Struct, kw_only=True):
+    name: str
+    kind: str
+    party: str
+    reason: str
+    cases: int = 0
+    required: bool = True  # Whether a run of all shards has to meet it.
+
+
+class Tally(Struct):
+    passed: int = 0
+    failed: int = 0
+    not_run: int = 0
+
+
+class Row(Struct, kw_only=True):
+    op: str
+    device: Device
+    cases: int = 0
+    verdict: Verdict = "not-run"
+    reason: str = ""  # Why the verdict is not-run.
+    seconds: float = 0
+    sources: str = ""
+    kinds: dict[str, Tally] = {}
+    not_run: dict[str, int] = {}  # Cases, by the reason.
+    notes: dict[str, int] = {}
+    findings: list[Finding] = []
+    differences: list[Declared] = []
+    digest: int = 0  # Of the subject's outputs, summed so that shards add up.
+
+
+class Ratio(Struct):
+    """How many times faster the subject is, with its interval."""
+
+    value: float
+    low: float
+    high: float
+    verdict: Literal["faster", "slower", "same", "unclear"]
+
+
+class Timing(Struct, kw_only=True):
+    op: str
+    device: Device
+    name: str
+    form: Form
+    dtype: str
+    size: Size
+    shape: list[int]
+    bytes: int
+    subject: str
+    medians: dict[str, float] = {}
+    ratios: dict[str, Ratio] = {}
+    gb_per_second: float | None = None
+    share_of_limit: float | None = None
+    host_seconds: dict[str, float] = {}
+    problems: dict[str, str] = {}
+    samples: dict[str, list[float]] = {}
+
+    @property
+    def label(self) -> str:
+        return f"{self.op} {self.device} {self.name}, {self.form}, {self.dtype}"
+
+
+class Result(Struct, kw_only=True):
+    format: str = FORMAT
+    environment: Environment
+    arguments: Arguments
+    interrupted: bool = False
+    results: list[Row] = []
+    timings: list[Timing] = []
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for row in self.results for finding in row.findings]
+
+    @property
+    def exit_status(self) -> int:
+        if any(row.verdict == "fail" for row in self.results):
+            return 1
+        return (
+            0 if any(row.verdict == "pass" for row in self.results) and not self.interrupted else 3
+        )

@@ -1,0 +1,29 @@
+"""Settles a row's verdict, once all that will be known of it is in."""
+
+from atenport._results.model import Finding, Row
+
+
+def settle(row: Row, whole: bool) -> None:
+    """`whole` says that every case of the level was tried, so a difference cannot have been missed."""
+    row.findings = [finding for finding in row.findings if finding.symptom != "stale-difference"]
+    if whole and row.cases and not row.findings:
+        row.findings = [
+            Finding(
+                id=f"stale-{row.op}-{row.device}-{declared.name}",
+                title=f"the declared difference {declared.name!r} no longer occurs",
+                party=declared.party,
+                symptom="stale-difference",
+                detail="No case showed it. Remove it from op.yaml, or narrow it to where it still holds.",
+            )
+            for declared in row.differences
+            if declared.required and not declared.cases
+        ]
+    if row.findings:
+        row.verdict = "fail"
+    elif row.cases and not row.reason:
+        row.verdict = "pass"
+    else:
+        row.verdict, row.reason = (
+            "not-run",
+            row.reason or next(iter(row.not_run), "there is no case"),
+        )

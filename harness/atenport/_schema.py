@@ -1,0 +1,102 @@
+"""ATen's schema strings, read without torch."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+Form = Literal["functional", "in-place", "out"]
+Number = bool | int | float | complex | None
+
+_SCHEMA = re.compile(r"(?:\w+::)?(\w+)(?:\.(\w+))?\((.*)\)\s*->\s*Tensor(?:\(\w!\))?")
+_PARAMETER = re.compile(r"(Tensor|Scalar|SymInt|int|float|bool)(\(\w!\))?(\?)?\s+(\w+)(?:=(\S+))?")
+_WORDS: dict[str, Number] = {"none": None, "null": None, "true": True, "false": False}
+
+
+def parse_number(text: str) -> Number:
+    """The inverse of repr. Numbers are stored as text: JSON has no NaN, infinity or complex."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    for number_type in (int, float, complex):
+        try:
+            return number_type(text)
+        except ValueError:
+            continue
+    raise ValueError(f"{text!r} is not a number")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str
+    written: bool
+    optional: bool
+    keyword_only: bool
+    default: str | None
+
+
+@dataclass(frozen=True)
+class Schema:
+    text: str
+    function: str
+    overload: str
+    parameters: tuple[Parameter, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.function}.{self.overload}" if self.overload else self.function
+
+    @cached_property
+    def written(self) -> str | None:
+        return next((parameter.name for parameter in self.parameters if parameter.written), None)
+
+    @cached_property
+    def form(self) -> Form:
+        if self.written is None:
+            return "functional"
+        return "out" if self.written == "out" else "in-place"
+
+    @cached_property
+    def tensors(self) -> tuple[str, ...]:
+        return self.of_type("Tensor")
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(name for name in self.tensors if name != "out")
+
+    def of_type(self, *types: str) -> tuple[str, ...]:
+        return tuple(parameter.name for parameter in self.parameters if parameter.type in types)
+
+
+def parse_schema(text: str) -> Schema:
+    text = " ".join(text.split())
+    match = _SCHEMA.fullmatch(text)
+    if not match:
+        raise ValueError(f"a schema looks like 'name(Tensor self) -> Tensor', not {text!r}")
+    parameters = []
+    keyword_only = False
+    for piece in map(str.strip, match[3].split(",")):
+        if piece == "*":
+            keyword_only = True
+            continue
+        found = _PARAMETER.fullmatch(piece)
+        if not found or (found[1] == "Tensor" and found[3]):
+            raise ValueError(
+                f"cannot take the parameter {piece!r}: the types are Tensor, and Scalar, int, "
+                "SymInt, float and bool with or without '?'"
+            )
+        type_name, written, optional, name, default = found.groups()
+        if default is not None:
+            parse_number(default)
+        type_name = "int" if type_name == "SymInt" else type_name
+        parameters.append(
+            Parameter(name, type_name, bool(written), bool(optional), keyword_only, default)
+        )
+    if len({parameter.name for parameter in parameters}) < len(parameters):
+        raise ValueError(f"a parameter is repeated in {text!r}")
+    if sum(parameter.written for parameter in parameters) > 1:
+        raise ValueError(f"only one tensor may be written, in {text!r}")
+    schema = Schema(text[match.start(1) :], match[1], match[2] or "", tuple(parameters))
+    if not schema.inputs:
+        raise ValueError(f"an op needs a tensor input, and {text!r} has none")
+    return schema

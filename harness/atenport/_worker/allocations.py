@@ -1,0 +1,95 @@
+"""Poisons what a kernel allocates, and puts a guard band behind it.
+
+A fresh result may otherwise hold the last party's answer, and an overrun of it goes unseen. The
+hooks sit in the dispatcher, so they serve Python, Triton wrappers and C++ alike.
+"""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+
+from atenport._worker.memory import GUARD_BYTES
+from atenport._worker.protocol import Problem
+
+_MAX_WATCHED = 64
+_M_PERTURB = -6  # Makes glibc fill what malloc returns.
+
+
+def _extent(tensor: torch.Tensor) -> int:
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return int(tensor.storage_offset() + last + 1) * tensor.element_size() if tensor.numel() else 0
+
+
+def _bytes_of(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+
+
+class Allocations:
+    def __init__(self, device: torch.device, guards: bool) -> None:
+        self._guard_bytes = GUARD_BYTES if guards else 0
+        self._poison = 0
+        self._watched: dict[int, tuple[torch.Tensor, int]] = {}
+        self._mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+        self._key = device.type.upper()
+        hooks: dict[str, Callable[..., torch.Tensor]] = {
+            "empty.memory_format": self._empty,
+            "empty_strided": self._empty,
+            "resize_": self._resize,
+        }
+        self._hooks = {
+            name: partial(hook, torch.library.get_kernel(f"aten::{name}", self._key).call_boxed)
+            for name, hook in hooks.items()
+        }
+
+    @contextmanager
+    def poisoned(self, poison: int) -> Iterator[None]:
+        self._watched, self._poison = {}, poison
+        library = torch.library.Library("aten", "IMPL")
+        for name, hook in self._hooks.items():
+            library.impl(name, hook, self._key, with_keyset=True)
+        self._mallopt(_M_PERTURB, 0x100 | ~poison & 0xFF)
+        try:
+            yield
+        finally:
+            self._mallopt(_M_PERTURB, 0)
+            library._destroy()
+
+    def overruns(self) -> Iterator[Problem]:
+        watched, self._watched = self._watched, {}
+        for tensor, used in watched.values():
+            if count := int(
+                (_bytes_of(tensor)[max(used, _extent(tensor)) :] != self._poison).sum()
+            ):
+                detail = f"{count} byte(s) changed past the end of a fresh tensor of shape {tuple(tensor.shape)}"
+                yield Problem("out-of-bounds", detail)
+
+    def _empty(self, original: Any, keys: Any, *arguments: Any, **options: Any) -> torch.Tensor:
+        return self._prepare(original(keys, *arguments, **options), 0)
+
+    def _resize(
+        self, original: Any, keys: Any, tensor: torch.Tensor, *arguments: Any, **options: Any
+    ) -> torch.Tensor:
+        before = tensor.untyped_storage().nbytes()
+        original(keys, tensor, *arguments, **options)
+        if watched := self._watched.get(tensor.untyped_storage()._cdata):
+            self._watched[tensor.untyped_storage()._cdata] = (
+                tensor,
+                max(watched[1], _extent(tensor)),
+            )
+        return self._prepare(tensor, before)
+
+    def _prepare(self, tensor: torch.Tensor, kept: int) -> torch.Tensor:
+        storage = tensor.untyped_storage()
+        size = storage.nbytes()
+        if size > kept:
+            if self._guard_bytes and len(self._watched) < _MAX_WATCHED:
+                if not kept:
+                    storage.resize_(0)  # Or growing it would copy what is not yet written.
+                storage.resize_(size + self._guard_bytes)
+                self._watched[storage._cdata] = tensor, size
+            _bytes_of(tensor)[kept:].fill_(self._poison)
+        return tensor

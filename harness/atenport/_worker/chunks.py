@@ -1,0 +1,105 @@
+"""Checks a result that is too large for the reference to cover.
+
+The reference judges windows at the head, the tail and wherever 32 bits wrap. Every chunk is also
+compared, on the device, with a small call on that chunk's inputs alone, and the reference then
+judges the place where the two differ most.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from atenport._cases.model import Case
+from atenport._manifest.model import Op
+from atenport._manifest.specs import spec_of
+from atenport._oracle.contract import call_info
+from atenport._oracle.reference import Reference, WrongElement
+from atenport._worker.tensors import to_numpy
+from atenport.spec import Box, TensorInfo
+
+_WINDOW = 1 << 14
+_CHUNK = {"cpu": 1 << 22, "cuda": 1 << 26}
+
+
+class Chunks:
+    def __init__(self, op: Op, case: Case, expected: TensorInfo, result: torch.Tensor) -> None:
+        self.op, self.case, self.expected, self.result = op, case, expected, result
+        self.schema = op.schemas[case.overload]
+        self.dim = int(np.argmax(expected.shape))
+        self.length = expected.shape[self.dim]
+        self.slice_numel = math.prod(expected.shape) // self.length
+
+    def first_wrong(
+        self, inputs: Mapping[str, torch.Tensor], small_call: Callable[[dict[str, Any]], Any] | None
+    ) -> WrongElement | None:
+        """`inputs` are the input tensors as they were before the call."""
+        suspects = self._disagreements(inputs, small_call) if small_call else iter(())
+        for places in (self._landmarks(), suspects):
+            for place in places:
+                if wrong := self._judge_window(place):
+                    return wrong
+        return None
+
+    def _landmarks(self) -> list[int]:
+        shape, size = self.expected.shape, self.result.element_size()
+        wraps = {limit // unit for limit in (2**31, 2**32) for unit in (1, size)}
+        inside = (flat for flat in wraps if flat < math.prod(shape))
+        places = {int(np.unravel_index(flat, shape)[self.dim]) for flat in inside}
+        return sorted({0, self.length // 2, self.length - 1, *places})
+
+    def _box(self, start: int, stop: int) -> Box:
+        whole = [slice(0, size) for size in self.expected.shape]
+        whole[self.dim] = slice(max(start, 0), min(stop, self.length))
+        return tuple(whole)
+
+    def _crop(self, box: Box) -> tuple[dict[str, Box], dict[str, Any]]:
+        changes = spec_of(self.op).crop(call_info(self.schema, self.case), box)
+        boxes = {name: changes.pop(name, ()) for name in self.schema.inputs}
+        return boxes, self.case.arguments | changes
+
+    def _judge_window(self, place: int) -> WrongElement | None:
+        reach = max(_WINDOW // self.slice_numel, 1)
+        box = self._box(place - reach, place + reach + 1)
+        boxes, numbers = self._crop(box)
+        views = dict(self.case.tensors)
+        for name, part in boxes.items():
+            if part:
+                view = views[name]
+                offset = sum(
+                    each.start * stride for each, stride in zip(part, view.strides, strict=True)
+                )
+                shape = tuple(each.stop - each.start for each in part)
+                views[name] = replace(view, shape=shape, offset=view.offset + offset)
+        window = replace(self.case, tensors=views, numbers={n: repr(v) for n, v in numbers.items()})
+        actual = to_numpy(self.result[box])
+        wrong = Reference(
+            self.op, window, TensorInfo(actual.shape, self.expected.dtype)
+        ).first_wrong(actual)
+        if wrong is None:
+            return None
+        return replace(
+            wrong, index=tuple(i + part.start for i, part in zip(wrong.index, box, strict=True))
+        )
+
+    def _disagreements(
+        self, inputs: Mapping[str, torch.Tensor], small_call: Callable[[dict[str, Any]], Any]
+    ) -> Iterator[int]:
+        step = max(min(_CHUNK[self.result.device.type] // self.slice_numel, self.length // 4), 1)
+        for start in range(0, self.length, step):
+            box = self._box(start, start + step)
+            boxes, numbers = self._crop(box)
+            piece = small_call(
+                numbers | {name: inputs[name][part].clone() for name, part in boxes.items()}
+            )
+            actual = self.result[box]
+            if not isinstance(piece, torch.Tensor) or piece.shape != actual.shape:
+                yield start
+            elif not torch.equal(piece, actual):
+                wide = torch.promote_types(actual.dtype, torch.float32)
+                gap = (piece.to(wide) - actual.to(wide)).abs().nan_to_num_(math.inf)
+                worst = int(torch.where(piece == actual, -1, gap).argmax())
+                yield start + int(np.unravel_index(worst, actual.shape)[self.dim])

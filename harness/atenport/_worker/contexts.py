@@ -1,0 +1,58 @@
+"""Calls a CUDA kernel where it goes wrong if it ignores the current stream or its tensors' device."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from atenport._cases.model import Context
+
+_DELAY_CYCLES = 50_000_000
+
+
+def why_not(context: Context, sanitized: bool) -> str | None:
+    if context == "other-gpu" and torch.cuda.device_count() < 2:
+        return "the device guard needs a second GPU"
+    if context == "graph" and sanitized:
+        return "graph capture needs the caching allocator, which the sanitizer runs without"
+    return None
+
+
+def call_in(
+    context: Context, call: Callable[[], Any], buffers: list[torch.Tensor], poison: int
+) -> Any:
+    if context == "plain":
+        return call()
+    if context == "other-gpu":
+        with torch.cuda.device((torch.cuda.current_device() + 1) % torch.cuda.device_count()):
+            return call()
+
+    contents = [buffer.clone() for buffer in buffers]
+
+    def write_inputs() -> None:
+        for buffer, content in zip(buffers, contents, strict=True):
+            buffer.copy_(content)
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda.synchronize()
+        # Compiling, loading or allocating for a first call could wait out the delay.
+        for buffer in (call(), *buffers):
+            if isinstance(buffer, torch.Tensor):
+                buffer.untyped_storage().fill_(poison)
+        torch.cuda.synchronize()
+        if context == "side-stream":
+            torch.cuda._sleep(_DELAY_CYCLES)
+            write_inputs()
+            result = call()
+        else:
+            graph = torch.cuda.CUDAGraph()
+            graph.capture_begin()
+            try:
+                result = call()
+            finally:
+                graph.capture_end()
+            torch.cuda.synchronize()
+            write_inputs()
+            graph.replay()
+        torch.cuda.synchronize()
+    return result

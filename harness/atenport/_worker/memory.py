@@ -1,0 +1,134 @@
+"""A case's storages as real memory, with poison wherever no input lies and in a guard band on each
+side. Afterwards, any byte that changed outside the written tensor is a fault."""
+
+import mmap
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from atenport._cases import values
+from atenport._cases.model import POISONS, Case, View
+from atenport._cases.values import Array
+from atenport._manifest.model import Op
+from atenport._oracle.reference import storage_table
+from atenport._worker.protocol import Problem
+from atenport._worker.tensors import as_bytes, views_onto
+
+GUARD_BYTES = 8192  # A multiple of 512, so that a storage is aligned as torch would align it.
+_SPARSE_ABOVE = 1 << 24
+_MAP_NORESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
+
+
+class Image:
+    """What one storage holds before the call. Of a vast one, only the parts that views touch."""
+
+    def __init__(self, op: Op, case: Case, index: int, guard_bytes: int) -> None:
+        self.storage = storage = case.storages[index]
+        table = values.to_memory(storage_table(op, case, index), storage.dtype)
+        self.guard = guard_bytes // table.itemsize
+        self.length = storage.size + 2 * self.guard
+        places = {n: values.positions(v) for n, v in case.tensors.items() if v.storage == index}
+        self.watched: Array | None = None
+        if storage.size > _SPARSE_ABOVE:
+            touched = np.concatenate([each.reshape(-1) for each in places.values()]) + self.guard
+            self.watched = np.unique(
+                np.clip(touched[:, None] + np.arange(-2, 3), 0, self.length - 1)
+            )
+        count = self.length if self.watched is None else len(self.watched)
+        self.cells = {name: self._cells(each) for name, each in places.items()}
+        self.data = np.full(count * table.itemsize, POISONS[case.poison], np.uint8)
+        elements = self.data.view(f"V{table.itemsize}")
+        for name in op.schemas[case.overload].inputs:
+            if name in places:
+                elements[self.cells[name]] = table.view(elements.dtype)[places[name] % len(table)]
+        self.item_size = table.itemsize
+
+    def _cells(self, places: Array) -> Array:
+        places = np.asarray(places + self.guard)
+        return places if self.watched is None else np.asarray(np.searchsorted(self.watched, places))
+
+    def place_of(self, cell: int) -> int:
+        return int(cell if self.watched is None else self.watched[cell]) - self.guard
+
+    def upload(self, device: torch.device) -> torch.Tensor:
+        if self.watched is None:
+            return as_bytes(self.data).to(device, copy=True)
+        size = self.length * self.item_size
+        if device.type == "cpu":  # Pages that are never touched cost nothing.
+            flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
+            buffer = torch.frombuffer(mmap.mmap(-1, size, flags), dtype=torch.uint8)
+        else:
+            buffer = torch.empty(size, dtype=torch.uint8, device=device)
+        buffer[self._watched_bytes(device)] = as_bytes(self.data).to(device)
+        return buffer
+
+    def download(self, buffer: torch.Tensor) -> Array:
+        part = buffer if self.watched is None else buffer[self._watched_bytes(buffer.device)]
+        return part.cpu().numpy()
+
+    def _watched_bytes(self, device: torch.device) -> torch.Tensor:
+        assert self.watched is not None
+        offsets = self.watched[:, None] * self.item_size + np.arange(self.item_size)
+        return torch.from_numpy(offsets.reshape(-1)).to(device)
+
+
+class Memory:
+    """One party's own copy of the images."""
+
+    def __init__(
+        self, case: Case, images: list[Image], device: torch.device, resized: str | None
+    ) -> None:
+        self.case, self.images = case, images
+        cpu = torch.device("cpu")
+        self.buffers = [image.upload(cpu if image.storage.on_cpu else device) for image in images]
+        storages = [
+            buffer.untyped_storage()[
+                image.guard * image.item_size : (image.length - image.guard) * image.item_size
+            ]
+            for image, buffer in zip(images, self.buffers, strict=True)
+        ]
+        if resized:  # A slice of a storage cannot grow. The spare room keeps an overrun harmless.
+            index = case.tensors[resized].storage
+            size = storages[index].nbytes() and storages[index].nbytes() + GUARD_BYTES
+            spare = torch.full((size,), POISONS[case.poison], dtype=torch.uint8, device=device)
+            storages[index] = spare.untyped_storage()
+        self.tensors: dict[str, Any] = views_onto(case, storages)
+
+    def read_back(self) -> None:
+        self._after = [
+            image.download(b) for image, b in zip(self.images, self.buffers, strict=True)
+        ]
+
+    def values_of(self, name: str) -> Array:
+        view: View = self.case.tensors[name]
+        image = self.images[view.storage]
+        elements = values.from_memory(self._after[view.storage], image.storage.dtype)
+        return values.resolve(elements[image.cells[name]], view)
+
+    def damage(self, written: str | None, refused: bool) -> Iterator[Problem]:
+        for image, after in zip(self.images, self._after, strict=True):
+            if np.array_equal(image.data, after):
+                continue
+            word = f"u{min(image.item_size, 8)}"
+            changed = image.data.view(word) != after.view(word)
+            if image.item_size > 8:
+                changed = changed[::2] | changed[1::2]
+            if written in image.cells:
+                if refused and changed[image.cells[written]].any():
+                    yield Problem(
+                        "writes-then-refuses", f"{written} was changed, though the call raised"
+                    )
+                changed[image.cells[written]] = False
+            for name, cells in image.cells.items():
+                if count := int(changed[cells].sum()):
+                    yield Problem("changes-input", f"{count} of the elements of {name} changed")
+                    changed[cells] = False
+            if count := int(changed.sum()):
+                first, name = image.place_of(int(changed.argmax())), next(iter(image.cells))
+                yield Problem(
+                    "out-of-bounds",
+                    f"{count} element(s) that belong to no tensor changed, the first at offset {first} "
+                    f"of the storage of {name}, which has {image.storage.size}",
+                )

@@ -1,0 +1,87 @@
+"""The implementations that a worker can call, behind one way of calling them."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from atenport._build.plan import namespace_of
+from atenport._calling import split_arguments
+from atenport._cases.levels import default_cases
+from atenport._errors import UsageError
+from atenport._load import register
+from atenport._manifest.model import BUILTIN, CANDIDATE
+from atenport._manifest.specs import spec_of
+from atenport._manifest.workspace import Workspace
+from atenport._schema import Form, Schema, parse_number
+from atenport._worker import candidates
+from atenport._worker.protocol import Setup
+from atenport._worker.tensors import filled_tensors
+from atenport.spec import Call, Spec
+
+
+class Parties:
+    def __init__(self, setup: Setup) -> None:
+        workspace = Workspace(setup.workspace)
+        self.setup = setup
+        self.op = op = workspace.op(setup.op)
+        self.device = (
+            torch.device("cpu") if setup.device == "cpu" else torch.device("cuda", setup.gpu)
+        )
+        family = [other for other in workspace.ops.values() if other.family is op.family]
+        for name, path in setup.libraries.items():
+            register(family, name, Path(path))
+        if setup.candidate:
+            self._candidate, self._candidate_in_place = candidates.find(setup.candidate)
+
+    @cached_property
+    def forms(self) -> tuple[Form, ...]:
+        forms = dict.fromkeys(schema.form for schema in self.op.schemas.values())
+        if self.setup.candidate:
+            if self._candidate_in_place is None:
+                forms.pop("in-place", None)
+            if "out" in forms and not self._candidate_takes_out():
+                del forms["out"]
+            if not forms:
+                raise UsageError(f"{self.setup.candidate} has none of the forms of {self.op.name}.")
+        return tuple(forms)
+
+    def bind(
+        self, party: str, schema: Schema, values: Mapping[str, Any]
+    ) -> Callable[[], Any] | None:
+        """The call, ready to make. None if the party has no such overload."""
+        spec = spec_of(self.op)
+        if party == BUILTIN and type(spec).builtin is not Spec.builtin:
+            defaults = {p.name: parse_number(p.default) for p in schema.parameters if p.default}
+            call = Call(**defaults | dict(values))
+            return partial(spec.builtin, call, values.get(schema.written or ""))
+        if party == CANDIDATE:
+            function = self._candidate_in_place if schema.form == "in-place" else self._candidate
+            positional, named = split_arguments(schema, values, self.op.keyword_only)
+        else:
+            namespace = getattr(torch.ops, "aten" if party == BUILTIN else namespace_of(party))
+            packet = getattr(namespace, schema.function, None)
+            function = getattr(packet, schema.overload or "default", None)
+            positional, named = split_arguments(schema, values)
+        return None if function is None else partial(function, *positional, **named)
+
+    def _candidate_takes_out(self) -> bool:
+        stated = candidates.takes_out(self._candidate)
+        if stated is not None:
+            return stated
+        cases = default_cases(self.op, self.setup.device, (), 0)
+        case = next(case for case in cases if self.op.schemas[case.overload].form == "out")
+        values = case.arguments | filled_tensors(self.op, case, self.device)
+        call = self.bind(CANDIDATE, self.op.schemas[case.overload], values)
+        assert call
+        try:
+            call()
+        except Exception as error:
+            # Any other error is for the cases to report.
+            words = ("keyword", "argument", "schema", "overload")
+            return not (
+                isinstance(error, TypeError) or any(word in str(error).lower() for word in words)
+            )
+        return True

@@ -1,0 +1,87 @@
+"""The messages between a run and its workers."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from atenport._build.machine import Machine
+from atenport._cases.model import Case, Shape
+from atenport._manifest.model import Device
+from atenport._oracle.reference import WrongElement
+from atenport._schema import Form
+from atenport._symptoms import Symptom
+
+
+class Message(Struct, tag=True, frozen=True, omit_defaults=True):
+    pass
+
+
+class Probe(Message, frozen=True):
+    pass
+
+
+class Probed(Message, frozen=True):
+    machine: Machine
+
+
+class Setup(Message, frozen=True):
+    workspace: str
+    op: str
+    device: Device
+    libraries: dict[str, str]  # By implementation.
+    candidate: str | None = None
+    gpu: int = 0
+    sanitized: bool = False
+
+
+class Ready(Message, frozen=True):
+    forms: tuple[Form, ...]  # Those that the candidate has.
+
+
+class Check(Message, frozen=True):
+    """Answered with one Observation for each party, in order."""
+
+    case: Case
+    parties: tuple[str, ...]
+
+
+class Problem(Struct, frozen=True, omit_defaults=True):
+    symptom: Symptom
+    detail: str
+    element: WrongElement | None = None
+
+
+class Observation(Message, frozen=True):
+    outcome: Literal["returns", "raises", "dies", "not-run"]
+    problems: tuple[Problem, ...] = ()
+    message: str = ""  # The error, or why the case was not run.
+    error_class: str = ""
+    strides: Shape | None = None  # Of a fresh result, with 0 for dims of size 1.
+    digest: int = 0
+
+
+class Time(Message, frozen=True):
+    case: Case
+    parties: tuple[str, ...]
+    seconds: float
+    min_rounds: int
+    stream_library: str | None = None
+
+
+class Timed(Message, frozen=True):
+    """Seconds per call, in rounds: the n-th sample of every party is from the same round."""
+
+    samples: dict[str, list[float]]
+    host_seconds: dict[str, float]
+    problems: dict[str, str]  # Why a party has no samples.
+
+
+class Failed(Message, frozen=True):
+    """The request itself could not be served."""
+
+    message: str
+    exit_status: int
+
+
+Request = Probe | Setup | Check | Time
+Reply = Probed | Ready | Observation | Timed | Failed

@@ -1,0 +1,88 @@
+"""One op on one device, served by a worker that is replaced whenever it dies."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from atenport._cases.model import Case
+from atenport._errors import SetupError, UsageError
+from atenport._worker.process import START_SECONDS, Died, Worker, Zygote
+from atenport._worker.protocol import Check, Observation, Problem, Ready, Setup, Time, Timed
+
+_SANITIZER_REPORT = re.compile(
+    r"^=+ +(Invalid .*|Misaligned.*|Out-of-range.*)\n((?:=+ +.*\n){0,3})", re.M
+)
+
+
+def sanitizer_command(cuda_home: Path) -> list[str]:
+    tool = shutil.which("compute-sanitizer") or shutil.which(cuda_home / "bin/compute-sanitizer")
+    if tool is None:
+        raise SetupError(
+            "--sanitize needs compute-sanitizer. Install the whole CUDA toolkit, or add it to PATH."
+        )
+    # The caching allocator would hide overruns inside its own large blocks.
+    return [
+        *("env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", str(tool), "--tool=memcheck", "--padding=256"),
+        *("--print-limit=1", "--show-backtrace=no", "--report-api-errors=no"),
+    ]
+
+
+class Session:
+    def __init__(self, zygote: Zygote, setup: Setup, wrapper: Sequence[str] = ()) -> None:
+        self.setup = setup
+        self._zygote, self._wrapper = zygote, wrapper
+        self._worker: Worker | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.retire()
+
+    def retire(self) -> None:
+        """The next request gets a fresh worker."""
+        if self._worker:
+            self._worker.close()
+        self._worker = None
+
+    def start(self) -> Worker:
+        if self._worker is None:
+            self._worker = Worker(self._zygote, self._wrapper)
+            try:
+                self.forms = self._worker.ask(self.setup, Ready, START_SECONDS).forms
+            except Died as death:
+                if self.setup.candidate and not self._wrapper:
+                    raise UsageError(f"Loading {self.setup.candidate} {death}") from None
+                raise SetupError(
+                    f"The worker for {self.setup.op} did not start: it {death}"
+                ) from None
+        return self._worker
+
+    def check(self, case: Case, parties: Sequence[str], seconds: float) -> dict[str, Observation]:
+        seen: dict[str, Observation] = {}
+        while waiting := tuple(party for party in parties if party not in seen):
+            worker = self.start()
+            worker.send(Check(case, waiting))
+            for party in waiting:
+                try:
+                    seen[party] = worker.receive(Observation, seconds)
+                except Died as death:
+                    seen[party] = Observation("dies", (Problem(death.symptom, str(death)),))
+                if self.setup.sanitized and (
+                    report := _SANITIZER_REPORT.search(worker.output.decode(errors="replace"))
+                ):
+                    detail = re.sub(r"(?m)^=+ +", "", report[0]).strip()
+                    seen[party] = Observation("dies", (Problem("sanitizer", detail),))
+                if seen[party].outcome == "dies":
+                    self.retire()
+                    break
+        return seen
+
+    def time(self, request: Time) -> Timed:
+        try:
+            return self.start().ask(request, Timed, START_SECONDS)
+        except Died as death:
+            self.retire()
+            return Timed({}, {}, dict.fromkeys(request.parties, f"the worker {death}"))

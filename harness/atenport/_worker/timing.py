@@ -1,0 +1,207 @@
+"""Times several parties on one case, interleaved in random order."""
+
+import ctypes
+import gc
+import random
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from atenport._bench.rows import COMPILED, LIMIT, size_of
+from atenport._cases.model import POISONS
+from atenport._manifest.model import BUILTIN
+from atenport._manifest.specs import spec_of
+from atenport._oracle.contract import call_info, contract_of
+from atenport._worker.chunks import Chunks
+from atenport._worker.parties import Parties
+from atenport._worker.protocol import Time, Timed
+from atenport._worker.tensors import dtype_name, filled_tensors, synchronize
+
+Thunk = Callable[[], Any]
+
+_MAX_ROUNDS = 101
+_HOST_CALLS = 100
+_DELAY_CYCLES = 400_000  # Keeps the GPU waiting until the host has queued the call.
+_COPY_BYTES = 1 << 30
+
+
+def time_parties(parties: Parties, request: Time) -> Timed:
+    row = _Row(parties, request)
+    calls: dict[str, Thunk] = {}
+    problems: dict[str, str] = {}
+    for party in request.parties:
+        try:
+            call = row.bind(party)
+            if call is None:
+                problems[party] = "has no such overload"
+            else:
+                row.reset()
+                call()
+                synchronize(parties.device)
+                calls[party] = call
+        except Exception as error:
+            problems[party] = (
+                f"raises {type(error).__name__}: {str(error).strip().splitlines()[:1]}"
+            )
+
+    samples: dict[str, list[float]] = {party: [] for party in calls}
+    order = list(calls)
+    deadline = time.perf_counter() + request.seconds
+    gc.disable()
+    for done in range(_MAX_ROUNDS):
+        if done >= request.min_rounds and time.perf_counter() > deadline:
+            break
+        random.shuffle(order)
+        for party in order:
+            samples[party].append(
+                row.sample(calls[party]) * (row.limit_scale if party == LIMIT else 1)
+            )
+    gc.enable()
+
+    kernels = {party: call for party, call in calls.items() if party != LIMIT}
+    on_gpu = parties.device.type == "cuda"
+    host = {party: row.host_seconds(call, 5) for party, call in kernels.items() if on_gpu}
+    for party, call in kernels.items():
+        if problem := row.problem_of(call):
+            problems[party] = problem
+            del samples[party]
+    return Timed(samples, host, problems)
+
+
+class _Row:
+    def __init__(self, parties: Parties, request: Time) -> None:
+        self.parties, self.request = parties, request
+        self.op, self.case, self.device = parties.op, request.case, parties.device
+        self.schema = self.op.schemas[self.case.overload]
+        self.tensors = filled_tensors(self.op, self.case, self.device)
+        self.inputs = dict(self.tensors)
+        self.changed = self.schema.written if self.schema.form == "in-place" else None
+        if self.changed:
+            self.inputs[self.changed] = self.tensors[self.changed].clone()
+        self.is_tiny = size_of(self.case) == "tiny"
+        self.flush = torch.ones(
+            0 if self.is_tiny else _flush_bytes(self.device) // 4, device=self.device
+        )
+        self.limit_scale = 1.0
+
+    def bind(self, party: str) -> Thunk | None:
+        arguments = self.case.arguments | self.tensors
+        if party == LIMIT:
+            return self._limit()
+        if party != COMPILED:
+            return self.parties.bind(party, self.schema, arguments)
+        functional = self.op.functional(self.schema)
+        inputs = {name: value for name, value in arguments.items() if name != "out"}
+        eager = functional and self.parties.bind(BUILTIN, functional, inputs)
+        if not eager:
+            return None
+        target = self.tensors.get(self.schema.written or "")
+        torch.compiler.reset()
+        # Not every out= overload can be traced. The compiler fuses this copy away.
+        whole = (lambda: eager()) if target is None else (lambda: target.copy_(eager()))
+        return torch.compile(whole, dynamic=False)
+
+    def reset(self) -> None:
+        if self.changed:
+            self.tensors[self.changed].copy_(self.inputs[self.changed])
+
+    def sample(self, call: Thunk) -> float:
+        if self.is_tiny:
+            return self.host_seconds(call, _HOST_CALLS)
+        self.reset()
+        # The cache is left full of dirty lines, so a kernel pays for as many as it leaves behind.
+        self.flush.neg_() if self.device.type == "cpu" else self.flush.zero_()
+        if self.device.type == "cpu":
+            start = time.perf_counter()
+            result = call()
+            seconds = time.perf_counter() - start
+            del result  # Freeing it is not the kernel's work.
+            return seconds
+        begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(_DELAY_CYCLES)
+        begin.record()
+        call()
+        end.record()
+        end.synchronize()
+        return float(begin.elapsed_time(end)) / 1e3
+
+    def host_seconds(self, call: Thunk, count: int) -> float:
+        self.reset()
+        synchronize(self.device)
+        stamps = [time.perf_counter()]
+        for _ in range(count):
+            call()
+            stamps.append(time.perf_counter())
+        return statistics.median(b - a for a, b in zip(stamps, stamps[1:], strict=False))
+
+    def problem_of(self, call: Thunk) -> str | None:
+        """Checks the output once more, now that the timing is over."""
+        expected = contract_of(self.op, self.case).result
+        assert expected
+        self.reset()
+        if self.schema.form == "out":
+            self.tensors["out"].untyped_storage().fill_(POISONS[0])
+        returned = call()
+        result = self.tensors[self.schema.written] if self.schema.written else returned
+        if not isinstance(result, torch.Tensor) or (tuple(result.shape), dtype_name(result)) != (
+            expected.shape,
+            expected.dtype,
+        ):
+            return "gives the wrong shape or dtype"
+        functional = self.op.functional(self.schema)
+
+        def small_call(arguments: dict[str, Any]) -> Any:
+            builtin = functional and self.parties.bind(BUILTIN, functional, arguments)
+            return builtin() if builtin else None
+
+        wrong = Chunks(self.op, self.case, expected, result).first_wrong(self.inputs, small_call)
+        return (
+            wrong
+            and f"gives wrong values: at {list(wrong.index)} expected {wrong.expected}, got {wrong.actual}"
+        )
+
+    def _limit(self) -> Thunk:
+        """A call that takes, times `limit_scale`, as long as the row's fewest bytes must."""
+        read, written = spec_of(self.op).bytes_moved(
+            call_info(self.schema, self.case), bool(self.changed)
+        )
+        if self.device.type == "cuda":
+            source = torch.rand(_COPY_BYTES // 4, device=self.device)
+            self.limit_scale = (read + written) / (2 * _COPY_BYTES)
+            return partial(torch.empty_like(source).copy_, source)
+        stream = ctypes.CDLL(self.request.stream_library).atenport_stream
+        size = max(written, read // 4)
+        out, *sources = (torch.ones(size // 4 + 1) for _ in range(1 + min(-(-read // size), 4)))
+        if self.changed and sources:
+            sources[0] = out
+        fresh = self.schema.form == "functional"
+        self.limit_scale = (read + written) / (read + size)
+
+        def call() -> torch.Tensor:
+            target = torch.empty_like(out) if fresh else out
+            pointers = (ctypes.c_void_p * 4)(*(source.data_ptr() for source in sources))
+            stream(
+                ctypes.c_void_p(target.data_ptr()),
+                pointers,
+                ctypes.c_int64(read),
+                ctypes.c_int64(size),
+                fresh,
+            )
+            return target
+
+        return call
+
+
+def _flush_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return 4 * int(torch.cuda.get_device_properties(device).L2_cache_size)
+    sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+    largest = max(
+        (int(path.read_text().strip().rstrip("K")) << 10 for path in sizes), default=32 << 20
+    )
+    return min(3 * largest, 512 << 20)

@@ -1,0 +1,18 @@
+"""Checks a kernel from a test suite, in one line."""
+
+from collections.abc import Callable
+from typing import Any
+
+from atenport._check import check
+
+__all__ = ["assert_parity"]
+
+
+def assert_parity(
+    op: str, candidate: Callable[..., Any] | str | None = None, **options: Any
+) -> None:
+    """Raises AssertionError, with the findings, unless `atenport.check` with these arguments passes."""
+    __tracebackhide__ = True  # Pytest then points at the caller.
+    report = check(op, candidate, **options)
+    if not report.passed:
+        raise AssertionError(str(report))
