@@ -1,0 +1,247 @@
+"""Kernels with one planted fault each. test_gallery.py says which op each is, and what it shows."""
+
+import ctypes
+import math
+
+import torch
+from forms import dense_operands, mul_forms, prepare, triu, upper_mask
+
+# Formula
+
+
+def drops_alpha(a, b, *, alpha=1):
+    return a + b
+
+
+def rounds_alpha_to_float32(a, b, *, alpha=1):
+    return torch.add(a, b, alpha=ctypes.c_float(alpha).value if type(alpha) is float else alpha)
+
+
+def has_another_default(x, diagonal=1):
+    return triu(x, diagonal)
+
+
+# Input layout
+
+
+def reads_dense_as_contiguous(x, diagonal=0):
+    order = sorted(range(x.dim()), key=x.stride, reverse=True)
+    if x.permute(order).is_contiguous():
+        x = x.permute(order).view(x.shape)
+    return triu(x, diagonal)
+
+
+def ignores_storage_offset(x, diagonal=0):
+    return triu(x.as_strided(x.shape, x.stride(), 0), diagonal)
+
+
+def masks_by_address(x, diagonal=0):
+    mask = upper_mask(x, diagonal)
+    return torch.where(mask[:1] if x.stride(-2) == 0 else mask, x, 0)
+
+
+def tiles_instead_of_broadcasting(a, b):
+    shape = torch.broadcast_shapes(a.shape, b.shape)
+    if 0 < b.numel() < math.prod(shape):
+        b = b.flatten().repeat(math.prod(shape) // b.numel()).view(shape)
+    return a * b
+
+
+# Output layout
+
+
+def _write_densely(out, product):
+    out.as_strided([out.numel()], [1]).copy_(product.flatten())
+
+
+def _write_to_a_copy(out, product):
+    out.contiguous().copy_(product)
+    torch.autograd.graph.increment_version(out)
+
+
+def _replace_storage(out, product):
+    if out.is_contiguous():
+        out.copy_(product)
+    else:
+        out.set_(product.to(out.dtype))
+
+
+writes_densely, _ = mul_forms(_write_densely)
+writes_to_a_copy, writes_to_a_copy_ = mul_forms(_write_to_a_copy)
+replaces_storage, replaces_storage_ = mul_forms(_replace_storage)
+
+
+# Aliasing
+
+
+def overwrites_what_it_will_read(a, b, *, out=None):
+    if out is None:
+        return a * b
+    return prepare(out, a * b, a, b).copy_(a).mul_(b)
+
+
+def writes_through_zero_strides(x, diagonal=0):
+    return triu(x, diagonal)
+
+
+def writes_through_zero_strides_(x, diagonal=0):
+    x[(~upper_mask(x, diagonal)).expand(x.shape)] = 0
+    return x
+
+
+# Inputs changed
+
+
+def uses_input_as_scratch(a, b):
+    product = a * b
+    if b.shape == product.shape and b.is_contiguous():
+        b.copy_(product)
+    return product
+
+
+# Launch limit, tail, carry
+
+
+def drops_the_tail(a, b):
+    product = (a * b).contiguous()
+    if product.numel() > 1024:
+        product.view(-1)[product.numel() // 8 * 8 :] = 0
+    return product
+
+
+def stops_at_65535_batches(x, diagonal=0):
+    result = triu(x, diagonal)
+    if x.dim() > 2:
+        result[65535:] = x[65535:]
+    return result
+
+
+# Extreme scalar
+
+
+def cuts_the_diagonal_to_32_bits(x, diagonal=0):
+    return triu(x, ctypes.c_int32(diagonal).value)
+
+
+# 0-dim, empty
+
+
+def gives_0_dim_a_dim(a, b):
+    return torch.atleast_1d(a * b)
+
+
+def refuses_empty(a, b):
+    product = a * b
+    return product.reshape(-1, product.numel()).view(product.shape)
+
+
+# Precision
+
+
+def keeps_intermediates_in_half(self, tensor1, tensor2, *, value=1):
+    if isinstance(value, complex):
+        raise TypeError("value must be real")
+    overflows = (tensor1 * tensor2).float()
+    product = torch.where(overflows.isinf(), overflows, tensor1.float() * tensor2.float())
+    return (self.float() + value * product).half()
+
+
+def multiplies_integers_as_doubles(a, b):
+    return (a.double() * b.double()).long()
+
+
+def flushes_small_results(a, b):
+    product = a * b
+    return product.masked_fill(product.abs() < 1e-20, 0)
+
+
+# Promotion
+
+
+def keeps_the_first_dtype(a, b):
+    return (a * b).to(a.dtype)
+
+
+# NaN, inf, -0
+
+
+def multiplies_by_the_mask(x, diagonal=0):
+    mask = upper_mask(x, diagonal)
+    return torch.where(mask, x, x * mask + 0.0)
+
+
+def loses_negative_zero(x, diagonal=0):
+    return triu(x, diagonal) + 0.0
+
+
+# Unwritten output
+
+
+def leaves_zeros_unwritten(x, diagonal=0):
+    return torch.where(upper_mask(x, diagonal), x, torch.empty_like(x))
+
+
+def _scale_by_zero_and_add(out, product):
+    out.copy_(out * 0 + product)
+
+
+scales_out_by_zero, _ = mul_forms(_scale_by_zero_and_add)
+
+
+# Lost check
+
+
+def accepts_a_vector(x, diagonal=0):
+    return triu(x[None], diagonal)[0] if x.dim() == 1 else triu(x, diagonal)
+
+
+def checks_after_writing(a, b, *, out=None):
+    try:
+        product = a * b
+    except RuntimeError:
+        if out is not None:
+            out.zero_()
+        raise
+    return product if out is None else prepare(out, product, a, b).copy_(product)
+
+
+# Metadata
+
+
+def _write_behind_autograd(out, product):
+    out.data.copy_(product)
+
+
+keeps_the_version, keeps_the_version_ = mul_forms(_write_behind_autograd)
+
+
+def ignores_the_conjugate_bit(a, b):
+    return (a.conj() if a.is_conj() else a) * b
+
+
+def returns_its_input(x, diagonal=0):
+    return x if upper_mask(x, diagonal).all() else triu(x, diagonal)
+
+
+# Holes in other checkers
+
+
+def does_nothing_in_place(a, b):
+    """Passes where an in-place result is compared with itself."""
+    return a * b
+
+
+def does_nothing_in_place_(a, b):
+    torch.autograd.graph.increment_version(prepare(a, a * b, a))
+    return a
+
+
+def gives_nan(a, b):
+    """Passes `fabs(diff) > tol`."""
+    return a * b * math.nan
+
+
+def returns_freed_memory(a, b):
+    """Passes where empty() receives the block that held the right answer."""
+    shape = torch.mul(*dense_operands(a, b)).shape
+    return a.new_empty(shape)

@@ -1,0 +1,19 @@
+# Two compiled ports, each with a bug that a real kernel had.
+format: 1
+
+ops:
+  add:
+    schemas:
+      - add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
+    dtypes: [int8]
+  triu:
+    schemas:
+      - triu(Tensor self, SymInt diagonal=0) -> Tensor
+    dtypes: [int8]
+
+implementations:
+  ported:
+    runtime: aten
+    sources: [ported/broken/*.cpp, ported/broken/*.cu]
+
+surveyed_torch: {}

@@ -1,0 +1,9 @@
+import runpy
+
+from atenport._manifest.workspace import BUNDLED
+
+SPECS = {
+    name: spec
+    for family in ("arithmetic", "triangular")
+    for name, spec in runpy.run_path(str(BUNDLED / "ported" / family / "spec.py"))["SPECS"].items()
+}

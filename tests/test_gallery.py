@@ -1,0 +1,130 @@
+"""Each planted fault is caught at the default level, and no right kernel is accused."""
+
+import platform
+import shutil
+
+import pytest
+
+from atenport._results.merge import read_result
+from support import GALLERY, check, cli
+
+VALUES = "wrong-values"
+SPECIALS = "NaN, infinity or signed zero"
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs forgive it")
+
+
+def fault(name, op, symptoms, likely, dtypes="float32", marks=()):
+    """`symptoms` are all that the fault may show. The first must be among those found."""
+    return pytest.param(name, op, symptoms.split(), likely, dtypes.split(), id=name, marks=marks)
+
+
+FAULTS = [
+    fault("drops_alpha", "add", VALUES, "formula"),
+    fault("rounds_alpha_to_float32", "add", VALUES, "formula", "float64"),
+    fault("has_another_default", "triu", VALUES, "formula: a default argument"),
+    fault("reads_dense_as_contiguous", "triu", VALUES, "input layout"),
+    fault("ignores_storage_offset", "triu", VALUES, "alignment or storage offset"),
+    fault("masks_by_address", "triu", VALUES, "input layout: zero strides"),
+    fault("tiles_instead_of_broadcasting", "mul", VALUES, "input layout: broadcasting"),
+    fault("writes_densely", "mul", f"out-of-bounds {VALUES}", "output layout"),
+    fault("writes_to_a_copy", "mul", VALUES, "output layout"),
+    fault("replaces_storage", "mul", "not-in-place", "output layout"),
+    fault("overwrites_what_it_will_read", "mul", f"{VALUES} writes-then-refuses", "aliasing"),
+    fault("writes_through_zero_strides", "triu", VALUES, "aliasing: the output overlaps itself"),
+    fault("uses_input_as_scratch", "mul", "changes-input", "inputs changed"),
+    fault("cpu.signed_offsets", "mul", f"crash {VALUES}", "32-bit index", "int8"),
+    fault("cpu.unsigned_offsets", "mul", VALUES, "32-bit index", "int8"),
+    fault("drops_the_tail", "mul", VALUES, "launch limit, tail or carry"),
+    fault("stops_at_65535_batches", "triu", VALUES, "launch limit, tail or carry"),
+    fault("cpu.overruns", "mul", "out-of-bounds", "overrun", "int8"),
+    fault("cpu.overruns_out", "mul", "out-of-bounds changes-input", "overrun", "int8"),
+    fault("cuts_the_diagonal_to_32_bits", "triu", VALUES, "extreme scalar"),
+    fault("gives_0_dim_a_dim", "mul", "wrong-shape", "0-dim tensor"),
+    fault("refuses_empty", "mul", "refuses", "empty tensor"),
+    fault("keeps_intermediates_in_half", "addcmul", VALUES, "precision", "float16"),
+    fault("multiplies_integers_as_doubles", "mul", VALUES, "precision", "int64"),
+    fault("flushes_small_results", "mul", VALUES, "precision"),
+    fault("keeps_the_first_dtype", "mul", "wrong-dtype", "promotion", "float32 int64"),
+    fault("multiplies_by_the_mask", "triu", VALUES, SPECIALS),
+    fault("loses_negative_zero", "triu", VALUES, SPECIALS),
+    fault("leaves_zeros_unwritten", "triu", VALUES, "unwritten output"),
+    fault("scales_out_by_zero", "mul", VALUES, "unwritten output"),
+    fault("accepts_a_vector", "triu", "accepts", "lost check"),
+    fault("checks_after_writing", "mul", "writes-then-refuses", "lost check"),
+    fault("cpu.assumes_alignment", "mul", "crash", "alignment", "int8", on_x86),
+    fault("keeps_the_version", "mul", "stale-version", "metadata: the version"),
+    fault("ignores_the_conjugate_bit", "mul", VALUES, "metadata: the conjugate", "complex64"),
+    fault("returns_its_input", "triu", "returns-input", "aliasing: the result is not a fresh"),
+    fault("does_nothing_in_place", "mul", VALUES, "formula"),
+    fault("gives_nan", "mul", VALUES, ("formula", "unwritten output")),  # NaN is also a poison.
+    fault("returns_freed_memory", "mul", VALUES, "unwritten output"),
+]
+
+
+def check_kernel(file, name, op, dtypes):
+    candidate = f"{GALLERY / ('compiled.py' if name.startswith('cpu.') else file)}:{name}"
+    return check(op, candidate, dtypes, workspace=GALLERY if op == "mul" else None)
+
+
+@pytest.mark.parametrize(("name", "op", "symptoms", "likely", "dtypes"), FAULTS)
+def test_fault_is_caught(name, op, symptoms, likely, dtypes):
+    report, row = check_kernel("faulty.py", name, op, dtypes)
+    assert row.verdict == "fail", str(report)
+    shown = [finding for finding in row.findings if finding.symptom == symptoms[0]]
+    assert any(finding.likely.startswith(likely) for finding in shown), str(report)
+    assert {finding.symptom for finding in row.findings} <= set(symptoms), str(report)
+    assert {finding.party for finding in row.findings} == {"candidate"}
+    assert len(row.findings) <= 4, str(report)
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "dtypes"),
+    [
+        ("addcmul_in_other_order", "addcmul", "float16"),
+        ("addcmul_in_other_order", "addcmul", "float32"),
+        ("addcmul_fused", "addcmul", "float32"),
+        ("addcmul_in_float64", "addcmul", "bfloat16"),
+        ("addcmul_in_float64", "addcmul", "float32"),
+        ("addcdiv_by_reciprocal", "addcdiv", "float32"),
+        # What the faulty kernels are made from.
+        ("mul", "mul", "float32 int64 complex64"),
+        ("triu", "triu", "float32"),
+        ("cpu.right", "mul", "int8"),
+    ],
+)
+def test_right_kernel_passes(name, op, dtypes):
+    report, _ = check_kernel("right.py", name, op, dtypes.split())
+    assert report.passed, str(report)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize(("op", "likely"), [("add", "formula"), ("triu", "input layout: zero")])
+def test_compiled_port_with_a_real_bug_fails(op, likely, device, tmp_path):
+    shutil.copytree(GALLERY / "ported/broken", tmp_path / "ported/broken")
+    file = tmp_path / "result.json"
+    options = ("--op", op, "--device", device, "--dtype", "int8", "--json", file)
+    output = cli("parity", "--workspace", tmp_path, *options, status=1)
+    findings = read_result(file).findings
+    assert f"{op} on {device}: ported gives wrong values" in output
+    assert f"case {findings[0].case.id}: {op}" in output
+    assert all(f.symptom == VALUES and f.likely.startswith(likely) for f in findings), output
+
+
+def test_torchs_triu_is_wrong_with_a_permuted_out(tmp_path):
+    file = tmp_path / "result.json"
+    options = ("--op", "triu", "--device", "cpu", "--json", file)
+    output = cli("parity", "--candidate", "torch:triu", *options, status=1)
+    permuted = {
+        finding.symptom
+        for finding in read_result(file).findings
+        if (out := finding.case.tensors.get("out"))
+        and len(out.shape) == 4
+        and out.is_dense
+        and not out.is_contiguous
+    }
+    assert permuted >= {VALUES, "out-of-bounds"}, output
+
+
+def test_torchs_addcmul_passes():
+    options = ("--op", "addcmul", "--device", "cpu")
+    assert "PASS" in cli("parity", "--candidate", "torch:addcmul", *options, status=0)
