@@ -22,6 +22,8 @@ Tensor run_addcdiv(const Tensor& out, const Tensor& self, const Tensor& tensor1,
   TORCH_CHECK(
       !isIntegralType(tensor1.scalar_type(), true) || !isIntegralType(tensor2.scalar_type(), true),
       "Integer division with addcdiv is not supported: make tensor1 or tensor2 floating");
+  TORCH_CHECK_NOT_IMPLEMENTED(result_type({self, tensor1, tensor2}) != at::kComplexHalf,
+                              "addcdiv is not implemented for 'ComplexHalf'");
   refuse_cpu_scalar("addcdiv", self, {tensor1, tensor2});
   refuse_cpu_scalar("addcdiv", tensor1, {self, tensor2});
   refuse_cpu_scalar("addcdiv", tensor2, {self, tensor1});

@@ -31,6 +31,115 @@ implementations:
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 
 differences:
+  - name: promotion
+    kind: intended-change
+    when: [mixed-dtypes]
+    legacy: [refuses]
+    ported: [returns]
+    reason: TH took one dtype for all tensors. ATen promotes.
+  - name: result-strides
+    kind: intended-change
+    forms: [functional]
+    when: [strided-input]
+    legacy: [other-strides]
+    ported: [returns]
+    reason: TH's results were contiguous. ATen's follow the inputs.
+  - name: expanded-output
+    kind: intended-change
+    when: [expanded-output]
+    legacy: [wrong-values, accepts]
+    ported: [raises]
+    reason: TH did not check for an output that overlaps itself, and wrote garbage.
+  - name: partial-overlap
+    kind: intended-change
+    when: [partial-overlap]
+    legacy: [wrong-values, accepts]
+    ported: [raises]
+    reason: TH did not check for an output that overlaps an input in part.
+  - name: strides-after-a-cast
+    kind: intended-change
+    devices: [cpu]
+    forms: [functional]
+    when: [mixed-dtypes, expanded-input]
+    builtin: [other-strides]
+    ported: [returns]
+    reason: >-
+      ATen's CPU cast fills in an expanded operand, which then has a say in the result's layout. The
+      port keeps it expanded, as ATen does on CUDA.
+  - name: cpu-scalar
+    kind: intended-change
+    ops: [addcmul]
+    devices: [cuda]
+    when: [cpu-operand]
+    legacy: [refuses]
+    ported: [returns]
+    reason: THC took no 0-dim CPU tensor as an operand.
+  - name: integer-division
+    kind: intended-change
+    ops: [addcdiv]
+    dtypes: [uint8, int8, int16, int32, int64]
+    legacy: [accepts, crash]
+    ported: [raises]
+    reason: TH truncated, and died on a zero divisor. ATen refuses to divide integers here.
+  - name: out-is-tensor1
+    kind: legacy-bug
+    forms: [out]
+    when: [writes-tensor1]
+    unless: [partial-overlap]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: TH first copies self to out, which overwrites the operand.
+  - name: out-is-tensor2
+    kind: legacy-bug
+    forms: [out]
+    when: [writes-tensor2]
+    unless: [partial-overlap]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: The same copy overwrites tensor2.
+  - name: half-overflow
+    kind: legacy-bug
+    devices: [cuda]
+    dtypes: [float16]
+    when: [extreme-values]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: THC rounds to half after every operation, so an intermediate can overflow.
+  - name: half-scalar
+    kind: legacy-bug
+    devices: [cuda]
+    dtypes: [float16]
+    when: [extreme-scalar]
+    legacy: [wrong-values, refuses]
+    ported: [returns]
+    reason: THC rounds a scalar to half, and refuses one beyond half's range.
+  - name: half-underflow
+    kind: legacy-bug
+    ops: [addcdiv]
+    devices: [cuda]
+    dtypes: [float16]
+    when: [tiny-values]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: THC's half intermediates also overflow or underflow among tiny values.
+  - name: half-product-overflow
+    kind: legacy-bug
+    ops: [addcmul]
+    devices: [cuda]
+    dtypes: [float16]
+    when: [close-values]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: THC rounds 300 * 300 to half, where it overflows, before value scales it down.
+  - name: wide-value
+    kind: intended-change
+    ops: [addcmul]
+    devices: [cuda]
+    dtypes: [uint8, int8, int16, int32]
+    when: [invalid, extreme-scalar]
+    builtin: [accepts]
+    ported: [raises]
+    reason: ATen refuses a value that the integer type cannot hold on CPU only. The port always does.
 
 benchmarks:
   - name: contiguous

@@ -43,7 +43,10 @@ class Addcdiv(Addcmul):
     def result(self, call: Call) -> TensorInfo:
         if {kind(call.tensor1.dtype), kind(call.tensor2.dtype)} <= {"bool", "integer"}:
             raise Invalid("addcdiv does not divide integers")
-        return super().result(call)
+        result = super().result(call)
+        if result.dtype == "complex32":
+            raise Invalid("addcdiv does not take complex32", binding=False)
+        return result
 
     def term(self, call: Call) -> Array:
         return call.value * call.tensor1 / call.tensor2

@@ -46,6 +46,162 @@ implementations:
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 
 differences:
+  - name: promotion
+    kind: intended-change
+    when: [mixed-dtypes]
+    legacy: [refuses]
+    ported: [returns]
+    reason: TH took one dtype for all tensors. ATen promotes.
+  - name: result-strides
+    kind: intended-change
+    forms: [functional]
+    when: [strided-input]
+    legacy: [other-strides]
+    ported: [returns]
+    reason: TH's results were contiguous. ATen's follow the inputs.
+  - name: expanded-output
+    kind: intended-change
+    when: [expanded-output]
+    legacy: [wrong-values, accepts]
+    ported: [raises]
+    reason: TH did not check for an output that overlaps itself, and wrote garbage.
+  - name: partial-overlap
+    kind: intended-change
+    when: [partial-overlap]
+    legacy: [wrong-values, accepts]
+    ported: [raises]
+    reason: TH did not check for an output that overlaps an input in part.
+  - name: strides-after-a-cast
+    kind: intended-change
+    devices: [cpu]
+    forms: [functional]
+    when: [mixed-dtypes, expanded-input]
+    builtin: [other-strides]
+    ported: [returns]
+    reason: >-
+      ATen's CPU cast fills in an expanded operand, which then has a say in the result's layout. The
+      port keeps it expanded, as ATen does on CUDA.
+  - name: cpu-scalar
+    kind: intended-change
+    devices: [cuda]
+    when: [cpu-operand]
+    legacy: [refuses]
+    ported: [returns]
+    reason: THC took no 0-dim CPU tensor as an operand.
+  - name: scalar-promotion
+    kind: intended-change
+    when: [scalar-promotes]
+    legacy: [wrong-dtype, refuses, accepts]
+    ported: [returns, raises]
+    reason: >-
+      TH cast a scalar to the tensor's type, so an integer times 0.5 was 0 and a complex scalar was
+      refused. ATen promotes, and raises in place.
+  - name: wide-scalar
+    kind: intended-change
+    dtypes: [uint8, int8, int16, int32, int64]
+    when: [extreme-scalar]
+    legacy: [refuses]
+    ported: [returns]
+    reason: TH refused an operand that the integer type cannot hold. ATen lets it wrap.
+  - name: boolean-alpha
+    kind: intended-change
+    ops: [add]
+    when: [boolean-alpha]
+    legacy: [accepts]
+    ported: [raises]
+    reason: TH took True as 1. ATen wants a bool result for a bool alpha.
+  - name: half-overflow
+    kind: legacy-bug
+    ops: [add]
+    devices: [cuda]
+    dtypes: [float16]
+    when: [extreme-values]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: THC rounds to half after every operation, so an intermediate can overflow.
+  - name: half-scalar
+    kind: legacy-bug
+    devices: [cuda]
+    dtypes: [float16]
+    when: [extreme-scalar]
+    legacy: [wrong-values, refuses]
+    ported: [returns]
+    reason: THC rounds a scalar to half, and refuses one beyond half's range.
+  - name: half-tail-overflow
+    kind: builtin-bug
+    ops: [add]
+    devices: [cpu]
+    dtypes: [float16, bfloat16]
+    when: [extreme-values]
+    builtin: [wrong-values]
+    ported: [returns]
+    reason: The scalar tail of ATen's loop rounds alpha * other to half. Its vector body does not.
+  - name: builtin-half-scalar
+    kind: intended-change
+    ops: [add]
+    devices: [cpu]
+    dtypes: [float16]
+    when: [extreme-scalar]
+    builtin: [refuses, wrong-values]
+    ported: [returns]
+    reason: >-
+      ATen rounds scalars to half on CPU: it refuses a large alpha, and a large operand overflows.
+      The port keeps them in float, as ATen does on CUDA.
+  - name: scalar-out-casts
+    kind: intended-change
+    ops: [add, mul]
+    forms: [out]
+    when: [scalar-operand, mixed-dtypes]
+    builtin: [refuses]
+    ported: [returns]
+    reason: >-
+      The Scalar_out overloads want out in the result's dtype. The port casts, as the torch
+      functions do.
+  - name: scalar-out-overlap
+    kind: intended-change
+    ops: [add, mul]
+    forms: [out]
+    when: [scalar-operand, partial-overlap]
+    builtin: [accepts]
+    ported: [raises]
+    reason: >-
+      The Scalar_out overloads go through a temporary. The port checks for overlap, as the torch
+      functions do.
+  - name: expression-overlap
+    kind: intended-change
+    ops: [muladd]
+    forms: [out]
+    when: [partial-overlap]
+    builtin: [accepts]
+    ported: [raises]
+    reason: >-
+      The expression's product is a temporary, so it cannot overlap out. The fused op has none.
+  - name: expression-refuses-late
+    kind: intended-change
+    ops: [muladd]
+    forms: [in-place]
+    when: [scalar-promotes, invalid]
+    builtin: [writes-then-refuses]
+    ported: [raises]
+    reason: The expression has multiplied in place by the time that add_ refuses c.
+  - name: alpha-against-out
+    kind: intended-change
+    ops: [add]
+    forms: [out]
+    when: [mixed-dtypes, scalar-promotes, invalid]
+    builtin: [accepts]
+    ported: [raises]
+    reason: >-
+      ATen checks alpha against the dtype of out, and then truncates it to the inputs' integer type.
+      The port checks it against the type that it computes in.
+  - name: boolean-alpha-against-out
+    kind: intended-change
+    ops: [add]
+    forms: [out]
+    when: [mixed-dtypes, boolean-alpha]
+    builtin: [refuses]
+    ported: [returns]
+    reason: For the same reason ATen refuses a bool alpha for bool inputs when out is not bool.
 
 benchmarks:
   - name: contiguous

@@ -34,6 +34,7 @@ class Mul(Spec):
 
 class Add(Mul):
     tolerance = 2
+    trait_names = ("boolean-alpha",)
 
     def result(self, call: Call) -> TensorInfo:
         result = super().result(call)
@@ -59,6 +60,9 @@ class Add(Mul):
 
     def exact(self, call: Call) -> Any:
         return (call.alpha == 0) | (call.other == 0)
+
+    def traits(self, call: Call) -> list[str]:
+        return ["boolean-alpha"] if isinstance(call.alpha, bool) else []
 
 
 class Muladd(Mul):

@@ -65,21 +65,19 @@ template <class T>
 __global__ void __launch_bounds__(kThreads)
     interleaved_kernel(const __grid_constant__ Interleaved call) {
   __shared__ uint4 shared[2][3 * kThreads];
-  auto slot_of = [&](int step) -> Slot {
-    const uint32_t index = ((blockIdx.x * 3 + step) * kThreads + threadIdx.x) * kWide<T>;
-    return {call.operands[0].begin + static_cast<int64_t>(index * sizeof(T)), index, 0,
-            min(kWide<T>, static_cast<int>(call.components - index))};
+  auto slot_of = [&](int step) {
+    return slot_of_run<T>(call.operands[0].begin, call.components,
+                          (blockIdx.x * 3 + step) * kThreads + threadIdx.x);
   };
-  Load<T> loads[2][3];
+  uint4 words[2][3];
 #pragma unroll
   for (int n = 0; n < 6; ++n) {
-    const Slot slot = slot_of(n % 3);
-    if (slot.count > 0) loads[n / 3][n % 3].start(call.operands[1 + n / 3], slot);
+    const Walk& input = call.operands[1 + n / 3];
+    const uint32_t word = (blockIdx.x * 3 + n % 3) * kThreads + threadIdx.x;
+    words[n / 3][n % 3] = load_word<T>(input, input.begin + int64_t{word} * 16);
   }
 #pragma unroll
-  for (int n = 0; n < 6; ++n) {
-    shared[n / 3][n % 3 * kThreads + threadIdx.x] = bits_as<uint4>(loads[n / 3][n % 3].finish());
-  }
+  for (int n = 0; n < 6; ++n) shared[n / 3][n % 3 * kThreads + threadIdx.x] = words[n / 3][n % 3];
   __syncthreads();
 
   struct Words {
@@ -89,8 +87,8 @@ __global__ void __launch_bounds__(kThreads)
     T component[3 * kWide<T>];
   };
   Words& mine = reinterpret_cast<Words*>(shared[0])[threadIdx.x];
-  const auto a = bits_as<Triples>(Words(mine));
-  const auto b = bits_as<Triples>(Words(reinterpret_cast<Words*>(shared[1])[threadIdx.x]));
+  const auto a = bits_as<Triples>(mine);
+  const auto b = bits_as<Triples>(reinterpret_cast<Words*>(shared[1])[threadIdx.x]);
   Triples out;
 #pragma unroll
   for (int i = 0; i < 3 * kWide<T>; i += 3) {
@@ -101,7 +99,7 @@ __global__ void __launch_bounds__(kThreads)
 
 #pragma unroll
   for (int step = 0; step < 3; ++step) {
-    store(slot_of(step), bits_as<Pack<T>>(uint4(shared[0][step * kThreads + threadIdx.x])));
+    store(slot_of(step), bits_as<Pack<T>>(shared[0][step * kThreads + threadIdx.x]));
   }
 }
 
@@ -116,7 +114,8 @@ void launch_interleaved(Layout layout) {
 void cross(const Cross& call) {
   ATENPORT_DISPATCH_NUMBERS(call.dtype, "cross", [&] {
     call.layout.split(kMaxNumel / 4, kMaxDims, [&](const Layout& layout) {
-      if (call.is_interleaved() && layout.address[0] % 16 == 0) {
+      const bool aligned = (layout.address[0] | layout.address[1] | layout.address[2]) % 16 == 0;
+      if (call.is_interleaved() && aligned) {
         return launch_interleaved<scalar_t>(layout);
       }
       const auto [out, a, b] = call.component_stride;

@@ -23,6 +23,70 @@ implementations:
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 
 differences:
+  - name: expanded-output
+    kind: intended-change
+    when: [expanded-output]
+    legacy: [wrong-values, accepts]
+    ported: [raises]
+    reason: TH did not check for an output that overlaps itself, and wrote garbage.
+  - name: broadcasting
+    kind: intended-change
+    when: [broadcast]
+    legacy: [refuses]
+    ported: [returns]
+    reason: TH needed equal shapes.
+  - name: negative-dim
+    kind: intended-change
+    when: [negative-dim]
+    legacy: [wrong-values, accepts]
+    ported: [returns, raises]
+    reason: To TH any negative dim meant the first dim of size 3. ATen counts from the end.
+  - name: out-is-an-input
+    kind: intended-change
+    when: [aliased]
+    legacy: [wrong-values, accepts]
+    ported: [returns, raises]
+    reason: >-
+      TH overwrote components that it had yet to read. The port raises where ATen's check sees the
+      overlap, and else reads a copy.
+  - name: strided-out-is-an-input
+    kind: builtin-bug
+    devices: [cpu]
+    when: [aliased, strided-output]
+    builtin: [wrong-values]
+    ported: [returns]
+    reason: >-
+      ATen's overlap check gives up on views with gaps, and its CPU kernel then fails as TH's did.
+  - name: half-close-values
+    kind: legacy-bug
+    devices: [cuda]
+    dtypes: [float16]
+    when: [close-values]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: THC rounds each product to half, where it overflows.
+  - name: builtin-half-close-values
+    kind: builtin-bug
+    dtypes: [float16]
+    when: [close-values]
+    builtin: [wrong-values]
+    ported: [returns]
+    reason: ATen rounds each product to half, so the cross of [300, 300, 300] with itself is NaN.
+  - name: half-extreme-values
+    kind: legacy-bug
+    devices: [cuda]
+    dtypes: [float16]
+    when: [extreme-values]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: THC rounds each product to half, where it overflows.
+  - name: builtin-half-extreme-values
+    kind: builtin-bug
+    dtypes: [float16, bfloat16]
+    when: [extreme-values]
+    builtin: [wrong-values]
+    ported: [returns]
+    reason: ATen rounds each product to half, so the cross of [300, 300, 300] with itself is NaN.
 
 benchmarks:
   - name: N x 3

@@ -32,6 +32,77 @@ implementations:
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 
 differences:
+  - name: expanded-output
+    kind: intended-change
+    when: [expanded-output]
+    legacy: [wrong-values, accepts]
+    ported: [raises]
+    reason: TH did not check for an output that overlaps itself, and wrote garbage.
+  - name: batches
+    kind: intended-change
+    when: [batched]
+    legacy: [refuses]
+    ported: [returns]
+    reason: TH took one matrix.
+  - name: empty
+    kind: intended-change
+    when: [empty]
+    legacy: [refuses]
+    ported: [returns]
+    reason: TH refused a matrix with no elements.
+  - name: partial-overlap
+    kind: legacy-bug
+    devices: [cpu]
+    when: [partial-overlap]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: TH did not notice an output that overlaps the input. The port reads a copy.
+  - name: diagonal-overflow
+    kind: undefined
+    devices: [cpu]
+    when: [diagonal-overflows]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: TH adds the row to the diagonal, which overflows near the end of int64.
+  - name: builtin-permuted-out
+    kind: builtin-bug
+    devices: [cpu]
+    forms: [out]
+    when: [two-batch-dims, strided-output]
+    builtin: [wrong-values, out-of-bounds, changes-input, crash]
+    ported: [returns]
+    reason: >-
+      With two or more batch dims, ATen steps through out by one stride. That is wrong when they do
+      not merge, and can write out of bounds.
+  - name: builtin-expanded-output
+    kind: builtin-bug
+    when: [expanded-output]
+    builtin: [wrong-values, accepts]
+    ported: [raises]
+    reason: ATen does not check for an output that overlaps itself.
+  - name: builtin-partial-overlap
+    kind: builtin-bug
+    devices: [cpu]
+    when: [partial-overlap]
+    builtin: [wrong-values]
+    ported: [returns]
+    reason: ATen does not notice an output that overlaps the input.
+  - name: partial-overlap-race
+    kind: undefined
+    devices: [cuda]
+    when: [partial-overlap]
+    legacy: [wrong-values]
+    ported: [returns]
+    intermittent: true
+    reason: On a GPU the same overlap is a race between THC's threads.
+  - name: builtin-partial-overlap-race
+    kind: undefined
+    devices: [cuda]
+    when: [partial-overlap]
+    builtin: [wrong-values]
+    ported: [returns]
+    intermittent: true
+    reason: And between ATen's.
 
 benchmarks:
   - name: contiguous

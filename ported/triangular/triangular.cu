@@ -6,120 +6,160 @@
 
 namespace atenport::cuda {
 
-// One bit for each lane of the slot that is kept.
-template <int Lanes>
-__device__ __forceinline__ uint32_t kept_lanes(const Walk& heights, const Slot& slot) {
-  const int slope = heights.stride[0];
-  uint32_t kept = 0;
-  for (int done = 0; done < slot.count;) {  // Once for each row that the slot touches.
-    const Position position = heights.at(slot.index + done);
-    const int count = min(slot.count - done, static_cast<int>(position.run));
-    const int height = max(min(position.address, int64_t{Lanes}), int64_t{-Lanes - 1});
-    const int begin = slope > 0 ? max(-height, 0) : 0;
-    const int end = slope < 0 ? min(height + 1, count) : slope > 0 || height >= 0 ? count : 0;
-    if (begin < end) kept |= ((1u << (end - begin)) - 1) << (slot.first + done + begin);
-    done += count;
-  }
-  return kept;
+// Only a height's sign matters, so a far one can be brought into 32 bits.
+__device__ __forceinline__ int narrowed(int64_t height) {
+  return max(min(height, int64_t{1} << 20), -(int64_t{1} << 20));
 }
 
-template <class T, int Lanes>
-__device__ __forceinline__ Pack<T, Lanes> masked(Pack<T, Lanes> pack, uint32_t kept) {
-  if (kept == (1u << Lanes) - 1) return pack;
+// One bit for each of `count` lanes that is kept, when the height changes by `slope` per lane.
+__device__ __forceinline__ uint32_t kept_lanes(int height, int slope, int count) {
+  const uint32_t all = (1u << count) - 1;
+  if (slope > 0) return all & all << min(max(-height, 0), count);
+  if (slope < 0) return (1u << min(max(height + 1, 0), count)) - 1;
+  return height >= 0 ? all : 0;
+}
+
+template <class T>
+__device__ __forceinline__ Pack<T> masked(Pack<T> pack, uint32_t kept) {
+  if (kept == (1u << kWide<T>)-1) return pack;
 #pragma unroll
-  for (int j = 0; j < Lanes; ++j) pack.lane[j] = kept >> j & 1 ? pack.lane[j] : T{};
+  for (int j = 0; j < kWide<T>; ++j) pack.lane[j] = kept >> j & 1 ? pack.lane[j] : T{};
   return pack;
 }
 
-template <class T, int Lanes>
-struct PackedTriangle {
-  static constexpr int kSteps = 2;
-  Slots<T, Lanes> slots;
-  Walk self, heights;
+struct TiledTriangle {
+  Tiles tiles;
+  Plane self, heights;
   bool in_place;
 };
 
-template <class T, int Lanes>
-__global__ void __launch_bounds__(kThreads)
-    packed_kernel(const __grid_constant__ PackedTriangle<T, Lanes> call) {
-  constexpr int kSteps = PackedTriangle<T, Lanes>::kSteps;
-  Slot slots[kSteps];
-  uint32_t kept[kSteps];
-  Load<T, Lanes> loads[kSteps];
+template <class T, bool Aligned>
+__global__ void __launch_bounds__(kThreads, Aligned ? 6 : 4)
+    tiled_kernel(const __grid_constant__ TiledTriangle call) {
+  extern __shared__ uint4 shared[];
+  const Tiles& tiles = call.tiles;
+  const Tile tile = tiles.of_block();
+  const int across = call.heights.col_stride, down = call.heights.row_stride;
+  const int left = (tile.first_slot - !Aligned) * kWide<T>;
+  const int corner = narrowed(tile.origin(call.heights) + int64_t{left} * across);
+  const int width = across * ((1 << tiles.width_log2) + !Aligned) * kWide<T>;
+  const int depth = down * (kTileSlots >> tiles.width_log2);
+  if (call.in_place && corner + min(width, 0) + min(depth, 0) >= 0) return;
+  const bool any_kept = corner + max(width, 0) + max(depth, 0) >= 0;
+
+  const int64_t output = tile.origin(tiles.output);
+  auto slot_at = [&](int step) { return tiles.slot<T, Aligned>(tile, output, step); };
+  auto kept_in = [&](const TileSlot& slot) {
+    return kept_lanes(corner + slot.row * down + (slot.col - left) * across, across, kWide<T>);
+  };
+  if (!any_kept) {
 #pragma unroll
-  for (int step = 0; step < kSteps; ++step) {
-    slots[step] = call.slots[(blockIdx.x * kSteps + step) * kThreads + threadIdx.x];
-    kept[step] = kept_lanes<Lanes>(call.heights, slots[step]);
-    if (call.in_place && __popc(kept[step]) == slots[step].count) {
-      slots[step].count = 0;
-    } else if (kept[step]) {
-      loads[step].start(call.self, slots[step]);
+    for (int step = 0; step < kTileSteps; ++step) store(slot_at(step), Pack<T>{});
+  } else if (call.self.buffer >= 0) {
+    Staged<T, Aligned>::fill(shared, tiles, tile, call.self);
+    __syncthreads();
+#pragma unroll
+    for (int step = 0; step < kTileSteps; ++step) {
+      const TileSlot slot = slot_at(step);
+      if (slot.count <= 0) continue;
+      store(slot, masked(Staged<T, Aligned>::read(shared, tile, call.self, slot), kept_in(slot)));
+    }
+  } else {
+    const int64_t self = tile.origin(call.self);
+    const uint32_t unchanged = call.in_place ? (1u << kWide<T>)-1 : ~0u;
+    Load<T, Aligned> loads[kTileSteps];
+#pragma unroll
+    for (int step = 0; step < kTileSteps; ++step) {
+      const TileSlot slot = slot_at(step);
+      const uint32_t kept = kept_in(slot);
+      if (slot.count > 0 && kept && kept != unchanged) {
+        start_direct(loads[step], call.self, self, slot);
+      }
+    }
+#pragma unroll
+    for (int step = 0; step < kTileSteps; ++step) {
+      const TileSlot slot = slot_at(step);
+      const uint32_t kept = kept_in(slot);
+      if (slot.count > 0 && kept != unchanged) store(slot, masked(loads[step].finish(), kept));
+    }
+  }
+}
+
+struct FlatTriangle {
+  Walk out, self, heights;
+  int numel;
+  bool in_place;
+};
+
+// For dense batches of small matrices, where one word can span several rows.
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    dense_kernel(const __grid_constant__ FlatTriangle call) {
+  const uint32_t unchanged = call.in_place ? (1u << kWide<T>)-1 : ~0u;
+  auto slot_at = [&](int step) {
+    return slot_of_run<T>(call.out.begin, call.numel,
+                          (blockIdx.x * kTileSteps + step) * kThreads + threadIdx.x);
+  };
+  uint32_t kept[kTileSteps] = {};
+  uint4 words[kTileSteps] = {};
+#pragma unroll
+  for (int step = 0; step < kTileSteps; ++step) {
+    const Slot slot = slot_at(step);
+    for (int done = 0; done < slot.count;) {
+      const Position row = call.heights.at(slot.col + done);
+      const int count = min(slot.count - done, static_cast<int>(row.run));
+      kept[step] |= kept_lanes(narrowed(row.address), call.heights.stride[0], count) << done;
+      done += count;
+    }
+    if (kept[step] && kept[step] != unchanged) {
+      words[step] = load_word<T>(call.self, call.self.begin + slot.address - call.out.begin);
     }
   }
 #pragma unroll
-  for (int step = 0; step < kSteps; ++step) {
-    if (slots[step].count > 0) store(slots[step], masked(loads[step].finish(), kept[step]));
+  for (int step = 0; step < kTileSteps; ++step) {
+    if (kept[step] == unchanged) continue;
+    store(slot_at(step), masked(bits_as<Pack<T>>(words[step]), kept[step]));
   }
 }
-
-template <class T>
-struct TiledTriangle {
-  Tiles<T> tiles;
-  Walk self, heights;
-  int rise;  // The most that the height grows from a tile's corner.
-};
 
 template <class T>
 __global__ void __launch_bounds__(kThreads)
-    tiled_kernel(const __grid_constant__ TiledTriangle<T> call) {
-  __shared__ uint4 shared[Tiles<T>::kStagedPacks];
-  const Tiles<T>& tiles = call.tiles;
-  const Tile tile = tiles.of_block();
-  const uint32_t row_start = (tile.batch * tiles.rows + tile.row) * tiles.slots.run;
-  const int64_t corner = call.heights.at(row_start).address + tile.col * call.heights.stride[0];
-  const bool any_kept = corner + call.rise >= 0;
-  if (any_kept) {
-    tiles.stage(shared, call.self, tile);
-    __syncthreads();
+    strided_kernel(const __grid_constant__ FlatTriangle call) {
+  const int first = blockIdx.x * kTileSteps * kThreads + threadIdx.x;
+  bool writes[kTileSteps];
+  T values[kTileSteps] = {};
+#pragma unroll
+  for (int step = 0; step < kTileSteps; ++step) {
+    const int index = first + step * kThreads;
+    const bool kept = index < call.numel && call.heights.at(index).address >= 0;
+    writes[step] = index < call.numel && !(kept && call.in_place);
+    if (kept && !call.in_place) values[step] = element_at<T>(call.self.at(index).address);
   }
 #pragma unroll
-  for (int step = 0; step < Tiles<T>::kPacks / kThreads; ++step) {
-    const int pack = step * kThreads + threadIdx.x;
-    const Slot slot = tiles.slot(tile, pack);
-    if (slot.count <= 0) continue;
-    const uint32_t kept = any_kept ? kept_lanes<kWide<T>>(call.heights, slot) : 0;
-    store(slot, kept ? masked(tiles.read(shared, tile, pack, slot), kept) : Pack<T>{});
+  for (int step = 0; step < kTileSteps; ++step) {
+    if (writes[step]) element_at<T>(call.out.at(first + step * kThreads).address) = values[step];
   }
-}
-
-template <class T, int Lanes>
-void launch_packed(const Layout& layout, bool in_place) {
-  const PackedTriangle<T, Lanes> call{
-      Slots<T, Lanes>(layout), {layout, kSelf}, {layout, kHeight}, in_place};
-  launch(packed_kernel<T, Lanes>, ceil_div(call.slots.total, kThreads * call.kSteps), call);
 }
 
 template <class T>
-void launch_tiled(const Layout& layout) {
-  const int64_t across = layout.dims[0].stride[kHeight], down = layout.dims[1].stride[kHeight];
-  const int rise = (across > 0 ? Tiles<T>::kEdge : kWide<T>)+(down > 0 ? Tiles<T>::kEdge : 0);
-  const TiledTriangle<T> call{
-      Tiles<T>(layout), Tiles<T>::by_columns(layout, kSelf), {layout, kHeight}, rise};
-  launch(tiled_kernel<T>, call.tiles.count, call);
+void launch_triangle(const Layout& layout, bool in_place) {
+  const bool dense = is_dense_and_aligned(layout, 2);
+  const auto tiling = Tiling::of(layout, 2);
+  if (tiling && !(dense && layout.dims[0].size < 32 * kWide<T>)) {
+    const TiledTriangle call{tiling->tiles, tiling->plane(kSelf), tiling->plane(kHeight), in_place};
+    auto* kernel = tiling->aligned ? tiled_kernel<T, true> : tiled_kernel<T, false>;
+    return launch(kernel, tiling->blocks, call, tiling->shared_bytes());
+  }
+  const FlatTriangle call{
+      {layout, kOut}, {layout, kSelf}, {layout, kHeight}, int(layout.numel()), in_place};
+  const int64_t blocks = ceil_div(call.numel, kTileSlots * (dense ? kWide<T> : 1));
+  launch(dense ? dense_kernel<T> : strided_kernel<T>, blocks, call);
 }
 
 void triangle(const Triangle& call) {
   for_each_launch(call.layout, [&](const Layout& layout) {
-    dispatch_by_size(layout.item_size, [&](auto zero) {
-      using T = decltype(zero);
-      if (const int rows = Tiles<T>::row_dim(layout, kSelf)) {
-        launch_tiled<T>(Tiles<T>::with_rows(layout, rows));
-      } else if (Slots<T, kWide<T>>::suit(layout)) {
-        launch_packed<T, kWide<T>>(layout, call.in_place);
-      } else {
-        launch_packed<T, 1>(layout, call.in_place);
-      }
-    });
+    dispatch_by_size(layout.item_size,
+                     [&](auto zero) { launch_triangle<decltype(zero)>(layout, call.in_place); });
   });
 }
 

@@ -41,6 +41,7 @@ class Factory:
         self.primary = primary_dtype(self.dtypes)
         digest = hashlib.sha256(f"{seed} {op.name} {kind}".encode()).digest()
         self._random = random.Random(int.from_bytes(digest))
+        self._first_seed = self.below(1 << 30)
 
     def below(self, limit: int) -> int:
         # Of the methods of Random, only random() is the same in every Python.
@@ -51,6 +52,9 @@ class Factory:
 
     def of_kind(self, *kinds: Kind) -> list[str]:
         return [dtype for dtype in self.dtypes if _dtypes.kind(dtype) in kinds]
+
+    def scalars(self, dtype: str) -> tuple[Number, ...]:
+        return _SCALARS[_dtypes.kind(dtype)]
 
     def call(self, *shapes: Shape) -> dict[str, Any] | None:
         """A valid call, from the first of the shapes that has any."""
@@ -88,7 +92,7 @@ class Factory:
             elif name in call and not isinstance(call[name], tuple):
                 chosen[name] = call[name]
             elif parameter.type == "Scalar":
-                chosen[name] = self.pick(_SCALARS[_dtypes.kind(dtype)])
+                chosen[name] = self.pick(self.scalars(dtype))
             elif parameter.default is None:
                 chosen[name] = self.pick(_OTHER_NUMBERS.get(parameter.type, (1, 2)))
         case = Case(
@@ -101,10 +105,13 @@ class Factory:
             poison=1 if self.below(2) else 0,
         )
 
+        # Consecutive seeds give tables of different lengths. Ordinary ones recur, to be cached.
+        seed = self._first_seed + self.below(8 if fill == "ordinary" else 1 << 20)
+
         def add(name: str, shape: Shape, usual_dtype: str) -> Case:
             strides, offset = layouts.get(name, contiguous)(shape)
             view = View(len(case.storages), shape, strides, offset)
-            storage = Storage(dtypes.get(name, usual_dtype), view.end, self.below(1 << 30), fill)
+            storage = Storage(dtypes.get(name, usual_dtype), view.end, seed + view.storage, fill)
             return replace(
                 case, storages=(*case.storages, storage), tensors=case.tensors | {name: view}
             )

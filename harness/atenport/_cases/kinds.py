@@ -44,14 +44,15 @@ def formula(make: Factory) -> Cases:
 
 
 def _layouts_of(make: Factory, schema: Schema, name: str) -> Cases:
+    repeated = schema.written not in (None, name)  # The functional form had this input in full.
     for layout in (layouts.WRITABLE if name == schema.written else layouts.READABLE).values():
-        for shape in _TALL_AND_WIDE:
+        for shape in _TALL_AND_WIDE[make.below(3) :: 3] if repeated else _TALL_AND_WIDE:
             yield from make.make(schema, make.call(shape), layouts={name: layout})
         for shape in ((2, 3, 4, 5), make.pick(_TILED)):
             dtype = make.pick(make.dtypes)
             yield from make.make(schema, make.call(shape), dtype, layouts={name: layout})
     for shape, orders in (((2, 3, 4), 6), (make.pick(((2, 2, 2, 2), (2, 3, 4, 5))), 24)):
-        for order in range(1, orders):
+        for order in range(1 + make.below(3), orders, 3) if repeated else range(1, orders):
             yield from make.make(schema, make.call(shape), layouts={name: layouts.permuted(order)})
     for shape in ((2, 3, 2, 3, 4), (2, 2, 3, 2, 2, 3), (2,) * 9 + (3,)):
         layout = layouts.permuted(make.below(720))
@@ -195,7 +196,10 @@ def _filled(make: Factory, dtypes: list[str], fill: Fill) -> Cases:
         for shapes in (((23, 61),), ((7,), (2, 3))):
             yield from make.make(schema, make.call(*shapes), dtype, fill=fill)
         stepped = dict.fromkeys(schema.tensors, layouts.sliced(-1, step=2))
-        yield from make.make(schema, make.call((19, 31)), dtype, layouts=stepped, fill=fill)
+        for value in make.scalars(dtype):
+            numbers = dict.fromkeys(schema.of_type("Scalar"), value)
+            call = make.call((19, 31))
+            yield from make.make(schema, call, dtype, layouts=stepped, numbers=numbers, fill=fill)
 
 
 def precision(make: Factory) -> Cases:
@@ -209,6 +213,7 @@ def specials(make: Factory) -> Cases:
 
 
 def promotion(make: Factory) -> Cases:
+    yield from _promotion_corners(make)
     for first, second in itertools.permutations(make.operand_dtypes, 2):
         for form in ("functional", make.pick(make.schemas).form):
             schemas = [s for s in make.schemas if s.form == form and len(s.tensors) > 1]
@@ -223,10 +228,33 @@ def promotion(make: Factory) -> Cases:
     for schema, name in _operands(make):
         for other in ("float64", "float16", "int64"):
             if other in make.operand_dtypes and len(schema.tensors) > 1:
-                yield from make.make(schema, make.call(*_SMALL), dtypes={name: other})
+                # A cast may make a temporary, whose layout must not leak into the result.
+                uneven = dict.fromkeys(schema.tensors, layouts.transposed)
+                uneven[name] = layouts.transposed if name == schema.written else layouts.expanded(0)
+                for chosen in ({}, uneven):
+                    yield from make.make(
+                        schema, make.call(*_SMALL), dtypes={name: other}, layouts=chosen
+                    )
     for schema, dtype in itertools.product(make.schemas, make.operand_dtypes):
         for name, value in itertools.product(schema.of_type("Scalar"), (True, 3, 1.5, 2 - 1j)):
             yield from make.make(schema, make.call(*_SMALL), dtype, numbers={name: value})
+
+
+def _promotion_corners(make: Factory) -> Cases:
+    present = set(make.operand_dtypes)
+    for schema in make.schemas:
+        call = make.call(*_SMALL)
+        if call and {"float16", "complex64"} <= present and len(schema.inputs) > 1:
+            for name in schema.inputs:  # This is the way to complex32.
+                yield from make.make(
+                    schema, call | {name: ()}, "float16", dtypes={name: "complex64"}
+                )
+        if schema.form == "out" and "float32" in present:
+            for dtype, name in itertools.product(("bool", "int32"), schema.of_type("Scalar")):
+                for value in (True, 1.5) if dtype in present else ():
+                    yield from make.make(
+                        schema, call, dtype, dtypes={"out": "float32"}, numbers={name: value}
+                    )
 
 
 def unwritten(make: Factory) -> Cases:

@@ -11,6 +11,12 @@ from atenport._files import read_json, write_json
 from atenport._manifest.model import Op
 
 FORMAT = "atenport-case/1"
+_NUMBER_TYPES: dict[str, tuple[type, ...]] = {
+    "bool": (bool,),
+    "int": (int,),
+    "float": (int, float),
+    "Scalar": (int, float, complex),
+}
 
 
 class SavedCase(Struct, frozen=True):
@@ -41,7 +47,12 @@ def require_fits_schema(op: Op, case: Case, source: Path) -> None:
         raise UsageError(f"{source}: {op.name} has no overload {case.overload!r}.")
     numbers = {p.name: p.default for p in schema.parameters if p.type != "Tensor"}
     required = {name for name, default in numbers.items() if default is None}
-    if set(case.tensors) != set(schema.tensors) or not required <= set(case.numbers) <= set(
-        numbers
-    ):
+    given = set(case.numbers)
+    if set(case.tensors) != set(schema.tensors) or not required <= given <= set(numbers):
         raise UsageError(f"{source}: the case's arguments do not fit {schema.text}.")
+    for parameter in schema.parameters:
+        if parameter.name in given:
+            number = case.arguments[parameter.name]
+            fits = isinstance(number, _NUMBER_TYPES[parameter.type])
+            if not (fits or (number is None and parameter.optional)):
+                raise UsageError(f"{source}: {parameter.name} cannot be {number}.")

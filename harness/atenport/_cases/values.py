@@ -5,6 +5,7 @@ Arrays hold each dtype as NumPy's own, and bfloat16 as float32.
 """
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,23 +21,27 @@ _PERIODS = (251, 257, 263, 269, 271, 277, 281)
 
 
 def table(storage: Storage) -> Array:
-    dtype = storage.dtype
     if storage.values:
-        return cast(np.array([parse_number(text) for text in storage.values]), dtype)
-    period = _PERIODS[storage.seed % len(_PERIODS)]
+        return cast(np.array([parse_number(text) for text in storage.values]), storage.dtype)
+    return _drawn(storage.dtype, storage.fill, storage.seed).copy()
+
+
+@lru_cache(maxsize=4096)
+def _drawn(dtype: str, fill: Fill, seed: int) -> Array:
+    period = _PERIODS[seed % len(_PERIODS)]
     # NumPy promises that this raw stream never changes; its distributions may.
-    bits = np.random.PCG64(storage.seed).random_raw((6, period))
+    bits = np.random.PCG64(seed).random_raw((6, period))
     draws = (bits >> np.uint64(11)) / 2.0**53
     match DTYPES[dtype].kind:
         case Kind.BOOL:
             return np.asarray(draws[0] < 0.7)
         case Kind.INTEGER:
-            return _integers(dtype, storage.fill, bits[0], draws)
+            return _integers(dtype, fill, bits[0], draws)
         case Kind.FLOAT:
-            return cast(_floats(dtype, storage.fill, draws), dtype)
+            return cast(_floats(dtype, fill, draws), dtype)
     values = np.empty(period, dtype)
     # ATen promises nothing of complex arithmetic near the ends of the range.
-    fill = "ordinary" if storage.fill in ("extreme", "tiny") else storage.fill
+    fill = "ordinary" if fill in ("extreme", "tiny") else fill
     values.real = _floats(dtype, fill, draws)
     values.imag = _floats(dtype, "close" if fill == "close" else "ordinary", draws[3:])
     return values

@@ -47,6 +47,7 @@ class Difference(Entry, frozen=True):
     when: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
     torch: tuple[str, ...] = ()
+    intermittent: bool = False  # A data race, which no run can be sure to meet.
 
 
 class Benchmark(Entry, frozen=True):

@@ -31,7 +31,7 @@ def run_parity(
     only: Case | None = None,
 ) -> Result:
     """After Ctrl-C the result holds what was checked so far. `only` replaces the level's cases."""
-    with Zygote() as zygote:
+    with Zygote(shares_cores=True) as zygote:
         run = Run(arguments, zygote, progress)
         rows = run.rows
         run.build(with_legacy=run.subject != CANDIDATE and not arguments.sanitize)
@@ -40,7 +40,8 @@ def run_parity(
         try:
             _check_rows(run, rows, only)
             if timed and 1 in arguments.shards and not arguments.sanitize:
-                time_briefly(run)
+                with Zygote() as run.zygote:
+                    time_briefly(run)
         except KeyboardInterrupt:
             run.result.interrupted = True
         except Exception as error:

@@ -80,10 +80,10 @@ class _Trial:
         try:
             synchronize(self.device)
         except RuntimeError as fault:
-            return Observation("dies", (Problem("crash", _first_line(fault)),))
+            return Observation("dies", (Problem("crash", first_line(fault)),))
         if error and case.context == "graph":  # A failed capture leaves the allocator unusable.
             return Observation(
-                "dies", (Problem("crash", f"graph capture failed: {_first_line(error)}"),)
+                "dies", (Problem("crash", f"graph capture failed: {first_line(error)}"),)
             )
         if isinstance(error, torch.OutOfMemoryError | MemoryError) and case.is_chunked:
             return Observation(
@@ -95,7 +95,7 @@ class _Trial:
             memory.read_back()
             problems += memory.damage(written, refused=error is not None)
         if error:
-            message = f"{type(error).__name__}: {_first_line(error)}"
+            message = f"{type(error).__name__}: {first_line(error)}"
             if not (self.contract.refusal or self.contract.may_refuse):
                 problems.append(Problem("refuses", message))
             return Observation("raises", tuple(problems), message, _general_class(error))
@@ -238,7 +238,7 @@ def _state(tensor: torch.Tensor) -> tuple[int, int, tuple[int, ...]]:
     return tensor._version, tensor.data_ptr(), strides
 
 
-def _first_line(error: BaseException) -> str:
+def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:300]
 
 

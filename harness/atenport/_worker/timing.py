@@ -18,6 +18,7 @@ from atenport._manifest.model import BUILTIN
 from atenport._manifest.specs import spec_of
 from atenport._oracle.contract import call_info, contract_of
 from atenport._worker.chunks import Chunks
+from atenport._worker.observe import first_line
 from atenport._worker.parties import Parties
 from atenport._worker.protocol import Time, Timed
 from atenport._worker.tensors import dtype_name, filled_tensors, synchronize
@@ -45,9 +46,7 @@ def time_parties(parties: Parties, request: Time) -> Timed:
                 synchronize(parties.device)
                 calls[party] = call
         except Exception as error:
-            problems[party] = (
-                f"raises {type(error).__name__}: {str(error).strip().splitlines()[:1]}"
-            )
+            problems[party] = f"raises {type(error).__name__}: {first_line(error)}"
 
     samples: dict[str, list[float]] = {party: [] for party in calls}
     order = list(calls)

@@ -1,9 +1,9 @@
 // The loop of the pointwise CUDA ports. An op is one device lambda on single values, and `loop`
 // picks a kernel for it by layout alone:
 //
-//   dense   every operand is contiguous and aligned: no index arithmetic at all
-//   tiled   an input is contiguous along another dim than the output (tiles.cuh)
-//   packed  anything else: broadcasts, gaps between rows, odd offsets (packs.cuh)
+//   dense    every operand is contiguous and aligned: no index arithmetic at all
+//   tiled    rows are contiguous, broadcast or transposed, at any alignment (tiles.cuh)
+//   strided  anything else, such as steps or very short rows: one element at a time
 #pragma once
 
 #include <ATen/OpMathType.h>
@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(kThreads) dense_kernel(const __grid_constant__
       if (call.formula.is_constant[i]) continue;
       in[i] = bits_as<Pack<T>>(reinterpret_cast<const uint4*>(call.inputs[i])[thread]);
     }
-    reinterpret_cast<uint4*>(call.output)[thread] = bits_as<uint4>(call.formula(in));
+    __stwb(reinterpret_cast<uint4*>(call.output) + thread, bits_as<uint4>(call.formula(in)));
   } else if (const uint32_t index = packs * kWide<T> + thread - packs; index < call.numel) {
     Pack<T, 1> in[F::kInputs] = {};
 #pragma unroll
@@ -72,76 +72,93 @@ __global__ void __launch_bounds__(kThreads) dense_kernel(const __grid_constant__
   }
 }
 
-template <class F, int Lanes>
-struct Packed {
-  // Single small elements need several in flight per thread to keep the memory busy.
-  static constexpr int kSteps = Lanes * sizeof(typename F::Element) < 8 ? 2 : 1;
+template <class F>
+struct Tiled {
   F formula;
-  Slots<typename F::Element, Lanes> slots;
-  Walk inputs[F::kInputs];
+  Tiles tiles;
+  Plane inputs[F::kInputs];
+  bool any_staged;
 };
 
-template <class F, int Lanes>
-__global__ void __launch_bounds__(kThreads)
-    packed_kernel(const __grid_constant__ Packed<F, Lanes> call) {
+template <class F, bool Aligned>
+__global__ void __launch_bounds__(kThreads, Aligned ? 4 : 3)
+    tiled_kernel(const __grid_constant__ Tiled<F> call) {
   using T = typename F::Element;
-  constexpr int kSteps = Packed<F, Lanes>::kSteps;
-  Slot slots[kSteps];
-  Load<T, Lanes> loads[kSteps][F::kInputs];
-#pragma unroll
-  for (int step = 0; step < kSteps; ++step) {
-    slots[step] = call.slots[(blockIdx.x * kSteps + step) * kThreads + threadIdx.x];
-    if (slots[step].count <= 0) continue;
-#pragma unroll
-    for (int i = 0; i < F::kInputs; ++i) {
-      if (!call.formula.is_constant[i]) loads[step][i].start(call.inputs[i], slots[step]);
+  constexpr int kInFlight = 2;
+  extern __shared__ uint4 shared[];
+  const Tile tile = call.tiles.of_block();
+  if (call.any_staged) {
+#pragma unroll 1
+    for (const Plane& input : call.inputs) {
+      if (input.buffer >= 0) Staged<T, Aligned>::fill(shared, call.tiles, tile, input);
     }
+    __syncthreads();
   }
+
+  const int64_t output = tile.origin(call.tiles.output);
+  int64_t origins[F::kInputs];
 #pragma unroll
-  for (int step = 0; step < kSteps; ++step) {
-    if (slots[step].count <= 0) continue;
-    Pack<T, Lanes> in[F::kInputs];
+  for (int i = 0; i < F::kInputs; ++i) {
+    if (!call.formula.is_constant[i]) origins[i] = tile.origin(call.inputs[i]);
+  }
+#pragma unroll 1
+  for (int step = 0; step < kTileSteps; step += kInFlight) {
+    Load<T, Aligned> loads[kInFlight][F::kInputs];
 #pragma unroll
-    for (int i = 0; i < F::kInputs; ++i) in[i] = loads[step][i].finish();
-    store(slots[step], call.formula(in));
+    for (int n = 0; n < kInFlight; ++n) {
+      const TileSlot slot = call.tiles.template slot<T, Aligned>(tile, output, step + n);
+#pragma unroll
+      for (int i = 0; i < F::kInputs; ++i) {
+        if (slot.count > 0 && !call.formula.is_constant[i] && call.inputs[i].buffer < 0) {
+          start_direct(loads[n][i], call.inputs[i], origins[i], slot);
+        }
+      }
+    }
+#pragma unroll
+    for (int n = 0; n < kInFlight; ++n) {
+      const TileSlot slot = call.tiles.template slot<T, Aligned>(tile, output, step + n);
+      if (slot.count <= 0) continue;
+      Pack<T> in[F::kInputs];
+#pragma unroll
+      for (int i = 0; i < F::kInputs; ++i) {
+        const Plane& input = call.inputs[i];
+        in[i] = input.buffer < 0 ? loads[n][i].finish()
+                                 : Staged<T, Aligned>::read(shared, tile, input, slot);
+      }
+      store(slot, call.formula(in));
+    }
   }
 }
 
 template <class F>
-struct Tiled {
-  static constexpr int kMaxStaged = 3;  // What 64 KB of shared memory holds.
+struct Strided {
+  static constexpr int kSteps = sizeof(typename F::Element) < 8 ? 4 : 2;
   F formula;
-  Tiles<typename F::Element> tiles;
-  Walk inputs[F::kInputs];
-  int buffer[F::kInputs];  // An input's place in shared memory, or -1 if it is read directly.
+  uint32_t numel;
+  Walk output, inputs[F::kInputs];
 };
 
 template <class F>
-__global__ void __launch_bounds__(kThreads) tiled_kernel(const __grid_constant__ Tiled<F> call) {
+__global__ void __launch_bounds__(kThreads)
+    strided_kernel(const __grid_constant__ Strided<F> call) {
   using T = typename F::Element;
-  extern __shared__ uint4 shared[];
-  const Tile tile = call.tiles.of_block();
-#pragma unroll 1
+  constexpr int kSteps = Strided<F>::kSteps;
+  const uint32_t first = blockIdx.x * kSteps * kThreads + threadIdx.x;
+  Pack<T, 1> in[kSteps][F::kInputs] = {};
+#pragma unroll
   for (int i = 0; i < F::kInputs; ++i) {
-    if (call.buffer[i] >= 0) call.tiles.stage(shared + call.buffer[i], call.inputs[i], tile);
+    if (call.formula.is_constant[i]) continue;
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+      const uint32_t index = min(first + step * kThreads, call.numel - 1);
+      in[step][i].lane[0] = element_at<T>(call.inputs[i].at(index).address);
+    }
   }
-  __syncthreads();
-#pragma unroll 1
-  for (int pack = threadIdx.x; pack < Tiles<T>::kPacks; pack += kThreads) {
-    const Slot slot = call.tiles.slot(tile, pack);
-    if (slot.count <= 0) continue;
-    Load<T> loads[F::kInputs];
 #pragma unroll
-    for (int i = 0; i < F::kInputs; ++i) {
-      if (call.buffer[i] < 0 && !call.formula.is_constant[i]) loads[i].start(call.inputs[i], slot);
+  for (int step = 0; step < kSteps; ++step) {
+    if (const uint32_t index = first + step * kThreads; index < call.numel) {
+      element_at<T>(call.output.at(index).address) = call.formula(in[step]).lane[0];
     }
-    Pack<T> in[F::kInputs];
-#pragma unroll
-    for (int i = 0; i < F::kInputs; ++i) {
-      in[i] = call.buffer[i] < 0 ? loads[i].finish()
-                                 : call.tiles.read(shared + call.buffer[i], tile, pack, slot);
-    }
-    store(slot, call.formula(in));
   }
 }
 
@@ -156,32 +173,24 @@ void launch_dense(const F& formula, const Pointwise& call, const Layout& layout)
   launch(dense_kernel<F>, ceil_div(numel / kWide<T> + numel % kWide<T>, kThreads), dense);
 }
 
-template <int Lanes, class F>
-void launch_packed(const F& formula, const Pointwise& call, const Layout& layout) {
-  Packed<F, Lanes> packed{formula, Slots<typename F::Element, Lanes>(layout)};
+template <class F>
+void launch_tiled(const F& formula, const Pointwise& call, const Tiling& tiling) {
+  Tiled<F> tiled{formula, tiling.tiles, {}, tiling.shared_bytes() > 0};
   for (int i = 0; i < F::kInputs; ++i) {
-    if (!formula.is_constant[i]) packed.inputs[i] = Walk(layout, call.operand_of(i));
+    tiled.inputs[i].buffer = -1;
+    if (!formula.is_constant[i]) tiled.inputs[i] = tiling.plane(call.operand_of(i));
   }
-  launch(packed_kernel<F, Lanes>, ceil_div(packed.slots.total, kThreads * packed.kSteps), packed);
+  auto* kernel = tiling.aligned ? tiled_kernel<F, true> : tiled_kernel<F, false>;
+  launch(kernel, tiling.blocks, tiled, tiling.shared_bytes());
 }
 
 template <class F>
-void launch_tiled(const F& formula, const Pointwise& call, const Layout& layout) {
-  using Grid = Tiles<typename F::Element>;
-  Tiled<F> tiled{formula, Grid(layout)};
-  int staged = 0;
+void launch_strided(const F& formula, const Pointwise& call, const Layout& layout) {
+  Strided<F> strided{formula, static_cast<uint32_t>(layout.numel()), Walk(layout, 0)};
   for (int i = 0; i < F::kInputs; ++i) {
-    tiled.buffer[i] = -1;
-    if (formula.is_constant[i]) continue;
-    const int operand = call.operand_of(i);
-    if (layout.transposed_dim(operand) == 1 && staged < tiled.kMaxStaged) {
-      tiled.buffer[i] = staged++ * Grid::kStagedPacks;
-      tiled.inputs[i] = Grid::by_columns(layout, operand);
-    } else {
-      tiled.inputs[i] = Walk(layout, operand);
-    }
+    if (!formula.is_constant[i]) strided.inputs[i] = Walk(layout, call.operand_of(i));
   }
-  launch(tiled_kernel<F>, tiled.tiles.count, tiled, staged * Grid::kSharedBytes);
+  launch(strided_kernel<F>, ceil_div(strided.numel, kThreads * strided.kSteps), strided);
 }
 
 // Runs a pointwise op whose lambda takes `Inputs` values of at::opmath_type<T> and returns one.
@@ -193,16 +202,13 @@ void loop(const Pointwise& call, const Op& op) {
     if (call.constants[i]) formula.constant[i] = call.constant<at::opmath_type<T>>(i);
   }
   for_each_launch(call.layout, [&](const Layout& layout) {
-    bool dense = true;
-    for (int k = 0; k < layout.operands; ++k) {
-      dense &= layout.is_dense(k) && layout.address[k] % 16 == 0;
-      if (const int rows = Tiles<T>::row_dim(layout, k)) {
-        return launch_tiled(formula, call, Tiles<T>::with_rows(layout, rows));
-      }
+    if (is_dense_and_aligned(layout, layout.operands)) {
+      launch_dense(formula, call, layout);
+    } else if (const auto tiling = Tiling::of(layout, layout.operands)) {
+      launch_tiled(formula, call, *tiling);
+    } else {
+      launch_strided(formula, call, layout);
     }
-    if (dense) return launch_dense(formula, call, layout);
-    if (Slots<T, kWide<T>>::suit(layout)) return launch_packed<kWide<T>>(formula, call, layout);
-    launch_packed<1>(formula, call, layout);
   });
 }
 

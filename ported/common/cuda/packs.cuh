@@ -1,9 +1,8 @@
-// 16-byte loads and stores for operands of any alignment and strides.
+// 16-byte loads and stores for operands of any alignment.
 //
-// Each thread owns a slot: one aligned 16-byte word of the output. Only the slots at the two ends
-// of a contiguous run are partial. An input that is contiguous there but aligned differently is
-// read as two aligned words and shifted; a broadcast one is read once; any other is gathered.
-// An output with no contiguous runs uses the same code with one lane.
+// Each thread owns slots: aligned 16-byte words of the output. Only the slots at the two ends of a
+// contiguous run are partial. An input that is aligned differently is read as two aligned words and
+// shifted, and a broadcast one is read as a single element.
 #pragma once
 
 #include <cstring>
@@ -20,8 +19,9 @@ struct alignas(Lanes * sizeof(T)) Pack {
   T lane[Lanes];
 };
 
+// By value: memcpy straight from global memory would be split into narrow loads.
 template <class To, class From>
-__device__ __forceinline__ To bits_as(const From& from) {
+__device__ __forceinline__ To bits_as(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
   memcpy(&to, &from, sizeof(To));
@@ -29,103 +29,68 @@ __device__ __forceinline__ To bits_as(const From& from) {
 }
 
 struct Slot {
-  int64_t address;  // Of lane 0 in the output.
-  uint32_t index;   // Of the element in lane `first`.
-  int first, count;
+  int64_t address;   // Of lane 0 in the output.
+  int col;           // Of lane 0 in its run. It is negative if the run starts inside the word.
+  int first, count;  // The lanes that are used. There is nothing to do if count is 0 or less.
 };
 
-// The output, as runs of contiguous elements that are each cut into slots.
-template <class T, int Lanes>
-struct Slots {
-  Walk output;
-  uint32_t run, total;
-  Divider per_run;
-  bool aligned;
+// Slot number `number` of the run of `length` elements at `start`.
+template <class T, bool Aligned = false>
+__device__ __forceinline__ Slot slot_of_run(int64_t start, int length, int number) {
+  constexpr int kSize = sizeof(T);
+  const int col = number * kWide<T> - (Aligned ? 0 : static_cast<int>(start & 15) / kSize);
+  const int first = Aligned ? 0 : max(0, -col);
+  const int count = Aligned ? (col < length) * kWide<T> : min(kWide<T>, length - col) - first;
+  return {start + int64_t{col} * kSize, col, first, count};
+}
 
-  Slots() = default;
-
-  // `run_length` must divide the output's longest contiguous run, which is the default.
-  explicit Slots(const Layout& layout, uint32_t run_length = 0) : output(layout, 0) {
-    run = Lanes == 1 ? 1 : run_length ? run_length : output.size[0].divisor;
-    aligned = output.begin % 16 == 0 && (run == output.size[0].divisor || run % Lanes == 0);
-    for (int d = 1; d < output.dims; ++d) aligned &= output.stride[d] % 16 == 0;
-    per_run = Divider(ceil_div(run + (aligned ? 0 : Lanes - 1), Lanes));
-    total = layout.numel() / run * per_run.divisor;
-  }
-
-  // Whether the output's runs are long enough for wide stores.
-  static bool suit(const Layout& layout) {
-    const Walk walk(layout, 0);
-    return walk.stride[0] == sizeof(T) && walk.size[0].divisor >= Lanes;
-  }
-
-  __device__ __forceinline__ Slot in_run(uint32_t run_index, uint32_t slot) const {
-    const int64_t start = output.at(run_index * run).address;
-    const int col = static_cast<int>(slot * Lanes) - static_cast<int>((start & 15) / sizeof(T));
-    const int first = max(0, -col);
-    return {start + col * static_cast<int64_t>(sizeof(T)), run_index * run + col + first, first,
-            min(Lanes, static_cast<int>(run) - col) - first};
-  }
-
-  // A slot whose count is 0 or less has nothing to do.
-  __device__ __forceinline__ Slot operator[](uint32_t slot) const {
-    if (slot >= total) return {};
-    if constexpr (Lanes == 1) return {output.at(slot).address, slot, 0, 1};
-    const auto part = per_run.divmod(slot);
-    return in_run(part.div, part.mod);
-  }
-};
-
-// Out of line: this is the rare case, and inlined in every kernel it doubles the compile time.
+// Lanes that no slot uses may be read too, but nothing outside the operand's ends is.
 template <class T>
-__device__ __noinline__ uint4 gather(const Walk& input, uint32_t index, int first, int count) {
+__device__ __forceinline__ uint4 load_word(const Walk& operand, int64_t word) {
+  if (word >= operand.begin && word + 16 <= operand.end) return element_at<uint4>(word);
   Pack<T> pack{};
-  Position position{0, 0};
 #pragma unroll
   for (int j = 0; j < kWide<T>; ++j) {
-    if (j < first || j >= first + count) continue;
-    if (position.run == 0) position = input.at(index + j - first);
-    pack.lane[j] = element_at<T>(position.address);
-    position = {position.address + input.stride[0], position.run - 1};
+    const int64_t address = word + j * sizeof(T);
+    if (address >= operand.begin && address < operand.end) pack.lane[j] = element_at<T>(address);
   }
   return bits_as<uint4>(pack);
 }
 
 // A load in flight. Start every load before finishing any, so that their latencies overlap.
-template <class T, int Lanes = kWide<T>>
+// `Aligned` promises whole words, which frees half of the registers.
+template <class T, bool Aligned = false>
 struct Load {
   static constexpr int kRepeat = -1;
   uint4 low{}, high{};
   int shift = 0;  // In bytes.
 
-  __device__ __forceinline__ void start(const Walk& input, const Slot& slot) {
-    const Position position = input.at(slot.index);
-    const int64_t lane_0 = position.address - slot.first * sizeof(T);
-    const int64_t word = lane_0 & ~int64_t{15};
-    const bool one_run = position.run >= slot.count;
-    shift = lane_0 & 15;
-    // Lanes that the slot does not use may be read too, but never outside the operand.
-    if (one_run && input.stride[0] == sizeof(T) && word >= input.begin &&
-        word + (shift ? 32 : 16) <= input.end) {
-      low = element_at<uint4>(word);
-      if (shift) high = element_at<uint4>(word + 16);
-    } else if (one_run && input.stride[0] == 0) {
-      memcpy(&low, &element_at<T>(position.address), sizeof(T));
-      shift = kRepeat;
+  // The operand is contiguous from `lane_0` on.
+  __device__ __forceinline__ void start(const Walk& operand, int64_t lane_0) {
+    if constexpr (Aligned) {
+      low = element_at<uint4>(lane_0);
     } else {
-      low = gather<T>(input, slot.index, slot.first, slot.count);
-      shift = 0;
+      shift = lane_0 & 15;
+      low = load_word<T>(operand, lane_0 - shift);
+      if (shift) high = load_word<T>(operand, lane_0 - shift + 16);
     }
   }
 
+  __device__ __forceinline__ void start_repeated(int64_t address) {
+    Pack<T> pack{};
+    pack.lane[0] = element_at<T>(address);
+    low = bits_as<uint4>(pack);
+    shift = kRepeat;
+  }
+
   __device__ __forceinline__ Pack<T> finish() const {
-    if (shift == 0) return bits_as<Pack<T>>(low);
     if (shift == kRepeat) {
       Pack<T> pack = bits_as<Pack<T>>(low);
 #pragma unroll
-      for (int j = 1; j < Lanes; ++j) pack.lane[j] = pack.lane[0];
+      for (int j = 1; j < kWide<T>; ++j) pack.lane[j] = pack.lane[0];
       return pack;
     }
+    if (Aligned || shift == 0) return bits_as<Pack<T>>(low);
     // Constant indices keep the words in registers.
     uint32_t words[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
 #pragma unroll
@@ -143,29 +108,26 @@ struct Load {
 };
 
 template <class T>
-struct Load<T, 1> {
-  T value{};
-
-  __device__ __forceinline__ void start(const Walk& input, const Slot& slot) {
-    value = element_at<T>(input.at(slot.index).address);
-  }
-  __device__ __forceinline__ Pack<T, 1> finish() const { return {{value}}; }
-};
-
-template <class T, int Lanes>
-__device__ __forceinline__ void store(const Slot& slot, const Pack<T, Lanes>& pack) {
-  if constexpr (sizeof(pack) == 16) {
-    if (slot.count == Lanes) {
-      element_at<uint4>(slot.address) = bits_as<uint4>(pack);
-      return;
-    }
+__device__ __forceinline__ void store(const Slot& slot, const Pack<T>& pack) {
+  if (slot.count == kWide<T>) {
+    // The intrinsic keeps the compiler from merging this with the narrow stores below.
+    __stwb(&element_at<uint4>(slot.address), bits_as<uint4>(pack));
+    return;
   }
 #pragma unroll
-  for (int j = 0; j < Lanes; ++j) {
+  for (int j = 0; j < kWide<T>; ++j) {
     if (j >= slot.first && j < slot.first + slot.count) {
       element_at<T>(slot.address + j * sizeof(T)) = pack.lane[j];
     }
   }
+}
+
+// Whether every operand among the first `operands` is contiguous and starts on a word.
+inline bool is_dense_and_aligned(const Layout& layout, int operands) {
+  for (int k = 0; k < operands; ++k) {
+    if (!layout.is_dense(k) || layout.address[k] % 16 != 0) return false;
+  }
+  return true;
 }
 
 }  // namespace atenport::cuda

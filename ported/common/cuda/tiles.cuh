@@ -1,123 +1,204 @@
-// Square tiles, for an input that is contiguous along another dim than the output.
+// 2-D tiles of slots, so that a block divides indices once and then only adds strides.
 //
-// Columns run along the output's fastest dim and rows along the input's. A block reads its tile of
-// the input down the columns into shared memory, and then writes the output along the rows, so both
-// use 16-byte accesses. When output rows are not aligned, a row's slots start up to one pack left
-// of the tile, and that margin is staged as well.
+// Columns run along the output's fastest dim. If an input is contiguous along another dim, rows run
+// along that one: a block reads its tile of that input down the columns into shared memory, and
+// then writes the output along the rows, so both use 16-byte accesses. Where output rows are not
+// aligned, a row's slots start up to one pack left of the tile, and that margin is staged as well.
 #pragma once
 
-#include <utility>
+#include <algorithm>
+#include <optional>
 
 #include "common/cuda/packs.cuh"
 
 namespace atenport::cuda {
 
-struct Tile {
-  uint32_t batch, row, col;
+constexpr int kTileSteps = 4;  // Slots for each thread.
+constexpr int kTileSlots = kTileSteps * kThreads;
+constexpr int kStagedRows = 64;
+constexpr int kStagedWidth = kTileSlots / kStagedRows;  // In slots.
+constexpr int kStagedWords = (kStagedWidth + 1) * kStagedRows;
+constexpr int kMaxStaged = 3;  // What 64 KB of shared memory holds.
+
+// One operand of a tiled kernel.
+struct Plane {
+  Walk walk;
+  int64_t col_stride, row_stride;
+  int buffer;  // Its first word in shared memory, or -1 if it is read directly.
 };
 
-template <class T>
+struct Tile {
+  uint32_t row_start;  // The index of the first element in the tile's first row.
+  int rows_left;       // From the tile's first row to the end of the matrix.
+  int first_slot;
+
+  // The address of column 0 in the tile's first row.
+  __device__ __forceinline__ int64_t origin(const Plane& plane) const {
+    return plane.walk.at(row_start).address;
+  }
+};
+
+struct TileSlot : Slot {
+  int row;  // Within the tile.
+};
+
 struct Tiles {
-  static constexpr int kLanes = kWide<T>;
-  static constexpr int kEdge = sizeof(T) == 1 ? 128 : sizeof(T) <= 4 ? 64 : 32;
-  static constexpr int kPacksPerLine = kEdge / kLanes;
-  static constexpr int kPacks = kEdge * kPacksPerLine;
-  static constexpr int kStagedPacks = kPacks + kLanes * kPacksPerLine;
-  static constexpr size_t kSharedBytes = kStagedPacks * sizeof(uint4);
-
-  Slots<T, kLanes> slots;
-  uint32_t rows, count;
+  int cols, rows, width_log2;
   Divider across, down;
-
-  Tiles() = default;
-
-  // Dim 1 of `layout` must be the rows: see with_rows.
-  explicit Tiles(const Layout& layout) : slots(layout, layout.dims[0].size) {
-    rows = layout.dims[1].size;
-    across = Divider(ceil_div(slots.per_run.divisor, kPacksPerLine));
-    down = Divider(ceil_div(rows, kEdge));
-    count = layout.numel() / slots.run / rows * across.divisor * down.divisor;
-  }
-
-  // The dim to use as rows for `operand`, or 0 if tiles would be mostly empty or not help.
-  static int row_dim(const Layout& layout, int operand) {
-    const int dim = layout.transposed_dim(operand);
-    const bool fills = layout.dims[0].size >= kEdge / 2 && layout.dims[dim].size >= kEdge / 2;
-    return fills && layout.dims[0].stride[0] == sizeof(T) ? dim : 0;
-  }
-
-  static Layout with_rows(Layout layout, int dim) {
-    std::swap(layout.dims[1], layout.dims[dim]);
-    return layout;
-  }
-
-  // The walk that `stage` needs: down the columns first.
-  static Walk by_columns(Layout layout, int operand) {
-    std::swap(layout.dims[0], layout.dims[1]);
-    return Walk(layout, operand);
-  }
+  Plane output;
 
   __device__ __forceinline__ Tile of_block() const {
     const auto horizontal = across.divmod(blockIdx.x);
     const auto vertical = down.divmod(horizontal.div);
-    return {vertical.div, vertical.mod * kEdge, horizontal.mod * kEdge};
+    const int row = vertical.mod * (kTileSlots >> width_log2);
+    return {(vertical.div * rows + row) * cols, rows - row,
+            static_cast<int>(horizontal.mod << width_log2)};
   }
+
+  // `origin` is the output's.
+  template <class T, bool Aligned>
+  __device__ __forceinline__ TileSlot slot(const Tile& tile, int64_t origin, int step) const {
+    const int number = step * kThreads + threadIdx.x, row = number >> width_log2;
+    Slot slot = slot_of_run<T, Aligned>(origin + row * output.row_stride, cols,
+                                        tile.first_slot + number - (row << width_log2));
+    if (row >= tile.rows_left) slot.count = 0;
+    return {slot, row};
+  }
+};
+
+// The host's choice of tiles for a layout.
+class Tiling {
+ public:
+  // Only the first `operands` are memory. Empty if tiles would be mostly unused, or if an operand
+  // is neither contiguous nor broadcast along the rows, nor contiguous down the columns.
+  static std::optional<Tiling> of(const Layout& original, int operands) {
+    Tiling tiling{original};
+    Layout& layout = tiling.layout_;
+    const int64_t size = layout.item_size, lanes = 16 / size;
+    if (layout.dims.size() == 1) layout.dims.emplace_back();
+    if (layout.dims[0].stride[0] != size) return std::nullopt;
+    bool output_aligned = true;
+    tiling.aligned = layout.dims[0].size % lanes == 0;
+    tiling.buffers_.fill(-1);
+    for (int k = 0; k < operands; ++k) {
+      if (layout.dims[0].stride[k] > size) {
+        const int dim = layout.transposed_dim(k);
+        if (dim == 0 || (tiling.staged_ > 0 && dim != 1) || tiling.staged_ == kMaxStaged) {
+          return std::nullopt;
+        }
+        std::swap(layout.dims[1], layout.dims[dim]);
+        tiling.buffers_[k] = tiling.staged_++ * kStagedWords;
+        tiling.aligned &= layout.dims[1].size % lanes == 0;
+      }
+      if (layout.dims[0].stride[k] == 0) continue;
+      bool whole_words = layout.address[k] % 16 == 0;
+      for (size_t d = 0; d < layout.dims.size(); ++d) {
+        whole_words &= d == (tiling.buffers_[k] >= 0) || layout.dims[d].stride[k] % 16 == 0;
+      }
+      tiling.aligned &= whole_words;
+      if (k == 0) output_aligned = whole_words;
+    }
+
+    const int64_t cols = layout.dims[0].size, rows = layout.dims[1].size;
+    const int64_t slots = ceil_div(cols + (output_aligned ? 0 : lanes - 1), lanes);
+    auto tiles_at = [&](int log2) {
+      return ceil_div(slots, 1 << log2) * ceil_div(rows, kTileSlots >> log2);
+    };
+    static_assert(kStagedWidth == 1 << 4 && kTileSlots == 1 << 10);
+    int log2 = tiling.staged_ ? 4 : 10;
+    for (int narrower = 9; !tiling.staged_ && narrower >= 0; --narrower) {
+      if (tiles_at(narrower) * 9 < tiles_at(log2) * 8) log2 = narrower;  // Wide is kind to DRAM.
+    }
+    if (tiles_at(log2) * kTileSlots * lanes > (tiling.staged_ ? 4 : 3) * cols * rows) {
+      return std::nullopt;
+    }
+    tiling.blocks = layout.numel() / (cols * rows) * tiles_at(log2);
+    tiling.tiles = {static_cast<int>(cols),
+                    static_cast<int>(rows),
+                    log2,
+                    Divider(ceil_div(slots, 1 << log2)),
+                    Divider(ceil_div(rows, kTileSlots >> log2)),
+                    tiling.plane(0)};
+    return tiling;
+  }
+
+  Plane plane(int operand) const {
+    return {Walk(layout_, operand), layout_.dims[0].stride[operand],
+            layout_.dims[1].stride[operand], buffers_[operand]};
+  }
+
+  size_t shared_bytes() const { return staged_ * kStagedWords * sizeof(uint4); }
+
+  Tiles tiles;
+  int64_t blocks;
+  bool aligned;  // Every slot is whole, and every load is of one aligned word.
+
+ private:
+  explicit Tiling(const Layout& layout) : layout_(layout) {}
+
+  Layout layout_;
+  std::array<int, kMaxOperands> buffers_;
+  int staged_ = 0;
+};
+
+// Starts the load of a slot from an operand that is not staged.
+template <class T, bool Aligned>
+__device__ __forceinline__ void start_direct(Load<T, Aligned>& load, const Plane& plane,
+                                             int64_t origin, const TileSlot& slot) {
+  const int64_t row = origin + slot.row * plane.row_stride;
+  if (plane.col_stride == 0) {
+    load.start_repeated(row);
+  } else {
+    load.start(plane.walk, row + int64_t{slot.col} * static_cast<int>(sizeof(T)));
+  }
+}
+
+// A tile of one input in shared memory, column after column, starting with the margin.
+template <class T, bool Aligned>
+struct Staged {
+  static constexpr int kLanes = kWide<T>;
+  static constexpr int kWordsPerColumn = kStagedRows / kLanes;
 
   // XOR sends the columns that a warp reads together to different banks.
-  static __device__ __forceinline__ int place(int column, int pack) {
-    return column * kPacksPerLine + (pack ^ (column / kLanes & 7));
+  static __device__ __forceinline__ int place(uint32_t column, uint32_t word) {
+    return column * kWordsPerColumn + (word ^ column / kLanes % min(kWordsPerColumn, 8));
   }
 
-  __device__ __forceinline__ void stage(uint4* shared, const Walk& input, const Tile& tile) const {
-    constexpr int kSteps = kPacks / kThreads;
-    auto slot_of = [&](int column) -> Slot {
-      const uint32_t col = tile.col + column - kLanes;
-      const uint32_t row = tile.row + threadIdx.x % kPacksPerLine * kLanes;
-      if (col >= slots.run) return {};
-      return {0, (tile.batch * slots.run + col) * rows + row, 0,
-              min(kLanes, static_cast<int>(rows - row))};
+  static __device__ __forceinline__ void fill(uint4* shared, const Tiles& tiles, const Tile& tile,
+                                              const Plane& plane) {
+    const int word = threadIdx.x % kWordsPerColumn;
+    const int64_t origin = tile.origin(plane) + word * 16;
+    auto column_of = [&](int step) -> int {  // The step after the last is the margin.
+      const int column = (step % kTileSteps * kThreads + threadIdx.x) / kWordsPerColumn;
+      return step < kTileSteps ? column + kLanes : column;
     };
-    auto column_of = [](int step) {
-      return (step * kThreads + static_cast<int>(threadIdx.x)) / kPacksPerLine;
-    };
-    const bool in_margin = !slots.aligned && column_of(0) < kLanes;
-    Load<T> loads[kSteps], margin;
+    const int steps = kTileSteps + (!Aligned && column_of(kTileSteps) < kLanes);
+    Load<T, Aligned> loads[kTileSteps + !Aligned];
 #pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      const Slot slot = slot_of(kLanes + column_of(step));
-      if (slot.count > 0) loads[step].start(input, slot);
-    }
-    if (in_margin) {
-      const Slot slot = slot_of(column_of(0));
-      if (slot.count > 0) margin.start(input, slot);
-      shared[place(column_of(0), threadIdx.x % kPacksPerLine)] = bits_as<uint4>(margin.finish());
+    for (int step = 0; step < kTileSteps + !Aligned; ++step) {
+      const int col = (tile.first_slot - 1) * kLanes + column_of(step);
+      if (step < steps && col >= 0 && col < tiles.cols && word * kLanes < tile.rows_left) {
+        loads[step].start(plane.walk, origin + col * plane.col_stride);
+      }
     }
 #pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      shared[place(kLanes + column_of(step), threadIdx.x % kPacksPerLine)] =
-          bits_as<uint4>(loads[step].finish());
+    for (int step = 0; step < kTileSteps + !Aligned; ++step) {
+      if (step < steps) {
+        shared[plane.buffer + place(column_of(step), word)] = bits_as<uint4>(loads[step].finish());
+      }
     }
   }
 
-  // The tile's slot number `pack`, of kPacks.
-  __device__ __forceinline__ Slot slot(const Tile& tile, int pack) const {
-    const uint32_t row = tile.row + pack / kPacksPerLine;
-    if (row >= rows) return {};
-    return slots.in_run(tile.batch * rows + row, tile.col / kLanes + pack % kPacksPerLine);
-  }
-
-  __device__ __forceinline__ Pack<T> read(const uint4* shared, const Tile& tile, int pack,
-                                          const Slot& slot) const {
-    const int row = pack / kPacksPerLine;
-    const uint32_t row_start = (tile.batch * rows + tile.row + row) * slots.run;
-    const uint32_t column = slot.index - slot.first - row_start - tile.col + kLanes;
-    Pack<T> result;
+  static __device__ __forceinline__ Pack<T> read(const uint4* shared, const Tile& tile,
+                                                 const Plane& plane, const TileSlot& slot) {
+    const uint32_t row = slot.row, column = slot.col - (tile.first_slot - 1) * kLanes;
+    Pack<T> pack;
 #pragma unroll
     for (int j = 0; j < kLanes; ++j) {
-      const uint4* word = shared + place(column + j, row / kLanes);
-      result.lane[j] = reinterpret_cast<const T*>(word)[row % kLanes];
+      const uint4* word = shared + plane.buffer + place(column + j, row / kLanes);
+      pack.lane[j] = reinterpret_cast<const T*>(word)[row % kLanes];
     }
-    return result;
+    return pack;
   }
 };
 
