@@ -5,10 +5,14 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import atenport
 from atenport._results.merge import read_result
+from atenport._worker.process import Zygote
 
 ROOT = Path(__file__).resolve().parents[1]
 GALLERY = ROOT / "tests" / "gallery"
@@ -60,9 +64,16 @@ def cli(*arguments, status, **options):
     return output
 
 
+@cache
+def _zygote(**options):
+    return Zygote(**options)  # It ends with this process.
+
+
 def check(op, candidate, dtypes=(), device="cpu", workspace=None):
     """Runs the default level, and returns the report and the one row of its result file."""
-    report = atenport.check(op, candidate, dtypes=dtypes, device=device, workspace=workspace)
+    # Importing torch for each run would double the gallery's time. Workers are still fresh.
+    with patch("atenport._parity.run.Zygote", lambda **options: nullcontext(_zygote(**options))):
+        report = atenport.check(op, candidate, dtypes=dtypes, device=device, workspace=workspace)
     [row] = read_result(Path(report.result_file)).results
     return report, row
 

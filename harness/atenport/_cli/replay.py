@@ -49,9 +49,9 @@ def replay(
     else:
         case, title = stored.case, stored.title
         # A saved case lies in <workspace>/ported/<family>/regressions.
-        folders = file.resolve().parents
-        is_saved = (folders[0] / "../op.yaml").exists()
-        arguments = Arguments(workspace=str(folders[3]) if is_saved else None)
+        family = file.resolve().parent.parent
+        is_saved = (family / "op.yaml").exists()
+        arguments = Arguments(workspace=str(family.parent.parent) if is_saved else None)
     arguments = replace(
         arguments,
         command="replay",
@@ -66,7 +66,8 @@ def replay(
     if save:
         if space.is_installed:
             raise UsageError(
-                "The bundled ops are part of the installed package. Pass --workspace to save elsewhere."
+                "The bundled ops are part of the installed package. "
+                "Pass --workspace to save elsewhere."
             )
         say(new_console(), f"Saved {regressions.save(space.op(case.op), case, title)}")
         return

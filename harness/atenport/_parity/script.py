@@ -1,5 +1,6 @@
 """Writes a script that shows a finding with nothing but torch and the kernel."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,19 +13,23 @@ from atenport._cases import values
 from atenport._cases.model import POISONS, Case
 from atenport._manifest.model import BUILTIN, CANDIDATE
 from atenport._oracle.contract import contract_of
-from atenport._oracle.reference import storage_table
+from atenport._oracle.reference import WrongElement, storage_table
 from atenport._parity.deviations import Deviation, Judge
 from atenport._results.model import Arguments
+from atenport._results.text import printable
+from atenport._schema import Schema
+from atenport._symptoms import FATAL
 
 _HELPERS = '''
-nan, inf, nanj, infj = float("nan"), float("inf"), complex(0, float("nan")), complex(0, float("inf"))
+nan, inf = float("nan"), float("inf")
+nanj, infj = complex(0, nan), complex(0, inf)
 torch.use_deterministic_algorithms({poisons}, warn_only=True)  # True poisons torch.empty()
 
 
-def storage(size, dtype, device):
+def storage(size, dtype, device, guard={guard}):
     """Returns a storage full of poison, and its bytes with a guard band on each side."""
-    memory = torch.empty(size * dtype.itemsize + 1024, dtype=torch.uint8, device=device){fill}
-    inner = memory.untyped_storage()[512 : len(memory) - 512]
+    memory = torch.empty(size * dtype.itemsize + 2 * guard, dtype=torch.uint8, device=device){fill}
+    inner = memory.untyped_storage()[guard : len(memory) - guard]
     return torch.empty(0, dtype=dtype, device=device).set_(inner), memory
 
 
@@ -39,35 +44,83 @@ def view(flat, shape, strides, offset, values=None):
 
 '''
 
+_GUARD_ALLOCATIONS = """\
+guards, library = [], torch.library.Library("aten", "IMPL")
+
+
+def guarded(allocate, *arguments, **options):
+    tensor = allocate(*arguments, **options)
+    if size := tensor.untyped_storage().nbytes():
+        tensor.untyped_storage().resize_(size + 8192)
+        whole = tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+        guards.append(whole[size:].fill_({poison}))
+    return tensor
+
+
+for name in ("empty.memory_format", "empty_strided"):
+    allocate = torch.library.get_kernel("aten::" + name, {key!r}).call_boxed
+    library.impl(name, functools.partial(guarded, allocate), {key!r}, with_keyset=True)"""
+
+_WATCH_FOR_EXIT = """\
+if child := os.fork():  # The kernel exits with status 0, so only a parent can tell.
+    assert os.waitpid(child, 0)[1] == 77 << 8, "the kernel ended the process"
+    raise SystemExit"""
+
+_CAPTURE_OUTPUT = """\
+printed, streams = tempfile.TemporaryFile(), (os.dup(1), os.dup(2))
+os.dup2(printed.fileno(), 1), os.dup2(printed.fileno(), 2)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 28, 1 << 28))  # It may never stop."""
+
+_CHECK_OUTPUT = """\
+sys.stdout.flush(), os.dup2(streams[0], 1), os.dup2(streams[1], 2)
+assert printed.seek(0, os.SEEK_END) < 1 << 20, "the kernel floods its output\""""
+
+_MODULES = ("faulthandler", "functools", "importlib", "os", "resource", "runpy", "sys", "tempfile")
+_DAMAGE = ("out-of-bounds", "changes-input", "writes-then-refuses")
+
 
 def script_for(judge: Judge, arguments: Arguments, case: Case, deviation: Deviation) -> str:
     party = judge.subject if deviation.is_relative else deviation.party
     # Poisoning a storage that is gigabytes of gap would take all that memory.
     vast = not case.is_chunked and any(storage.size > 2**24 for storage in case.storages)
     helpers = _HELPERS.format(
-        poisons=not vast, fill="" if vast else f".fill_({POISONS[case.poison]})"
+        poisons=not vast,
+        fill="" if vast else f".fill_({POISONS[case.poison]})",
+        # As in a worker. The sanitizer sees only what leaves an allocation.
+        guard=0 if arguments.sanitize else 8192,
     )
+    detail = deviation.problem.detail
+    exits = detail.startswith("exited with status 0")
+    before, after = _assertions(judge, arguments, case, deviation)
     lines = [
+        *[_WATCH_FOR_EXIT] * exits,
         *_kernel(judge, arguments, case, party),
         helpers,
         *_tensors(judge, case),
-        *_check(judge, case, deviation, party),
+        "",
+        *(f"# {printable(line)}" for line in detail.splitlines()),
+        before,
+        *_call(judge, case, deviation, party),
+        after,
+        *["os._exit(77)"] * exits,
     ]
-    return "\n".join(lines) + "\n"
+    body = "\n".join(lines).rstrip()
+    modules = [name for name in _MODULES if re.search(rf"\b{name}\.", body)]
+    return "".join(f"import {name}\n" for name in (*modules, "torch")) + f"\n{body}\n"
 
 
 def _kernel(judge: Judge, arguments: Arguments, case: Case, party: str) -> Iterator[str]:
     schema = judge.op.schemas[case.overload]
     overload = f"{schema.function}.{schema.overload or 'default'}"
-    yield "import torch"
     if party == CANDIDATE:
         source, _, name = (arguments.candidate or "").rpartition(":")
         first, dot, rest = (name + "_" * (schema.form == "in-place")).partition(".")
         if source.endswith(".py"):
-            yield f"import runpy, sys\nsys.path.insert(0, {str(Path(source).parent)!r})"
+            yield f"sys.path.insert(0, {str(Path(source).parent)!r})"
             yield f"kernel = runpy.run_path({source!r})[{first!r}]{dot}{rest}"
         else:
-            yield f"import importlib\nkernel = importlib.import_module({source!r}).{first}{dot}{rest}"
+            yield f"sys.path.append({str(Path.cwd())!r})"
+            yield f"kernel = importlib.import_module({source!r}).{first}{dot}{rest}"
     elif party == BUILTIN:
         yield f"kernel = torch.ops.aten.{overload}"
     else:
@@ -79,7 +132,8 @@ def _tensors(judge: Judge, case: Case) -> Iterator[str]:
     schema = judge.op.schemas[case.overload]
     for index, storage in enumerate(case.storages):
         device = "cpu" if storage.on_cpu else judge.device
-        yield f"flat{index}, memory{index} = storage({storage.size}, torch.{storage.dtype}, {device!r})"
+        made = f"storage({storage.size}, torch.{storage.dtype}, {device!r})"
+        yield f"flat{index}, memory{index} = {made}"
     for name, view in case.tensors.items():
         twin = next(other for other, same in case.tensors.items() if same == view)
         if twin != name:
@@ -104,81 +158,134 @@ def _literal(value: values.Array) -> str:
     return str(value if value.dtype == np.float32 else value.item())
 
 
-def _check(judge: Judge, case: Case, deviation: Deviation, party: str) -> Iterator[str]:
-    schema, problem = judge.op.schemas[case.overload], deviation.problem
+def _call(judge: Judge, case: Case, deviation: Deviation, party: str) -> Iterator[str]:
+    schema, contract = judge.op.schemas[case.overload], contract_of(judge.op, case)
+    symptom = "" if deviation.is_relative else deviation.problem.symptom
     by_name = judge.op.keyword_only if party == CANDIDATE else ()
-    positional, named = split_arguments(
-        schema, {name: name for name in case.tensors} | case.numbers, by_name
-    )
-    call = (
-        f"kernel({', '.join([*positional, *(f'{name}={text}' for name, text in named.items())])})"
-    )
-    written, expected = schema.written, contract_of(judge.op, case).result
-    memories = f"[{', '.join(f'memory{index}' for index in range(len(case.storages)))}]"
-    symptom = "" if deviation.is_relative else problem.symptom
-
-    yield ""
-    yield from (f"# {line}" for line in problem.detail.splitlines())
-    if symptom in ("out-of-bounds", "changes-input", "writes-then-refuses"):
-        yield f"memories = {memories}\nbefore = [memory.clone() for memory in memories]"
-        if written and symptom != "writes-then-refuses":
-            yield f"original = {written}.clone()"
-    elif symptom in ("stale-version", "not-in-place"):
-        yield f"before = {written}._version, {written}.data_ptr(), {written}.stride()"
-
-    if symptom in ("accepts", "writes-then-refuses"):
-        yield f"try:\n    {call}\nexcept Exception as error:\n    print('refused:', error)"
-        yield "else:\n    raise AssertionError('the call was accepted')"
+    texts = {name: name for name in case.tensors} | case.numbers
+    positional, named = split_arguments(schema, texts, by_name)
+    listed = ", ".join([*positional, *(f"{name}={text}" for name, text in named.items())])
+    call = "\n".join(_in_context(case, f"result = kernel({listed})"))
+    if contract.refusal or contract.may_refuse or symptom == "writes-then-refuses":
+        yield f"try:\n{textwrap.indent(call, '    ')}"
+        yield "except Exception as error:\n    print('refused:', error)"
+        if symptom not in (*_DAMAGE, *FATAL):  # Refusing is one way to mend it.
+            yield "    raise SystemExit from None"
+        elif symptom == "writes-then-refuses":
+            yield "else:\n    raise SystemExit"
     else:
-        yield from _in_context(case, f"result = {call}", memories)
+        yield call
     if judge.device == "cuda":
         yield "torch.ones(1, device='cuda'), torch.cuda.synchronize()"
 
-    match symptom:
-        case "wrong-values" if element := problem.element:
-            yield f"actual, expected = {written or 'result'}[{element.index}].item(), {element.expected}"
-            near = "" if element.bound == "0" else f" or abs(actual - expected) <= {element.bound}"
-            zero = element.bound == "0" and element.expected in ("0.0", "-0.0")
-            same = (
-                "repr(actual) == repr(expected)"
-                if zero or "nan" in element.expected
-                else "actual == expected"
-            )
-            yield f"assert {same}{near}, (actual, expected)"
-        case "wrong-dtype" | "wrong-shape" if expected:
-            yield f"assert result.shape == {expected.shape}, result.shape"
-            yield f"assert (result.dtype, result.device.type) == (torch.{expected.dtype}, {judge.device!r}), result.dtype"
-        case "out-of-bounds" if "fresh tensor" in problem.detail:
-            yield "# Run this under compute-sanitizer or valgrind: the overrun is of the kernel's own tensor."
-        case "out-of-bounds" | "changes-input" | "writes-then-refuses":
-            if written and symptom != "writes-then-refuses":
-                view = case.tensors[written]  # copy_ refuses the repeats of an expanded tensor.
-                once = "".join("0, " if step == 0 else ":, " for step in view.strides)
-                index = f"[{once}]" if view.is_expanded else ""
-                yield f"{written}{index}.copy_(original{index})"
-            yield "assert all(map(torch.equal, memories, before)), 'memory changed that should not have'"
-        case "stale-version":
-            yield f"assert {written}._version > before[0]"
-        case "not-in-place":
-            yield "assert (result.data_ptr(), result.stride()) == before[1:]"
-        case "returns-input":
-            addresses = ", ".join(f"{name}.untyped_storage().data_ptr()" for name in schema.inputs)
-            yield f"assert result.untyped_storage().data_ptr() not in [{addresses}]"
+
+def _assertions(
+    judge: Judge, arguments: Arguments, case: Case, deviation: Deviation
+) -> tuple[str, str]:
+    """The code before the call, and the code after it."""
+    schema, problem = judge.op.schemas[case.overload], deviation.problem
+    written, expected = schema.written, contract_of(judge.op, case).result
+    match "" if deviation.is_relative else problem.symptom:
         case "":
-            yield "print(result, result.stride())"
+            return "", "print(result, result.stride())"
+        case "accepts":
+            return "", "raise AssertionError('the call was accepted')"
+        case "wrong-values" if problem.element:
+            return "", _compare(written or "result", problem.element)
+        case "wrong-dtype" | "wrong-shape" if expected:
+            dtype = case.storage(written).dtype if written else expected.dtype
+            return "", (
+                "found = tuple(result.shape), result.dtype, result.device.type\n"
+                f"assert found == ({expected.shape}, torch.{dtype}, {judge.device!r}), found"
+            )
+        case "out-of-bounds" if "fresh tensor" in problem.detail:
+            poison = POISONS[case.poison]
+            return (
+                _GUARD_ALLOCATIONS.format(poison=poison, key=judge.device.upper()),
+                f"assert all(guard.eq({poison}).all() for guard in list(guards)), 'an overrun'",
+            )
+        case "out-of-bounds" | "changes-input":
+            return _unchanged(case, written)
+        case "writes-then-refuses":
+            return _unchanged(case, None)
+        case "stale-version":
+            return f"before = {written}._version", f"assert {written}._version > before"
+        case "not-in-place":
+            place = f"{written}.data_ptr(), {written}.stride()"
+            resizes = contract_of(judge.op, case).resizes
+            kept = "" if resizes else " == before"
+            return (
+                "" if resizes else f"before = {place}",
+                f"assert (result.data_ptr(), result.stride()) == ({place}){kept}",
+            )
+        case "returns-input":
+            return "", _shares_no_storage(schema)
+        case "hang":
+            return (
+                f"faulthandler.dump_traceback_later({arguments.timeout:g}, exit=True)",
+                "faulthandler.cancel_dump_traceback_later()",
+            )
+        case "flood":
+            return _CAPTURE_OUTPUT, _CHECK_OUTPUT
+        case "sanitizer":
+            return "# Run: PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer python THIS.py", ""
+    return "", ""
 
 
-def _in_context(case: Case, call: str, memories: str) -> Iterator[str]:
+def _compare(name: str, element: WrongElement) -> str:
+    exact = element.bound == "0"
+    by_text = "nan" in element.expected or (exact and element.expected in ("0.0", "-0.0"))
+    same = "repr(actual) == repr(expected)" if by_text else "actual == expected"
+    near = "" if exact else f" or abs(actual - expected) <= {element.bound}"
+    return (
+        f"actual, expected = {name}[{element.index}].item(), {element.expected}\n"
+        f"assert {same}{near}, (actual, expected)"
+    )
+
+
+def _unchanged(case: Case, written: str | None) -> tuple[str, str]:
+    """Every byte must be as it was, once `written` has been put back."""
+    before = f"memories = {_memories(case)}\nbefore = [memory.clone() for memory in memories]"
+    after = "assert all(map(torch.equal, memories, before)), 'memory changed that should not have'"
+    if written is None:
+        return before, after
+    view = case.tensors[written]  # copy_ refuses the repeats of an expanded tensor.
+    shape = tuple(
+        min(size, 1) if step == 0 else size
+        for size, step in zip(view.shape, view.strides, strict=True)
+    )
+    target = f"flat{view.storage}.as_strided({shape}, {view.strides}, {view.offset})"
+    return (
+        f"{before}\ntarget = {target}\noriginal = target.clone()",
+        f"target.copy_(original)\n{after}",
+    )
+
+
+def _shares_no_storage(schema: Schema) -> str:
+    addresses = ", ".join(f"{name}.untyped_storage().data_ptr()" for name in schema.inputs)
+    return f"assert result.untyped_storage().data_ptr() not in [{addresses}]"
+
+
+def _memories(case: Case) -> str:
+    return f"[{', '.join(f'memory{index}' for index in range(len(case.storages)))}]"
+
+
+def _in_context(case: Case, call: str) -> Iterator[str]:
     if case.context == "plain":
         yield call
     elif case.context == "other-gpu":
         yield f"with torch.cuda.device(1):\n    {call}"
     else:
-        yield f"memories = {memories}\ncontents = [memory.clone() for memory in memories]\n{call}"
-        yield "for memory in memories:\n    memory.fill_(255)\ntorch.cuda.synchronize()"
+        yield f"memories = {_memories(case)}\ncontents = [memory.clone() for memory in memories]"
+        # The first call loads the kernel, and its right answer must not be left for the second.
+        yield "stream = torch.cuda.Stream()\ntorch.cuda.synchronize()"
+        yield f"with torch.cuda.stream(stream):\n    {call}\n    torch.cuda.synchronize()"
+        yield "    for memory in (*memories, result):\n        memory.untyped_storage().fill_(255)"
+        yield "    del result, memory\ntorch.cuda.synchronize()"
         write = "for memory, content in zip(memories, contents):\n    memory.copy_(content)"
         if case.context == "graph":
-            yield f"graph = torch.cuda.CUDAGraph()\nwith torch.cuda.graph(graph):\n    {call}\n{write}\ngraph.replay()"
+            yield f"graph = torch.cuda.CUDAGraph()\nwith torch.cuda.graph(graph):\n    {call}"
+            yield f"{write}\ngraph.replay()"
         else:
             body = f"torch.cuda._sleep(500_000_000)\n{write}\n{call}"
-            yield f"with torch.cuda.stream(torch.cuda.Stream()):\n{textwrap.indent(body, '    ')}"
+            yield f"with torch.cuda.stream(stream):\n{textwrap.indent(body, '    ')}"
