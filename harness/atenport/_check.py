@@ -1,8 +1,6 @@
 """Checking a kernel from Python."""
 
-import hashlib
 import os
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -58,14 +56,18 @@ def check(
         raise UsageError("The op's name comes first: check('NAME', kernel).")
     if device not in (None, "cpu", "cuda") or level not in ("default", "full", "huge"):
         raise UsageError("device is 'cpu' or 'cuda', and level is 'default', 'full' or 'huge'.")
+    if not (candidate is None or isinstance(candidate, str) or callable(candidate)):
+        raise UsageError(f"The candidate is a callable or 'FILE.py:NAME', not {candidate!r}.")
+    if callable(candidate):
+        from atenport._worker.addresses import address_of
+
+        candidate = address_of(candidate)
     arguments = Arguments(
         workspace=None if workspace is None else os.fspath(workspace),
         ops=[op],
         devices=[device] if device else [],
         dtypes=[dtypes] if isinstance(dtypes, str) else [str(dtype) for dtype in dtypes],
-        candidate=candidate
-        if candidate is None or isinstance(candidate, str)
-        else _address_of(candidate),
+        candidate=candidate,
         level=level,
         seed=seed,
     )
@@ -88,53 +90,3 @@ def check(
         tuple(not_run),
         str(path),
     )
-
-
-def _address_of(function: Callable[..., Any]) -> str:
-    """A FILE.py:NAME by which a worker, or a later replay, gets the callable."""
-    import cloudpickle
-    import torch
-
-    from atenport._files import cache_folder, write_atomically
-
-    lines = [
-        f"import sys, pickle, torch\nsys.path[:0] = {[os.path.abspath(path) for path in sys.path]!r}"
-    ]
-    lines += [f"torch.ops.load_library({path!r})" for path in sorted(torch.ops.loaded_libraries)]
-    definition = torch._library.custom_ops._maybe_get_opdef(
-        str(function).replace(".", "::", 1).partition(".")[0]
-    )
-    if isinstance(function, torch._ops.OpOverloadPacket | torch._ops.OpOverload):
-        if str(function).startswith("atenport"):
-            lines.append(f"import atenport\natenport.load(ops=[{str(function).split('.')[1]!r}])")
-        elif definition:
-            lines.append(f"import {definition._init_fn.__module__}")
-        lines.append(f"kernel = torch.ops.{function}")
-        if isinstance(function, torch._ops.OpOverloadPacket):
-            lines.append(
-                f"kernel_ = getattr(torch.ops.{str(function).split('.')[0]}, '{function.__name__}_', None)"
-            )
-    else:
-        origin = getattr(function, "_init_fn", function)  # A torch.library.custom_op has one.
-        name, module = (
-            getattr(origin, "__name__", ""),
-            sys.modules.get(getattr(origin, "__module__", None) or ""),
-        )
-        is_global = module is not None and getattr(module, name, None) is function
-        if is_global and module and module.__name__ != "__main__":
-            lines.append(f"import importlib\nmodule = importlib.import_module({module.__name__!r})")
-            lines.append(f"kernel, kernel_ = module.{name}, getattr(module, '{name}_', None)")
-        else:
-            try:
-                pickled = cloudpickle.dumps(
-                    (function, getattr(module, f"{name}_", None) if is_global else None)
-                )
-            except Exception as error:
-                raise UsageError(
-                    f"Cannot send {function!r} to a worker ({error}). Pass it as 'FILE.py:NAME'."
-                ) from None
-            lines.append(f"kernel, kernel_ = pickle.loads({pickled!r})")
-    source = "\n".join(lines).encode()
-    path = cache_folder("candidates") / f"candidate_{hashlib.sha256(source).hexdigest()[:16]}.py"
-    write_atomically(path, source)
-    return f"{path}:kernel"

@@ -11,7 +11,7 @@ __all__ = ["assert_parity"]
 def assert_parity(
     op: str, candidate: Callable[..., Any] | str | None = None, **options: Any
 ) -> None:
-    """Raises AssertionError, with the findings, unless `atenport.check` with these arguments passes."""
+    """Takes the arguments of `atenport.check`. Raises AssertionError, with the findings."""
     __tracebackhide__ = True  # Pytest then points at the caller.
     report = check(op, candidate, **options)
     if not report.passed:
