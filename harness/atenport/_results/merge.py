@@ -8,12 +8,22 @@ from msgspec.structs import asdict, replace
 
 from atenport._errors import UsageError
 from atenport._files import read_json
+from atenport._manifest.model import Device
 from atenport._results.model import FORMAT, Result, Row, Tally
 from atenport._results.verdicts import settle
 
+_MISSING = "is missing"
+
 
 def read_result(path: Path) -> Result:
-    return read_json(path, {FORMAT: Result})
+    result = read_json(path, {FORMAT: Result})
+    shards, count = result.arguments.shards, result.arguments.shard_count
+    if not 1 <= count < 10**6 or not all(1 <= shard <= count for shard in shards):
+        raise UsageError(f"{path} is damaged: it holds the shards {shards} of {count}.")
+    for row in result.results:
+        if row.verdict == "fail" and not row.findings:  # Settling it again would make it pass.
+            raise UsageError(f"{path} is damaged: {row.op} fails on {row.device} with no finding.")
+    return result
 
 
 def missing_shards(result: Result) -> list[int]:
@@ -24,8 +34,9 @@ def missing_shards(result: Result) -> list[int]:
 def merge(paths: Sequence[Path]) -> Result:
     results = [read_result(path) for path in paths]
     first = results[0]
-    rows: dict[tuple[str, str], Row] = {}
-    shards: dict[tuple[str, str], list[int]] = {}
+    rows: dict[tuple[str, Device], Row] = {}
+    shards: dict[tuple[str, Device], list[int]] = {}
+    candidates: dict[str, str] = {}
     for path, result in zip(paths, results, strict=True):
         ours, theirs = asdict(first.arguments), asdict(result.arguments)
         for name in (
@@ -43,6 +54,12 @@ def merge(paths: Sequence[Path]) -> Result:
                 )
         for row in result.results:
             key = row.op, row.device
+            # The file may lie elsewhere on another machine. `sources` covers what is in it.
+            kernel = (result.arguments.candidate or "").rpartition(":")[2]
+            if candidates.setdefault(row.op, kernel) != kernel:
+                raise UsageError(f"{path} is from another run: it checked another candidate.")
+            if row.reason.endswith(_MISSING):  # An earlier merge said so, and this one may not.
+                row.reason = ""
             if row.cases or row.not_run or not row.reason:
                 if repeated := set(shards.setdefault(key, [])) & set(result.arguments.shards):
                     raise UsageError(
@@ -56,7 +73,8 @@ def merge(paths: Sequence[Path]) -> Result:
     count = first.arguments.shard_count
     for key, held in shards.items():
         if absent := [str(n) for n in range(1, count + 1) if n not in held]:
-            rows[key].reason = f"shard {', '.join(absent)} of {count} is missing"
+            missing = f"shard {', '.join(absent)} of {count} {_MISSING}"
+            rows[key].reason = rows[key].reason or missing
         settle(rows[key], whole=not rows[key].reason)
     everywhere = set.intersection(*map(set, shards.values())) if shards else first.arguments.shards
     return replace(

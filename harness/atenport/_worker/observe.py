@@ -239,7 +239,8 @@ def _state(tensor: torch.Tensor) -> tuple[int, int, tuple[int, ...]]:
 
 
 def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:300]
+    line = str(error).strip().partition("\n")[0][:300]
+    return line.encode(errors="backslashreplace").decode()  # JSON cannot hold a lone surrogate.
 
 
 def _general_class(error: Exception) -> str:
