@@ -2,11 +2,13 @@
 they look like, and every error can name its line."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 import yaml
+from msgspec import inspect
 
 from atenport._errors import UsageError
 
@@ -17,6 +19,7 @@ _MAX_BYTES = 1 << 20
 _MAX_DEPTH = 32
 _MAX_NODES = 100_000
 _NULLS = ("", "~", "null", "Null", "NULL")
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 
 
 class Document:
@@ -37,9 +40,11 @@ class Document:
         except yaml.MarkedYAMLError as error:
             problem = " ".join(filter(None, (error.context, error.problem)))
             cause = "found a tab; YAML needs spaces" if "'\\t'" in problem else problem
-            raise self._at(
-                error.problem_mark.line + 1 if error.problem_mark else 1, cause
-            ) from None
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            before = enumerate(source.splitlines()[:line], 1)
+            if pasted := [number for number, text in before if _NO_BREAK_SPACE in text]:
+                cause += f" (line {pasted[-1]} has a no-break space, which is no space to YAML)"
+            raise self._at(line, cause) from None
         except yaml.reader.ReaderError as error:
             line = source[: error.position].count(b"\n") + 1
             raise self._at(line, f"this is not UTF-8 text ({error.reason})") from None
@@ -65,6 +70,9 @@ class Document:
             if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
                 raise self.error((*place, unknown[1]), f"unknown key {unknown[1]!r}") from None
             label = next((step for step in reversed(place) if isinstance(step, str)), "manifest")
+            if cause.startswith("Invalid enum value"):
+                choices = ", ".join(dict.fromkeys(_choices(inspect.type_info(record_type), label)))
+                cause = f"{cause.replace('Invalid enum', 'unknown')}; there are: {choices}"
             raise self.error(place, f"{label}: {cause}") from None
 
     def _at(self, line: int, cause: str) -> UsageError:
@@ -76,7 +84,7 @@ class Document:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > _MAX_DEPTH:
-                line = event.start_mark.line + 1
+                line = event.start_mark.line + 1 if event.start_mark else 1
                 raise self._at(line, f"nesting is deeper than {_MAX_DEPTH} levels")
 
     def _plain(self, node: yaml.Node, place: Place) -> Any:
@@ -101,3 +109,20 @@ class Document:
             self._lines[*place, key.value] = line
             mapping[key.value] = self._plain(value, (*place, key.value))
         return mapping
+
+
+def _choices(kind: inspect.Type, field: str, inside: bool = False) -> Iterator[str]:
+    """The words that a field of this name takes."""
+    match kind:
+        case inspect.LiteralType() if inside:
+            yield from map(str, kind.values)
+        case inspect.StructType():
+            for each in kind.fields:
+                yield from _choices(each.type, field, each.name == field)
+        case inspect.UnionType():
+            for member in kind.types:
+                yield from _choices(member, field, inside)
+        case inspect.CollectionType():
+            yield from _choices(kind.item_type, field, inside)
+        case inspect.DictType():
+            yield from _choices(kind.key_type, field, inside)
