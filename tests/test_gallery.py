@@ -119,8 +119,7 @@ def test_torchs_triu_is_wrong_with_a_permuted_out(tmp_path):
         for finding in read_result(file).findings
         if (out := finding.case.tensors.get("out"))
         and len(out.shape) == 4
-        and out.is_dense
-        and not out.is_contiguous
+        and out.strides != tuple(sorted(out.strides, reverse=True))
     }
     assert permuted >= {VALUES, "out-of-bounds"}, output
 

@@ -77,7 +77,10 @@ class _Build:
 
     def object_path(self, unit: Unit) -> Path:
         compiler, flags = self.toolchain.compile_command(unit.source)
-        return self.folder / f"{unit.source.name}-{self.key(compiler.version, flags, unit.content_hash())}.o"
+        return (
+            self.folder
+            / f"{unit.source.name}-{self.key(compiler.version, flags, unit.content_hash())}.o"
+        )
 
     def library_path(self, library: Library, objects: list[Path]) -> Path:
         key = self.key(self.toolchain.with_cuda, [path.name for path in objects])
@@ -88,13 +91,20 @@ class _Build:
         includes = [f"-I{folder}" for folder in unit.includes]
         includes += self.toolchain.system_includes(unit.needs_cuda)
         command = [*compiler.command, *flags, *unit.defines, *includes, "-c", str(unit.source)]
-        self.make(target, command, f"{unit.source} does not compile", lambda: self.object_path(unit) == target)
+        self.make(
+            target,
+            command,
+            f"{unit.source} does not compile",
+            lambda: self.object_path(unit) == target,
+        )
 
     def link(self, objects: list[Path], target: Path) -> None:
         command = [*self.toolchain.cxx.command, *map(str, objects), *self.toolchain.link_flags()]
         self.make(target, command, f"{target.name} does not link", lambda: True)
 
-    def make(self, target: Path, command: list[str], failure: str, unchanged: Callable[[], bool]) -> None:
+    def make(
+        self, target: Path, command: list[str], failure: str, unchanged: Callable[[], bool]
+    ) -> None:
         lock = FileLock(f"{target}.lock")
         while not lock.is_locked:
             if self.stopped.is_set():
@@ -110,9 +120,13 @@ class _Build:
             if status != 0:
                 log = target.with_suffix(".log")
                 log.write_text(f"{shlex.join(command)}\n\n{output}")
-                raise SetupError(f"{failure}:\n{_essence(status, output)}\nThe whole output is in {log}")
+                raise SetupError(
+                    f"{failure}:\n{_essence(status, output)}\nThe whole output is in {log}"
+                )
             if not unchanged():
-                raise SetupError("A source changed while it was being compiled. Run the command again.")
+                raise SetupError(
+                    "A source changed while it was being compiled. Run the command again."
+                )
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
@@ -150,5 +164,7 @@ def _essence(status: int, output: str) -> str:
     errors = [line for line in lines if re.search(r"\b(error|fatal|undefined)\b", line)]
     shown = [f"  {line[:300]}" for line in (errors or lines)[:_ERROR_LINES]]
     if re.search(r"omp\.h|-lomp|fopenmp|c\+\+20", "".join(errors)):
-        shown.append("The compiler must have C++20 and OpenMP: use g++ 11 or newer, by setting CXX.")
+        shown.append(
+            "The compiler must have C++20 and OpenMP: use g++ 11 or newer, by setting CXX."
+        )
     return "\n".join(shown)

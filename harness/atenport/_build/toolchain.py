@@ -36,7 +36,10 @@ class Toolchain:
     @cached_property
     def cxx(self) -> Compiler:
         named = os.environ.get("CXX", "").strip()
-        command = (named,) if shutil.which(named) else tuple(shlex.split(named))
+        try:
+            command = (named,) if shutil.which(named) else tuple(shlex.split(named))
+        except ValueError:  # An unclosed quote.
+            command = (named,)
         command = command or (next(filter(shutil.which, ("g++", "c++", "clang++")), "g++"),)
         version = _version_of(command, f"No C++ compiler: cannot run {command[0]!r}. {_INSTALL_CXX}")
         return Compiler(command, version.splitlines()[0])

@@ -18,7 +18,10 @@ from atenport._worker.process import Zygote
 from atenport._worker.session import sanitizer_command
 
 _PROBES = {
-    "probe.cpp": "#include <omp.h>\n#include <c10/util/Half.h>\nint probe() { return omp_get_max_threads(); }\n",
+    "probe.cpp": (
+        "#include <omp.h>\n#include <c10/util/Half.h>\n"
+        "int probe() { return omp_get_max_threads(); }\n"
+    ),
     "probe.cu": "#include <c10/util/Half.h>\n__global__ void probe(c10::Half* x) { *x = 1.0f; }\n",
 }
 
@@ -46,7 +49,8 @@ def doctor(workspace: options.WorkspaceFolder = None) -> None:
         with Zygote() as zygote:
             machine = zygote.probe()
         toolchains.append(Toolchain(machine, with_cuda=False))
-        return f"{machine.torch}, Python {platform.python_version()}, {machine.cpu_capability}, {machine.threads} threads"
+        cpu = f"{machine.cpu_capability}, {machine.threads} threads"
+        return f"{machine.torch}, Python {platform.python_version()}, {cpu}"
 
     check("workspace", lambda: _ops(workspace))
     check("cache", lambda: str(cache_folder("build").parent))

@@ -45,7 +45,8 @@ class Checker:
                 kind=each.kind,
                 party=LEGACY if each.legacy else BUILTIN,
                 reason=each.reason,
-                required=not narrowed and (judge.builtin_is_surveyed or not each.builtin),
+                required=not (narrowed or each.intermittent)
+                and (judge.builtin_is_surveyed or not each.builtin),
             )
             for each in judge.differences
         ]

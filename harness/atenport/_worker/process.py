@@ -42,15 +42,18 @@ class Died(Exception):
 
 
 class Zygote:
-    def __init__(self) -> None:
+    def __init__(self, shares_cores: bool = False) -> None:
+        """`shares_cores` stops idle OpenMP threads from spinning on other workers' cores."""
+        policy = {"OMP_WAIT_POLICY": "passive"} if shares_cores else {}
         self.interrupted = threading.Event()
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         # Workers must find this very package, even if it is not installed.
         paths = [
             os.environ.get("PYTHONPATH"),
-            "site-packages" not in PACKAGE.parts and str(PACKAGE.parent),
+            None if "site-packages" in PACKAGE.parts else str(PACKAGE.parent),
         ]
+        search = {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "atenport._worker.zygote", str(theirs.fileno())],
@@ -58,7 +61,7 @@ class Zygote:
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+                env=policy | dict(os.environ) | search,
                 start_new_session=True,  # Ctrl-C is for the run, which then ends its workers.
             )
 

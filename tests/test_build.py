@@ -1,0 +1,183 @@
+"""The cache builds each thing once, survives kills and races, and explains what went wrong."""
+
+import ctypes
+import shlex
+import shutil
+from types import SimpleNamespace
+
+import msgspec
+import psutil
+import pytest
+from msgspec.structs import replace
+
+from atenport._build.builder import build
+from atenport._build.machine import probe
+from atenport._build.plan import Library, Unit
+from atenport._build.toolchain import Toolchain
+from atenport._errors import SetupError
+from support import GALLERY, cli, finish, start_python, wait_until, write
+
+SOURCE = """
+    #include "outer.h"
+    extern "C" __attribute__((visibility("default"))) int answer() { return ANSWER; }
+"""
+# While the file `hold` exists, a compilation waits with half of its output written.
+COMPILER = """
+    #!/bin/sh
+    case " $* " in *" -c "*)
+      for output; do :; done
+      echo half > "$output"
+      echo "$$" >> {folder}/compilations
+      while [ -e {folder}/hold ]; do sleep 0.05; done
+    esac
+    exec {compiler} "$@"
+"""
+BUILD = """
+import sys, msgspec
+from pathlib import Path
+from atenport._build.builder import build
+from atenport._build.machine import Machine
+from atenport._build.plan import Library, Unit
+from atenport._build.toolchain import Toolchain
+
+toolchain = Toolchain(msgspec.json.decode(sys.argv[2], type=Machine), with_cuda=False)
+library = Library("answer", (Unit(Path(sys.argv[1])),))
+print(*build([library], toolchain, lambda *_: Path(sys.argv[3]).touch()))
+"""
+
+
+@pytest.fixture(scope="module")
+def machine():
+    return probe()
+
+
+def executable(path, text):
+    write(path, text).chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def project(machine, tmp_path, monkeypatch):
+    real = shlex.join(Toolchain(machine, False).cxx.command)
+    text = COMPILER.format(folder=shlex.quote(str(tmp_path)), compiler=real)
+    monkeypatch.setenv("CXX", str(executable(tmp_path / "compiler", text)))
+    monkeypatch.setenv("ATENPORT_CACHE", str(tmp_path / "the cache"))
+    source = write(tmp_path / "the sources/answer.cpp", SOURCE)
+    write(source.with_name("outer.h"), '#include "inner.h"\n')
+    log, hold = write(tmp_path / "compilations", ""), tmp_path / "hold"
+
+    def answer(source=source, machine=machine):
+        [path] = build([Library("answer", (Unit(source),))], Toolchain(machine, False))
+        return ctypes.CDLL(str(path)).answer()
+
+    def start(mark):
+        return start_python("-c", BUILD, source, msgspec.json.encode(machine).decode(), mark)
+
+    yield SimpleNamespace(
+        source=source,
+        header=write(source.with_name("inner.h"), "#define ANSWER 42\n"),
+        hold=hold,
+        answer=answer,
+        start=start,
+        compilations=lambda: [int(pid) for pid in log.read_text().split()],
+    )
+    hold.unlink(missing_ok=True)
+
+
+def test_a_second_build_compiles_nothing_wherever_the_sources_lie(project, tmp_path):
+    moved = shutil.copytree(project.source.parent, tmp_path / "moved")
+    assert project.answer() == project.answer() == project.answer(moved / "answer.cpp") == 42
+    assert len(project.compilations()) == 1
+
+
+def test_an_edit_to_a_header_of_a_header_rebuilds(project):
+    assert project.answer() == 42
+    project.header.write_text("#define ANSWER 43\n")
+    assert project.answer() == 43
+
+
+@pytest.mark.parametrize("change", [{"torch": "9.9.0"}, {"torch_commit": "0"}, {"cuda": "99.0"}])
+def test_another_torch_rebuilds(change, project, machine):
+    assert project.answer() == project.answer(machine=replace(machine, **change)) == 42
+    assert len(project.compilations()) == 2
+
+
+def test_a_killed_build_leaves_nothing_in_the_way(project, tmp_path):
+    project.hold.touch()
+    victim = project.start(tmp_path / "started")
+    wait_until(project.compilations, "the compiler has written half of its output")
+    victim.kill()
+    psutil.Process(project.compilations()[0]).kill()
+    finish(victim)
+    project.hold.unlink()
+    assert project.answer() == 42
+
+
+def test_two_builds_at_once_compile_once(project, tmp_path):
+    project.hold.touch()
+    marks = [tmp_path / "first", tmp_path / "second"]
+    builds = [project.start(mark) for mark in marks]
+    wait_until(lambda: all(mark.exists() for mark in marks), "both have found the cache empty")
+    project.hold.unlink()
+    first, second = (finish(each, status=0).stdout for each in builds)
+    assert first == second and project.answer() == 42
+    assert len(project.compilations()) == 1
+
+
+def test_an_edit_during_a_build_is_not_cached_as_the_old_source(project, tmp_path):
+    project.hold.touch()
+    running = project.start(tmp_path / "started")
+    wait_until(project.compilations, "the compiler has started")
+    project.header.write_text("#define ANSWER 43\n")
+    project.hold.unlink()
+    assert "A source changed" in finish(running, status=1).stdout
+    project.header.write_text("#define ANSWER 42\n")
+    assert project.answer() == 42
+
+
+def test_a_failed_build_is_not_cached(project):
+    project.header.write_text("#define ANSWER unknown\n")
+    for _ in range(2):
+        with pytest.raises(SetupError, match=r"answer\.cpp does not compile:\n.*error.*unknown"):
+            project.answer()
+    assert len(project.compilations()) == 2
+
+
+@pytest.mark.parametrize(
+    ("release", "message"),
+    [("11.8", "Wrong CUDA version: .* CUDA 13.0, .* release 11.8"), (None, "No CUDA compiler")],
+)
+def test_a_wrong_cuda_toolkit_gets_the_cause_and_the_fix(
+    release, message, machine, tmp_path, monkeypatch
+):
+    if release:
+        executable(tmp_path / "bin/nvcc", f"#!/bin/sh\necho Cuda tools, release {release}\n")
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    library = Library("kernel", (Unit(write(tmp_path / "kernel.cu", "")),))
+    with pytest.raises(SetupError, match=f"{message}.*set CUDA_HOME") as caught:
+        build([library], Toolchain(replace(machine, cuda="13.0"), with_cuda=True))
+    assert caught.value.exit_status == 3
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("CXX", "no-such-compiler", "No C++ compiler: cannot run 'no-such-compiler'. Install"),
+        ("CXX", "'unclosed", "No C++ compiler"),
+        ("MAX_JOBS", "many", "MAX_JOBS must be a positive whole number"),
+        ("ATENPORT_CACHE", __file__, "Set ATENPORT_CACHE to another folder"),
+    ],
+    ids=["no compiler", "bad quoting", "bad jobs", "bad cache"],
+)
+def test_a_bad_setting_gets_one_line_and_status_3(variable, value, message):
+    output = cli("parity", "--op", "triu", "--device", "cpu", env={variable: value}, status=3)
+    assert message in output and len(output.splitlines()) == 1
+
+
+def test_a_compile_error_gets_a_short_message_and_status_3(tmp_path):
+    family = shutil.copytree(GALLERY / "ported/broken", tmp_path / "ported/broken")
+    write(family / "broken.cpp", "".join(f"int f{n}() {{ return typo; }}\n" for n in range(50)))
+    output = cli("parity", "--workspace", tmp_path, "--device", "cpu", status=3)
+    message = output[output.index("error: ") :]
+    assert "broken.cpp:1:" in message and "typo" in message and "The whole output is in" in message
+    assert len(message.splitlines()) < 15

@@ -1,0 +1,165 @@
+"""What holds for every generated case, and for every shrunk one."""
+
+import itertools
+from functools import cache
+
+import msgspec
+import pytest
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
+
+from atenport._cases import layouts, levels, values
+from atenport._cases.kinds import KINDS
+from atenport._cases.model import Case, View
+from atenport._cases.regressions import require_fits_schema
+from atenport._cases.shrink import complexity, shrink
+from atenport._cases.traits import known_traits, traits_of
+from atenport._manifest.workspace import Workspace
+from atenport._oracle.contract import contract_of
+from support import python
+
+OPS = Workspace().ops
+ops = st.sampled_from(list(OPS.values()))
+seeds = st.integers(-(2**70), 2**70)
+devices = st.sampled_from(["cpu", "cuda"])
+
+
+def seeded(examples):
+    return settings(
+        max_examples=examples,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def generated(op, device, dtypes, seed):
+    recipe = op, device, dtypes, seed
+    random = itertools.islice(levels.random_cases(*recipe), 100)
+    return [*levels.default_cases(*recipe), *random, *levels.huge_cases(*recipe)]
+
+
+@cache
+def cases_of(op):
+    return generated(op, "cuda", (), 0)
+
+
+@st.composite
+def cases(draw):
+    every = cases_of(draw(ops))
+    return every[draw(st.integers(0, 2**32)) % len(every)]
+
+
+@seeded(8)
+@given(ops, devices, seeds)
+def test_every_case_is_well_formed_and_survives_json(op, device, seed):
+    for case in generated(op, device, (), seed):
+        require_fits_schema(op, case, "a generator")
+        assert all(view.end <= case.storage(name).size for name, view in case.tensors.items())
+        assert device == "cuda" or not case.needs_gpu
+        assert msgspec.json.decode(msgspec.json.encode(case), type=Case) == case
+
+
+@seeded(10)
+@given(ops, devices, seeds, st.data())
+def test_narrowing_leaves_only_the_dtypes_asked_for(op, device, seed, data):
+    dtypes = data.draw(st.lists(st.sampled_from(op.dtypes), min_size=1, max_size=2, unique=True))
+    seen = set()
+    for case in generated(op, device, dtypes, seed):
+        # The result of a promotion needs an `out` of its own dtype.
+        seen |= {case.storage(name).dtype for name in op.schemas[case.overload].inputs}
+    assert seen == set(dtypes)
+
+
+@pytest.mark.parametrize("op", OPS.values(), ids=OPS)
+def test_every_op_gets_every_kind_overload_and_dtype(op):
+    every = cases_of(op)
+    absent = {"broadcasting"} if all(len(s.inputs) < 2 for s in op.schemas.values()) else set()
+    assert {case.kind for case in every} >= set(KINDS) - absent
+    valid = (case for case in every if case.kind == "formula" and contract_of(op, case).result)
+    pairs = {(case.overload, case.storage("self").dtype) for case in valid}
+    assert pairs == set(itertools.product(op.schemas, op.dtypes))
+
+
+DIGEST = """
+import hashlib, itertools, sys
+from atenport._cases import levels, values
+from atenport._manifest.workspace import Workspace
+
+digest = hashlib.sha256()
+for op in Workspace().select(["add", "triu"]):
+    recipe = op, "cuda", (), int(sys.argv[1])
+    every = [*levels.default_cases(*recipe), *itertools.islice(levels.random_cases(*recipe), 50)]
+    digest.update("".join(case.id for case in every).encode())
+    for case in every[::50]:
+        digest.update(values.table(case.storages[0]).tobytes())
+assert "torch" not in sys.modules
+print(digest.hexdigest())
+"""
+
+
+def test_the_seed_alone_decides_the_cases():
+    first, again, other = (
+        python("-c", DIGEST, seed, env={"PYTHONHASHSEED": hash_seed}, status=0).stdout
+        for seed, hash_seed in ((5, 1), (5, 2), (6, 1))
+    )
+    assert first == again != other
+
+
+@seeded(200)
+@given(
+    st.lists(st.integers(0, 5), max_size=5).map(tuple),
+    st.sampled_from(list(layouts.WRITABLE.values())) | st.integers(-9, 200).map(layouts.permuted),
+)
+def test_a_writable_layout_never_overlaps_itself(shape, layout):
+    view = View(0, shape, *layout(shape))
+    places = values.positions(view).reshape(-1).tolist()
+    assert len(set(places)) == view.numel
+    assert all(0 <= place < view.end for place in places)
+
+
+def shrunk(case, fails, go_on=lambda: True):
+    return shrink(OPS[case.op], case, "float32", fails, go_on)
+
+
+@seeded(60)
+@given(cases(), st.data())
+def test_shrinking_keeps_the_fault_and_adds_nothing(case, data):
+    op = OPS[case.op]
+    traits = traits_of(op, case)
+    assert traits <= known_traits(op)
+    needed = data.draw(st.sets(st.sampled_from(sorted(traits)), max_size=2)) if traits else set()
+    tried = []
+
+    def fails(candidate):
+        require_fits_schema(op, candidate, "the shrinker")
+        tried.append(candidate.id)
+        return needed <= traits_of(op, candidate)
+
+    minimal = shrunk(case, fails)
+    assert len(tried) == len(set(tried)), "no case is run twice"
+    assert needed <= traits_of(op, minimal) <= traits
+    assert complexity(op, minimal, "float32") <= complexity(op, case, "float32")
+    assert shrunk(minimal, fails) == minimal
+
+
+@seeded(60)
+@given(cases())
+def test_a_fault_that_any_call_shows_shrinks_to_a_tiny_case(case):
+    assume(contract_of(OPS[case.op], case).result)
+    assert shrunk(case, lambda _: True).numel <= 9
+
+
+@seeded(20)
+@given(st.integers(2, 60_000))
+def test_shrinking_finds_the_very_size_at_which_a_fault_starts(limit):
+    case = next(c for c in cases_of(OPS["mul"]) if c.tensors["self"].shape == (65537,))
+    assert shrunk(case, lambda candidate: candidate.numel >= limit).numel == limit
+
+
+@seeded(20)
+@given(cases())
+def test_shrinking_stops_when_told_to(case):
+    assert shrunk(case, pytest.fail, go_on=lambda: False) == case
+    assert shrunk(case, lambda _: False) == case
