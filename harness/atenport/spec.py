@@ -11,11 +11,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from atenport import _dtypes
 
 __all__ = [
+    "Array",
     "Box",
     "Call",
     "Invalid",
@@ -29,6 +29,7 @@ __all__ = [
     "result_type",
 ]
 
+Array = Any  # A NumPy array or scalar, of a dtype that depends on the call.
 Shape = tuple[int, ...]
 Box = tuple[slice, ...]
 
@@ -79,7 +80,7 @@ class Spec:
         """
         return [{}]
 
-    def values(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+    def values(self, name: str, values: Array) -> Array:
         """Brings the values drawn for the tensor `name` into the op's domain."""
         return values
 
@@ -88,22 +89,22 @@ class Spec:
         tensors = _tensors(call).values()
         return TensorInfo(broadcast(*tensors), result_type(*tensors))
 
-    def reference(self, call: Call) -> NDArray[Any]:
+    def reference(self, call: Call) -> Array:
         """The right values. Floats arrive wider than the kernel's; integers wrap as they should."""
         raise NotImplementedError(f"{type(self).__name__} has no reference()")
 
-    def magnitude(self, call: Call) -> NDArray[Any]:
+    def magnitude(self, call: Call) -> Array:
         """The size of the terms that rounding errors scale with. Override it if terms cancel."""
         return np.asarray(np.abs(self.reference(call)))
 
-    def orders(self, call: Call) -> list[NDArray[Any]]:
+    def orders(self, call: Call) -> list[Array]:
         """The result by each valid order of evaluation, from arrays of the kernel's compute type.
 
         They are accepted only where overflow, underflow or infinities part them from the reference.
         """
         return [self.reference(call)]
 
-    def exact(self, call: Call) -> NDArray[np.bool_] | bool:
+    def exact(self, call: Call) -> Array:
         """Where a law, such as x + 0 = x, allows no rounding error at all."""
         return False
 
@@ -183,7 +184,7 @@ def require_fits(factor: complex, dtype: str) -> None:
         raise Invalid(f"{factor!r} does not fit {dtype}", binding=False)
 
 
-def fused(a: NDArray[Any], b: NDArray[Any], c: NDArray[Any]) -> NDArray[Any]:
+def fused(a: Array, b: Array, c: Array) -> Array:
     """a * b + c as a fused multiply-add gives it: the product cannot overflow by itself."""
     dtype = np.result_type(a, b, c)
     wide = np.promote_types(dtype, np.longdouble)

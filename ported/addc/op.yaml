@@ -140,6 +140,14 @@ differences:
     builtin: [accepts]
     ported: [raises]
     reason: ATen refuses a value that the integer type cannot hold on CPU only. The port always does.
+  - name: complex32
+    kind: intended-change
+    ops: [addcmul]
+    devices: [cuda]
+    when: [complex32]
+    builtin: [refuses]
+    ported: [returns]
+    reason: ATen has a complex32 kernel on CPU only. The port takes that dtype on both devices.
 
 benchmarks:
   - name: contiguous

@@ -1,13 +1,21 @@
 import numpy as np
-from numpy.typing import NDArray
 
-from atenport.spec import Call, Invalid, Spec, TensorInfo, fused, kind, require_fits
-
-Array = NDArray[np.generic]
+from atenport.spec import (
+    Array,
+    Call,
+    Invalid,
+    Spec,
+    TensorInfo,
+    fused,
+    kind,
+    require_fits,
+    result_type,
+)
 
 
 class Addcmul(Spec):
     cpu_scalars: tuple[str, ...] = ("tensor2",)
+    trait_names = ("complex32",)
 
     def result(self, call: Call) -> TensorInfo:
         result = super().result(call)
@@ -32,8 +40,15 @@ class Addcmul(Spec):
         pairs = self.factorings(call)
         return [call.self + x * y for x, y in pairs] + [fused(x, y, call.self) for x, y in pairs]
 
-    def exact(self, call: Call) -> bool:
+    def exact(self, call: Call) -> Array:
         return call.info.value == 0
+
+    def traits(self, call: Call) -> list[str]:
+        return (
+            ["complex32"]
+            if result_type(call.self, call.tensor1, call.tensor2) == "complex32"
+            else []
+        )
 
 
 class Addcdiv(Addcmul):

@@ -1,9 +1,7 @@
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from atenport.spec import (
+    Array,
     Call,
     Invalid,
     Spec,
@@ -14,8 +12,6 @@ from atenport.spec import (
     require_fits,
     result_type,
 )
-
-Array = NDArray[np.generic]
 
 
 class Mul(Spec):
@@ -28,7 +24,7 @@ class Mul(Spec):
     def reference(self, call: Call) -> Array:
         return call.self * call.other
 
-    def exact(self, call: Call) -> Any:
+    def exact(self, call: Call) -> Array:
         return call.other == 1
 
 
@@ -58,7 +54,7 @@ class Add(Mul):
     def orders(self, call: Call) -> list[Array]:
         return [self.reference(call), fused(call.alpha, call.other, call.self)]
 
-    def exact(self, call: Call) -> Any:
+    def exact(self, call: Call) -> Array:
         return (call.alpha == 0) | (call.other == 0)
 
     def traits(self, call: Call) -> list[str]:
@@ -89,7 +85,7 @@ class Muladd(Mul):
         eps_ratio = 2**16 if product == "bfloat16" and isinstance(call.info.c, complex) else 1
         return abs(self.product(call)) * eps_ratio + abs(call.c)
 
-    def exact(self, call: Call) -> Any:
+    def exact(self, call: Call) -> Array:
         return (call.info.c == 0) & (call.other == 1)
 
     def builtin(self, call: Call, out: Any) -> Any:

@@ -2,22 +2,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from atenport.spec import Box, Call, Invalid, Shape, Spec, TensorInfo, broadcast, fused
-
-Array = NDArray[np.generic]
+from atenport.spec import Array, Box, Call, Invalid, Shape, Spec, TensorInfo, broadcast, fused
 
 
 def dim_of(call: Call) -> int:
-    shape = call.self.shape
+    shape: Shape = call.self.shape
     if call.dim is None:
         if 3 not in shape:
             raise Invalid("no dim has size 3")
         return shape.index(3)
     if not -len(shape) <= call.dim < len(shape):
         raise Invalid(f"dim {call.dim} is out of range")
-    return call.dim % len(shape)
+    return int(call.dim) % len(shape)
 
 
 class Cross(Spec):
@@ -28,12 +25,12 @@ class Cross(Spec):
     def calls(self, shape: Shape) -> list[dict[str, Any]]:
         """Adds a dim of size 3 to a short shape, and puts one in place of a dim of a long one."""
         replaces = len(shape) > 2
-        calls = []
+        calls: list[dict[str, Any]] = []
         for dim in range(len(shape) + (not replaces)):
             if replaces and not 0 < shape[dim] < 16:
                 continue
             full = (*shape[:dim], 3, *shape[dim + replaces :])
-            shapes = {"self": full, "other": full}
+            shapes: dict[str, Any] = {"self": full, "other": full}
             calls += [shapes | {"dim": dim}] * 2 + [shapes | {"dim": dim - len(full)}, shapes]
         return calls
 

@@ -3,9 +3,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from atenport.spec import Box, Call, Invalid, Shape, Spec, TensorInfo
+from atenport.spec import Array, Box, Call, Invalid, Shape, Spec, TensorInfo
 
 SECTOR = 32  # Memory is read in pieces of this many bytes, or more.
 
@@ -27,13 +26,13 @@ class Triangle(Spec):
     def result(self, call: Call) -> TensorInfo:
         if len(call.self.shape) < 2:
             raise Invalid("the input is not a matrix")
-        return call.self
+        return TensorInfo(call.self.shape, call.self.dtype)
 
     def diagonal(self, call: Call) -> int:
         rows, cols = call.self.shape[-2:]
-        return max(-rows, min(call.diagonal, cols))
+        return int(max(-rows, min(call.diagonal, cols)))
 
-    def reference(self, call: Call) -> NDArray[np.generic]:
+    def reference(self, call: Call) -> Array:
         rows, cols = call.self.shape[-2:]
         distance = np.arange(cols) - np.arange(rows)[:, None] - self.diagonal(call)
         return np.where(distance * self.side >= 0, call.self, np.zeros((), call.self.dtype))

@@ -34,7 +34,7 @@ struct TiledTriangle {
 };
 
 template <class T, bool Aligned>
-__global__ void __launch_bounds__(kThreads, Aligned ? 6 : 4)
+__global__ void __launch_bounds__(kThreads, Aligned ? 5 : 4)
     tiled_kernel(const __grid_constant__ TiledTriangle call) {
   extern __shared__ uint4 shared[];
   const Tiles& tiles = call.tiles;
@@ -144,7 +144,8 @@ __global__ void __launch_bounds__(kThreads)
 template <class T>
 void launch_triangle(const Layout& layout, bool in_place) {
   const bool dense = is_dense_and_aligned(layout, 2);
-  const auto tiling = Tiling::of(layout, 2);
+  // Few narrow tiles meet the diagonal, so most are all kept or all zeroed.
+  const auto tiling = Tiling::of(layout, 2, /*width_log2=*/6);
   if (tiling && !(dense && layout.dims[0].size < 32 * kWide<T>)) {
     const TiledTriangle call{tiling->tiles, tiling->plane(kSelf), tiling->plane(kHeight), in_place};
     auto* kernel = tiling->aligned ? tiled_kernel<T, true> : tiled_kernel<T, false>;

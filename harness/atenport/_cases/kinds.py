@@ -229,7 +229,9 @@ def promotion(make: Factory) -> Cases:
         for other in ("float64", "float16", "int64"):
             if other in make.operand_dtypes and len(schema.tensors) > 1:
                 # A cast may make a temporary, whose layout must not leak into the result.
-                uneven = dict.fromkeys(schema.tensors, layouts.transposed)
+                uneven: dict[str, layouts.Layout] = dict.fromkeys(
+                    schema.tensors, layouts.transposed
+                )
                 uneven[name] = layouts.transposed if name == schema.written else layouts.expanded(0)
                 for chosen in ({}, uneven):
                     yield from make.make(
@@ -277,8 +279,8 @@ def lost_checks(make: Factory) -> Cases:
         for name in schema.inputs:
             full = call[name]
             longer = [(*full[:d], full[d] + 2, *full[d + 1 :]) for d in range(len(full))]
-            for shape in (*longer, full[::-1], (2, *full)):
-                yield from make.make(schema, call | {name: shape})
+            for misfit in (*longer, full[::-1], (2, *full)):
+                yield from make.make(schema, call | {name: misfit})
         if make.device == "cuda" and len(schema.tensors) > 1:
             for name in schema.tensors:
                 for shapes in (call, call | {name: ()}):

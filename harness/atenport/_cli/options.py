@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 from typer import Option
 
@@ -44,4 +44,4 @@ JunitFile = Annotated[
 
 
 def device_names(choices: list[DeviceChoice] | None) -> list[Device]:
-    return [cast(Device, choice.value) for choice in choices or ()]
+    return [choice.value for choice in choices or ()]

@@ -1,13 +1,13 @@
 import re
 from enum import StrEnum
-from typing import Annotated, cast
+from typing import Annotated
 
 from typer import Exit, Option
 
 from atenport._cli import options, output
 from atenport._errors import UsageError
 from atenport._parity.run import run_parity
-from atenport._results.model import Arguments, Level
+from atenport._results.model import Arguments
 
 
 class LevelChoice(StrEnum):
@@ -54,7 +54,7 @@ def parity(
         dtypes=dtype or [],
         candidate=candidate,
         implementation=implementation,
-        level=cast(Level, level.value),
+        level=level.value,
         seed=seed,
         budget=budget,
         timeout=timeout,

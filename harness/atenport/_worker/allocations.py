@@ -14,6 +14,7 @@ import torch
 
 from atenport._worker.memory import GUARD_BYTES
 from atenport._worker.protocol import Problem
+from atenport._worker.tensors import bytes_of
 
 _MAX_WATCHED = 64
 _M_PERTURB = -6  # Makes glibc fill what malloc returns.
@@ -22,10 +23,6 @@ _M_PERTURB = -6  # Makes glibc fill what malloc returns.
 def _extent(tensor: torch.Tensor) -> int:
     last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
     return int(tensor.storage_offset() + last + 1) * tensor.element_size() if tensor.numel() else 0
-
-
-def _bytes_of(tensor: torch.Tensor) -> torch.Tensor:
-    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
 
 
 class Allocations:
@@ -61,9 +58,7 @@ class Allocations:
     def overruns(self) -> Iterator[Problem]:
         watched, self._watched = self._watched, {}
         for tensor, used in watched.values():
-            if count := int(
-                (_bytes_of(tensor)[max(used, _extent(tensor)) :] != self._poison).sum()
-            ):
+            if count := int((bytes_of(tensor)[max(used, _extent(tensor)) :] != self._poison).sum()):
                 detail = f"{count} byte(s) changed past the end of a fresh tensor of shape {tuple(tensor.shape)}"
                 yield Problem("out-of-bounds", detail)
 
@@ -91,5 +86,5 @@ class Allocations:
                     storage.resize_(0)  # Or growing it would copy what is not yet written.
                 storage.resize_(size + self._guard_bytes)
                 self._watched[storage._cdata] = tensor, size
-            _bytes_of(tensor)[kept:].fill_(self._poison)
+            bytes_of(tensor)[kept:].fill_(self._poison)
         return tensor

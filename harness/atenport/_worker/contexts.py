@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from atenport._cases.model import Context
+from atenport._worker.tensors import bytes_of
 
 _DELAY_CYCLES = 50_000_000
 
@@ -38,7 +39,7 @@ def call_in(
         # Compiling, loading or allocating for a first call could wait out the delay.
         for buffer in (call(), *buffers):
             if isinstance(buffer, torch.Tensor):
-                buffer.untyped_storage().fill_(poison)
+                bytes_of(buffer).fill_(poison)
         torch.cuda.synchronize()
         if context == "side-stream":
             torch.cuda._sleep(_DELAY_CYCLES)

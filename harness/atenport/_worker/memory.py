@@ -1,6 +1,7 @@
 """A case's storages as real memory, with poison wherever no input lies and in a guard band on each
 side. Afterwards, any byte that changed outside the written tensor is a fault."""
 
+import ctypes
 import mmap
 from collections.abc import Iterator
 from typing import Any
@@ -17,8 +18,23 @@ from atenport._worker.protocol import Problem
 from atenport._worker.tensors import as_bytes, views_onto
 
 GUARD_BYTES = 8192  # A multiple of 512, so that a storage is aligned as torch would align it.
+_MAX_FENCE = 1 << 30
+_mprotect = ctypes.CDLL(None).mprotect
 _SPARSE_ABOVE = 1 << 24
 _MAP_NORESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
+
+
+def _fenced(size: int, reach: int) -> torch.Tensor:
+    """Memory followed by pages that fault, so that a stray write cannot corrupt the worker itself.
+
+    Pages that are never touched cost nothing.
+    """
+    usable = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    fence = min(reach, _MAX_FENCE) + mmap.PAGESIZE
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
+    whole = torch.frombuffer(mmap.mmap(-1, usable + fence, flags), dtype=torch.uint8)
+    _mprotect(ctypes.c_void_p(whole.data_ptr() + usable), ctypes.c_size_t(fence), 0)
+    return whole[:size]
 
 
 class Image:
@@ -44,6 +60,12 @@ class Image:
             if name in places:
                 elements[self.cells[name]] = table.view(elements.dtype)[places[name] % len(table)]
         self.item_size = table.itemsize
+        # How far a kernel can stray by pairing the wrong stride with an index.
+        written = case.tensors.get(op.schemas[case.overload].written or "")
+        is_written = written is not None and written.storage == index
+        self.reach = (
+            written.numel * max(written.strides, default=1) if written and is_written else 0
+        )
 
     def _cells(self, places: Array) -> Array:
         places = np.asarray(places + self.guard)
@@ -53,14 +75,13 @@ class Image:
         return int(cell if self.watched is None else self.watched[cell]) - self.guard
 
     def upload(self, device: torch.device) -> torch.Tensor:
-        if self.watched is None:
-            return as_bytes(self.data).to(device, copy=True)
-        size = self.length * self.item_size
-        if device.type == "cpu":  # Pages that are never touched cost nothing.
-            flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE
-            buffer = torch.frombuffer(mmap.mmap(-1, size, flags), dtype=torch.uint8)
+        size, reach = self.length * self.item_size, self.reach * self.item_size
+        if device.type == "cpu" and (self.watched is not None or reach > GUARD_BYTES):
+            buffer = _fenced(size, reach)
         else:
             buffer = torch.empty(size, dtype=torch.uint8, device=device)
+        if self.watched is None:
+            return buffer.copy_(as_bytes(self.data))
         buffer[self._watched_bytes(device)] = as_bytes(self.data).to(device)
         return buffer
 

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import psutil
 import torch
 
@@ -69,8 +68,8 @@ class _Trial:
             resized = written if self.contract.resizes else None
             memory = None if case.is_chunked else Memory(case, self.images, self.device, resized)
             tensors = memory.tensors if memory else filled_tensors(self.op, case, self.device)
-        except (torch.OutOfMemoryError, OSError) as error:
-            return Observation("not-run", message=f"not enough memory: {str(error).split('.')[0]}")
+        except (torch.OutOfMemoryError, OSError) as lack:
+            return Observation("not-run", message=f"not enough memory: {str(lack).split('.')[0]}")
         call = self.parties.bind(party, self.schema, case.arguments | tensors)
         if call is None:
             return Observation("not-run", message="ATen has no such overload")
@@ -112,7 +111,7 @@ class _Trial:
             actual = memory.values_of(written) if written and kept_its_place else to_numpy(result)
             wrong, digest = (
                 self.reference.first_wrong(actual),
-                zlib.crc32(np.ascontiguousarray(actual)),
+                zlib.crc32(actual.tobytes()),
             )
         else:
             wrong, digest = self._first_wrong_in_chunks(party, result, tensors), 0

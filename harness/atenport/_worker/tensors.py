@@ -20,6 +20,11 @@ def as_bytes(array: Array) -> torch.Tensor:
     return torch.from_numpy(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
 
 
+def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
+    """Its whole storage."""
+    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+
+
 def to_numpy(tensor: torch.Tensor) -> Array:
     tensor = tensor.detach().resolve_conj().resolve_neg()
     if tensor.dtype == torch.bool:  # Copying it as bool would hide bytes other than 0 and 1.

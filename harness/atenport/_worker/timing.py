@@ -159,10 +159,9 @@ class _Row:
             return builtin() if builtin else None
 
         wrong = Chunks(self.op, self.case, expected, result).first_wrong(self.inputs, small_call)
-        return (
-            wrong
-            and f"gives wrong values: at {list(wrong.index)} expected {wrong.expected}, got {wrong.actual}"
-        )
+        if wrong is None:
+            return None
+        return f"gives wrong values: at {list(wrong.index)} expected {wrong.expected}, got {wrong.actual}"
 
     def _limit(self) -> Thunk:
         """A call that takes, times `limit_scale`, as long as the row's fewest bytes must."""

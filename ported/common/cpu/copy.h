@@ -89,9 +89,9 @@ void copy_plane(const Plane to, const Plane from, int64_t cols, int64_t rows) {
     }
     for (int64_t col = 0; col < done_cols; col += kSide) {
       for (int64_t row = 0; row < done_rows; row += kSide) {
-        // The source's lines are too short for the hardware to prefetch: fetch the next strip's.
+        // The source's lines are too short for the hardware to prefetch: fetch ahead.
         if (row * kSize % 64 == 0) {
-          for (int i = 0; i < kSide; ++i) __builtin_prefetch(at(from, col + 8 + i, row).row(0));
+          for (int i = 0; i < kSide; ++i) __builtin_prefetch(at(from, col + 16 + i, row).row(0));
         }
         Square<T>::transpose(at(to, col, row).row(0), to.row_stride, at(from, col, row).row(0),
                              from.col_stride);

@@ -73,39 +73,52 @@ struct Stream {
 };
 
 // `op` maps one vector of each input to an array with one vector for each output.
-template <class T, size_t Outputs, size_t Inputs, class Op>
-C10_NOINLINE void map_blocks(std::array<T*, Outputs> outputs, std::array<Stream<T>, Inputs> inputs,
-                             int64_t count, Op op) {
-  [&]<size_t... I>(std::index_sequence<I...>) __attribute__((flatten)) {
-    for (int64_t index = 0; index < count; index += Block<T>::kSize) {
-      const Block<T> blocks[] = {inputs[I].load(index)...};
-      const auto low = op(blocks[I].low...), high = op(blocks[I].high...);
-      for (size_t k = 0; k < Outputs; ++k) Block<T>{low[k], high[k]}.store(outputs[k] + index);
+// `count` is at least one block.
+template <class T, size_t Outputs, size_t Inputs, class Op, size_t... I>
+C10_NOINLINE __attribute__((flatten)) void map_blocks(const std::array<T*, Outputs>& to,
+                                                      const std::array<Stream<T>, Inputs>& from,
+                                                      int64_t count, Op op,
+                                                      std::index_sequence<I...>) {
+  const auto outputs = to;  // Copies stay in registers: a store might change what `to` refers to.
+  const auto inputs = from;
+  auto compute = [&](int64_t index) {
+    const Block<T> blocks[] = {inputs[I].load(index)...};
+    return std::pair{op(blocks[I].low...), op(blocks[I].high...)};
+  };
+  auto store = [&](int64_t index, const auto& halves) {
+    for (size_t k = 0; k < Outputs; ++k) {
+      Block<T>{halves.first[k], halves.second[k]}.store(outputs[k] + index);
     }
-  }(std::make_index_sequence<Inputs>());
+  };
+  constexpr int64_t kSize = Block<T>::kSize;
+  int64_t index = 0;
+  for (; index + 2 * kSize <= count; index += kSize) store(index, compute(index));
+  // The last two blocks overlap. Both are computed before either is stored, for in-place calls.
+  const auto penultimate = compute(index), last = compute(count - kSize);
+  store(index, penultimate);
+  store(count - kSize, last);
 }
 
 template <class T, size_t Outputs, size_t Inputs, class Op>
-void map_row(const Row& row, std::array<Stream<T>, Inputs> inputs, const Op& op) {
+void map_row(const Row& row, std::array<Stream<T>, Inputs>& inputs, const Op& op) {
   constexpr int64_t kSize = Block<T>::kSize;
-  const int64_t tail = row.count % kSize, body = row.count - tail;
+  constexpr auto kEachInput = std::make_index_sequence<Inputs>();
   std::array<T*, Outputs> outputs;
   for (size_t k = 0; k < Outputs; ++k) outputs[k] = reinterpret_cast<T*>(row.data[k]);
-  map_blocks(outputs, inputs, body, op);
-  if (tail == 0) return;
+  if (row.count >= kSize) return map_blocks(outputs, inputs, row.count, op, kEachInput);
 
   // Padding repeats a real element, so that the op sees no value that it could not be given.
   T padded[Inputs + Outputs][kSize];
   for (size_t i = 0; i < Inputs; ++i) {
     if (!inputs[i].data) continue;
-    std::fill_n(padded[i], kSize, inputs[i].data[body]);
-    std::copy_n(inputs[i].data + body, tail, padded[i]);
+    std::fill_n(padded[i], kSize, inputs[i].data[0]);
+    std::copy_n(inputs[i].data, row.count, padded[i]);
     inputs[i].data = padded[i];
   }
   std::array<T*, Outputs> results;
   for (size_t k = 0; k < Outputs; ++k) results[k] = padded[Inputs + k];
-  map_blocks(results, inputs, kSize, op);
-  for (size_t k = 0; k < Outputs; ++k) std::copy_n(results[k], tail, outputs[k] + body);
+  map_blocks(results, inputs, kSize, op, kEachInput);
+  for (size_t k = 0; k < Outputs; ++k) std::copy_n(results[k], row.count, outputs[k]);
 }
 
 // Runs a pointwise op whose lambda takes `Inputs` vectors and returns one.

@@ -13,12 +13,11 @@
 namespace atenport::cpu {
 namespace {
 
-constexpr int64_t kGrain = 32768;         // Fewer elements are not worth a thread.
-constexpr int64_t kBufferedBytes = 4096;  // Per operand, so that all buffers stay in L1.
-constexpr int64_t kDirectBytes = 65536;   // When no buffer is needed.
-constexpr int64_t kShortRow = 128;        // Shorter rows are joined into one.
-constexpr int64_t kTransposedCols = 256;
-constexpr int64_t kTransposedBytes = 1024;
+constexpr int64_t kGrain = 32768;          // Fewer elements are not worth a thread.
+constexpr int64_t kBufferedBytes = 4096;   // Per operand, so that all buffers stay in L1.
+constexpr int64_t kDirectBytes = 65536;    // When no buffer is needed.
+constexpr int64_t kShortRow = 128;         // Shorter rows are joined into one.
+constexpr int64_t kTransposedBytes = 512;  // Read at a stretch from a transposed input.
 
 int64_t ceil_div(int64_t a, int64_t b) {
   return (a + b - 1) / b;
@@ -60,16 +59,20 @@ void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> wo
   if (layout.numel() == 0) return;
   auto dims = layout.dims;
   if (dims.size() == 1) dims.emplace_back();
-  int transposed = 0;
+  int transposed = 0, contiguous = 0;
   bool buffered = dims[0].size < kShortRow;
   for (int k = 0; k < layout.operands; ++k) {
     if (!transposed) transposed = layout.transposed_dim(k);
+    contiguous += dims[0].stride[k] == layout.item_size;
     buffered |= dims[0].stride[k] > layout.item_size;
   }
   if (transposed) std::swap(dims[1], dims[transposed]);
 
   const int64_t budget = (buffered ? kBufferedBytes : kDirectBytes) / layout.item_size;
-  const int64_t cols = std::min(dims[0].size, transposed ? kTransposedCols : budget);
+  // Contiguous operands want long rows, and a transposed one wants its buffer to stay in L2.
+  const int64_t transposed_cols =
+      (512 << std::min(contiguous, 3)) / std::max<int64_t>(layout.item_size, 2);
+  const int64_t cols = std::min(dims[0].size, transposed ? transposed_cols : budget);
   const int64_t rows =
       std::min(dims[1].size, transposed ? kTransposedBytes / layout.item_size : budget / cols);
   const int64_t across = ceil_div(dims[0].size, cols), down = ceil_div(dims[1].size, rows);

@@ -204,7 +204,7 @@ void loop(const Pointwise& call, const Op& op) {
   for_each_launch(call.layout, [&](const Layout& layout) {
     if (is_dense_and_aligned(layout, layout.operands)) {
       launch_dense(formula, call, layout);
-    } else if (const auto tiling = Tiling::of(layout, layout.operands)) {
+    } else if (const auto tiling = Tiling::of(layout, layout.operands, /*width_log2=*/8)) {
       launch_tiled(formula, call, *tiling);
     } else {
       launch_strided(formula, call, layout);

@@ -71,7 +71,8 @@ class Tiling {
  public:
   // Only the first `operands` are memory. Empty if tiles would be mostly unused, or if an operand
   // is neither contiguous nor broadcast along the rows, nor contiguous down the columns.
-  static std::optional<Tiling> of(const Layout& original, int operands) {
+  // Tiles are 2^width_log2 slots wide, unless another width wastes much less.
+  static std::optional<Tiling> of(const Layout& original, int operands, int width_log2) {
     Tiling tiling{original};
     Layout& layout = tiling.layout_;
     const int64_t size = layout.item_size, lanes = 16 / size;
@@ -105,9 +106,9 @@ class Tiling {
       return ceil_div(slots, 1 << log2) * ceil_div(rows, kTileSlots >> log2);
     };
     static_assert(kStagedWidth == 1 << 4 && kTileSlots == 1 << 10);
-    int log2 = tiling.staged_ ? 4 : 10;
-    for (int narrower = 9; !tiling.staged_ && narrower >= 0; --narrower) {
-      if (tiles_at(narrower) * 9 < tiles_at(log2) * 8) log2 = narrower;  // Wide is kind to DRAM.
+    int log2 = tiling.staged_ ? 4 : width_log2;
+    for (int other = 10; !tiling.staged_ && other >= 0; --other) {
+      if (tiles_at(other) * 9 < tiles_at(log2) * 8) log2 = other;
     }
     if (tiles_at(log2) * kTileSlots * lanes > (tiling.staged_ ? 4 : 3) * cols * rows) {
       return std::nullopt;
@@ -192,11 +193,16 @@ struct Staged {
   static __device__ __forceinline__ Pack<T> read(const uint4* shared, const Tile& tile,
                                                  const Plane& plane, const TileSlot& slot) {
     const uint32_t row = slot.row, column = slot.col - (tile.first_slot - 1) * kLanes;
+    // The slot's columns lie in at most two groups of kLanes, each with one XOR pattern.
+    auto element = [&](uint32_t j) {
+      const uint4* word = shared + plane.buffer + place(column + j, row / kLanes);
+      return reinterpret_cast<const T*>(word) + row % kLanes - j * kStagedRows;
+    };
+    const T *first = element(0), *last = Aligned ? first : element(kLanes - 1);
     Pack<T> pack;
 #pragma unroll
     for (int j = 0; j < kLanes; ++j) {
-      const uint4* word = shared + plane.buffer + place(column + j, row / kLanes);
-      pack.lane[j] = reinterpret_cast<const T*>(word)[row % kLanes];
+      pack.lane[j] = (column % kLanes + j < kLanes ? first : last)[j * kStagedRows];
     }
     return pack;
   }
