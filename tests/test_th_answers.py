@@ -1,0 +1,52 @@
+"""The legacy side against answers recorded from the torch 1.0.0 wheel on CPU.
+
+Each line of th-1.0/cases.jsonl has `op`, `args` and `kwargs` in today's schema, and `result` or
+`raises`. A tensor is its dtype, storage values, size, stride and offset.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+import atenport
+from atenport._manifest.workspace import Workspace
+
+LINES = (Path(__file__).parent / "th-1.0" / "cases.jsonl").read_text().splitlines()
+OPS = Workspace().ops
+RECORDS = {
+    f"{record['op']}-line{number}": record
+    for number, record in enumerate(map(json.loads, LINES), 1)
+    if record["op"].rstrip("_") in OPS
+}
+
+
+def argument(value):
+    if not isinstance(value, dict):
+        return value
+    storage = torch.tensor(value["storage"], dtype=getattr(torch, value["dtype"]))
+    return storage.as_strided(value["size"], value["stride"], value["offset"])
+
+
+def test_every_line_for_a_bundled_op_is_used():
+    assert len(RECORDS) == 206
+
+
+@pytest.mark.parametrize("record", RECORDS.values(), ids=RECORDS)
+def test_legacy_gives_the_recorded_answer(record):
+    atenport.load(ops=[record["op"].rstrip("_")])
+    op = getattr(torch.ops.atenport_legacy, record["op"])
+    args = [argument(value) for value in record["args"]]
+    kwargs = {name: argument(value) for name, value in record["kwargs"].items()}
+    if "raises" in record:
+        with pytest.raises(RuntimeError):
+            op(*args, **kwargs)
+        return
+    result = op(*args, **kwargs)
+    recorded = record["result"]
+    expected = torch.tensor(recorded["values"], dtype=getattr(torch, recorded["dtype"]))
+    # Integers match exactly. A fused multiply-add may change the last bit of a float.
+    eps = torch.finfo(expected.dtype).eps if expected.is_floating_point() else 0
+    torch.testing.assert_close(result, expected.view(recorded["size"]), rtol=2 * eps, atol=8 * eps)
+    assert not record["op"].endswith("_") or result is args[0]
