@@ -12,7 +12,10 @@ def test_wheel_works_away_from_the_checkout(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
     elsewhere = {"cwd": tmp_path, "env": {"PYTHONPATH": tmp_path / "site"}}
-    script = "import atenport, torch; print(atenport.__file__, atenport.ops.triu(torch.ones(2, 2)).tolist())"
+    script = (
+        "import atenport, torch; print(atenport.__file__, "
+        "atenport.ops.triu(torch.ones(2, 2)).tolist())"
+    )
     output = python("-c", script, status=0, **elsewhere).stdout
     assert f"{tmp_path}/site/atenport/__init__.py [[1.0, 1.0], [0.0, 1.0]]" in output
     assert "PASS" in cli("parity", "--op", "tril", "--dtype", "int8", status=0, **elsewhere)

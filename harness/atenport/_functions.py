@@ -77,5 +77,5 @@ def _source(op: Op, schemas: list[Schema]) -> Iterator[str]:
             [*positional, *(f"{name}={value}" for name, value in by_name.items())]
         )
         yield f"    if {' and '.join(tests) or True}:"
-        yield f"        return torch.ops.atenport.{schema.function}.{schema.overload or 'default'}({arguments})"
+        yield f"        return torch.ops.atenport.{schema.attribute}({arguments})"
     yield f"    raise TypeError('no overload of {schemas[0].function} takes these arguments')"

@@ -1,4 +1,4 @@
-"""What parity, bench and replay share: choosing ops and devices, building, and starting sessions."""
+"""What parity, bench and replay share: choosing ops and devices, building, and sessions."""
 
 import hashlib
 import platform

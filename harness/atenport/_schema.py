@@ -46,6 +46,11 @@ class Schema:
     def name(self) -> str:
         return f"{self.function}.{self.overload}" if self.overload else self.function
 
+    @property
+    def attribute(self) -> str:
+        """The overload's path in a namespace of torch.ops."""
+        return f"{self.function}.{self.overload or 'default'}"
+
     @cached_property
     def written(self) -> str | None:
         return next((parameter.name for parameter in self.parameters if parameter.written), None)

@@ -34,7 +34,8 @@ def regressions(old: Result, new: Result) -> tuple[int, list[str]]:
         and (key := (timing.label, tuple(timing.shape))) in earlier
     ]
     return len(pairs), [
-        f"{now.label}: {now.medians[now.subject] / before.medians[before.subject]:.2f} times as long as before"
+        f"{now.label}: "
+        f"{now.medians[now.subject] / before.medians[before.subject]:.2f} times as long as before"
         for before, now in pairs
         if _is_slower(before, now)
     ]

@@ -61,6 +61,7 @@ def _cases(op: Op, device: Device, benchmark: Benchmark, form: Form, dtype: str)
     )
     if refusal := contract_of(op, case).refusal:
         raise UsageError(
-            f"{op.family.folder}/op.yaml: the benchmark {benchmark.name!r} is invalid for {op.name}: {refusal}."
+            f"{op.family.folder}/op.yaml: the benchmark {benchmark.name!r} "
+            f"is invalid for {op.name}: {refusal}."
         )
     return [case]

@@ -7,7 +7,8 @@ so they also group findings by cause, and suggest the kind of fault.
 from collections.abc import Iterator
 
 from atenport import _dtypes
-from atenport._cases.model import Case
+from atenport._cases.layouts import contiguous
+from atenport._cases.model import Case, View
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
 from atenport._oracle.contract import call_info, contract_of
@@ -57,6 +58,11 @@ def traits_of(op: Op, case: Case) -> frozenset[str]:
     return frozenset((*_general_traits(op, case), *own))
 
 
+def _is_strided(view: View) -> bool:
+    """Size-1 dims count too: a kernel can go wrong by trusting their strides."""
+    return view.numel > 0 and view.strides != contiguous(view.shape)[0]
+
+
 def _general_traits(op: Op, case: Case) -> Iterator[str]:
     schema = op.schemas[case.overload]
     contract = contract_of(op, case)
@@ -85,10 +91,10 @@ def _general_traits(op: Op, case: Case) -> Iterator[str]:
             "mixed-dtypes": len(case.dtypes) > 1,
             "scalar-promotes": any(_dtypes.kind(_dtypes.of_number(v)) > highest for v in scalars),
             "scalar-operand": any(len(s.inputs) > len(inputs) for s in op.schemas.values()),
-            "strided-output": written and not written.is_contiguous,
+            "strided-output": written and _is_strided(written),
             "expanded-input": any(view.is_expanded for view in read_only),
             "broadcast": len({view.shape for view in inputs}) > 1,
-            "strided-input": any(not view.is_contiguous for view in read_only),
+            "strided-input": any(map(_is_strided, read_only)),
             "offset": any(view.offset for view in views),
             "default-argument": len(case.numbers) + len(views) < len(schema.parameters),
             "many-elements": case.numel > 16,

@@ -30,6 +30,7 @@ def bench(
     candidate: options.Candidate = None,
     implementation: options.ImplementationName = "ported",
     workspace: options.WorkspaceFolder = None,
+    runner: options.Runner = options.RunnerChoice.auto,
     seconds: Annotated[
         float, Option(min=0, max=600, help="Time for each row, beyond its first 11 rounds.")
     ] = 0.5,

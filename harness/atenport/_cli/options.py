@@ -14,6 +14,14 @@ class DeviceChoice(StrEnum):
     cuda = "cuda"
 
 
+class RunnerChoice(StrEnum):
+    auto = "auto"
+    local = "local"
+
+
+Runner = Annotated[
+    RunnerChoice, Option(help="Where to build and run. There is only the local runner.")
+]
 Ops = Annotated[list[str] | None, Option("--op", help="An op; repeat for more. Default: all.")]
 Dtypes = Annotated[list[str] | None, Option("--dtype", help="Keep to this dtype; repeat for more.")]
 Devices = Annotated[

@@ -27,6 +27,7 @@ def parity(
     candidate: options.Candidate = None,
     implementation: options.ImplementationName = "ported",
     workspace: options.WorkspaceFolder = None,
+    runner: options.Runner = options.RunnerChoice.auto,
     shard: Annotated[str, Option(metavar="I/N", help="Run the I-th of N shares, from 1.")] = "1/1",
     budget: Annotated[
         float,

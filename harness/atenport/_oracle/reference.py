@@ -28,6 +28,9 @@ class WrongElement(Struct, frozen=True):
     wrong: int  # How many of the elements compared are wrong.
     compared: int
 
+    def __str__(self) -> str:
+        return f"at {list(self.index)} expected {self.expected}, got {self.actual}"
+
 
 def storage_table(op: Op, case: Case, storage: int) -> Array:
     table = values.table(case.storages[storage])

@@ -45,8 +45,8 @@ class Judge:
         for difference in self.op.differences:
             for trait in {*difference.when, *difference.unless} - known:
                 raise UsageError(
-                    f"{self.op.family.folder}/op.yaml: the difference {difference.name!r} names the "
-                    f"unknown trait {trait!r}. {self.op.name} has: {', '.join(sorted(known))}."
+                    f"{self.op.family.folder}/op.yaml: the difference {difference.name!r} names "
+                    f"the unknown trait {trait!r}. {self.op.name} has: {', '.join(sorted(known))}."
                 )
 
     @cached_property

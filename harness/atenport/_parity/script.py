@@ -111,7 +111,6 @@ def script_for(judge: Judge, arguments: Arguments, case: Case, deviation: Deviat
 
 def _kernel(judge: Judge, arguments: Arguments, case: Case, party: str) -> Iterator[str]:
     schema = judge.op.schemas[case.overload]
-    overload = f"{schema.function}.{schema.overload or 'default'}"
     if party == CANDIDATE:
         source, _, name = (arguments.candidate or "").rpartition(":")
         first, dot, rest = (name + "_" * (schema.form == "in-place")).partition(".")
@@ -122,10 +121,10 @@ def _kernel(judge: Judge, arguments: Arguments, case: Case, party: str) -> Itera
             yield f"sys.path.append({str(Path.cwd())!r})"
             yield f"kernel = importlib.import_module({source!r}).{first}{dot}{rest}"
     elif party == BUILTIN:
-        yield f"kernel = torch.ops.aten.{overload}"
+        yield f"kernel = torch.ops.aten.{schema.attribute}"
     else:
         yield f"import atenport\natenport.load({arguments.workspace!r}, [{judge.op.name!r}])"
-        yield f"kernel = torch.ops.{namespace_of(party)}.{overload}"
+        yield f"kernel = torch.ops.{namespace_of(party)}.{schema.attribute}"
 
 
 def _tensors(judge: Judge, case: Case) -> Iterator[str]:

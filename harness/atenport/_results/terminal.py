@@ -99,9 +99,8 @@ def _footnotes(result: Result) -> list[str]:
         lines.append(f"{len(met)} declared differences occurred; the result file lists them.")
     arguments = result.arguments
     if len(arguments.shards) < arguments.shard_count:
-        lines.append(
-            f"This holds shard {', '.join(map(str, arguments.shards)) or 'none'} of {arguments.shard_count}."
-        )
+        held = ", ".join(map(str, arguments.shards)) or "none"
+        lines.append(f"This holds shard {held} of {arguments.shard_count}.")
     return lines
 
 
@@ -140,7 +139,8 @@ def _show_benchmarks(console: Console, result: Result) -> None:
                 mean = statistics.geometric_mean(large)
                 say(
                     console,
-                    f"{device}, {len(large)} large rows against {party}: geometric mean {mean:.2f}x, lowest {min(large):.2f}x",
+                    f"{device}, {len(large)} large rows against {party}: "
+                    f"geometric mean {mean:.2f}x, lowest {min(large):.2f}x",
                 )
 
 

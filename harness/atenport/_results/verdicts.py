@@ -4,7 +4,7 @@ from atenport._results.model import Finding, Row
 
 
 def settle(row: Row, whole: bool) -> None:
-    """`whole` says that every case of the level was tried, so a difference cannot have been missed."""
+    """`whole` says that every case was tried, so a difference cannot have been missed."""
     row.findings = [finding for finding in row.findings if finding.symptom != "stale-difference"]
     if whole and row.cases and not row.findings:
         row.findings = [
@@ -13,7 +13,7 @@ def settle(row: Row, whole: bool) -> None:
                 title=f"the declared difference {declared.name!r} no longer occurs",
                 party=declared.party,
                 symptom="stale-difference",
-                detail="No case showed it. Remove it from op.yaml, or narrow it to where it still holds.",
+                detail="No case showed it. Remove it from op.yaml, or narrow it.",
             )
             for declared in row.differences
             if declared.required and not declared.cases

@@ -59,7 +59,8 @@ class Allocations:
         watched, self._watched = self._watched, {}
         for tensor, used in watched.values():
             if count := int((bytes_of(tensor)[max(used, _extent(tensor)) :] != self._poison).sum()):
-                detail = f"{count} byte(s) changed past the end of a fresh tensor of shape {tuple(tensor.shape)}"
+                shape = tuple(tensor.shape)
+                detail = f"{count} byte(s) changed past the end of a fresh tensor of shape {shape}"
                 yield Problem("out-of-bounds", detail)
 
     def _empty(self, original: Any, keys: Any, *arguments: Any, **options: Any) -> torch.Tensor:

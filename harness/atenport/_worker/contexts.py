@@ -1,4 +1,4 @@
-"""Calls a CUDA kernel where it goes wrong if it ignores the current stream or its tensors' device."""
+"""Calls a CUDA kernel so that ignoring the current stream, or its tensors' device, goes wrong."""
 
 from collections.abc import Callable
 from typing import Any

@@ -150,6 +150,6 @@ class Memory:
                 first, name = image.place_of(int(changed.argmax())), next(iter(image.cells))
                 yield Problem(
                     "out-of-bounds",
-                    f"{count} element(s) that belong to no tensor changed, the first at offset {first} "
-                    f"of the storage of {name}, which has {image.storage.size}",
+                    f"{count} element(s) that belong to no tensor changed, the first at "
+                    f"offset {first} of the storage of {name}, which has {image.storage.size}",
                 )

@@ -1,4 +1,4 @@
-"""Runs one case through each party, and says what each did wrong by the reference and the contract."""
+"""Runs one case through each party, and judges each by the reference and the contract."""
 
 import builtins
 import math
@@ -182,10 +182,7 @@ class _Trial:
         poison = torch.full((16,), POISONS[self.case.poison], dtype=torch.uint8).view(result.dtype)
         is_poison = repr(to_numpy(poison)[0].item()) == wrong.actual and wrong.actual != "-1"
         hint = "; that may be poison, from memory that was never written" if is_poison else ""
-        return (
-            f"at {list(wrong.index)} expected {wrong.expected}, got {wrong.actual} "
-            f"({wrong.wrong} of {wrong.compared} wrong{hint})"
-        )
+        return f"{wrong} ({wrong.wrong} of {wrong.compared} wrong{hint})"
 
     def _first_wrong_in_chunks(
         self, party: str, result: torch.Tensor, tensors: Mapping[str, Any]

@@ -161,7 +161,7 @@ class _Row:
         wrong = Chunks(self.op, self.case, expected, result).first_wrong(self.inputs, small_call)
         if wrong is None:
             return None
-        return f"gives wrong values: at {list(wrong.index)} expected {wrong.expected}, got {wrong.actual}"
+        return f"gives wrong values: {wrong}"
 
     def _limit(self) -> Thunk:
         """A call that takes, times `limit_scale`, as long as the row's fewest bytes must."""
