@@ -187,16 +187,18 @@ differences:
   - name: alpha-against-out
     kind: intended-change
     ops: [add]
+    devices: [cuda]
     forms: [out]
     when: [mixed-dtypes, scalar-promotes, invalid]
     builtin: [accepts]
     ported: [raises]
     reason: >-
-      ATen checks alpha against the dtype of out, and then truncates it to the inputs' integer type.
+      On CUDA, ATen checks alpha against the dtype of out, then truncates it to the inputs' type.
       The port checks it against the type that it computes in.
   - name: boolean-alpha-against-out
     kind: intended-change
     ops: [add]
+    devices: [cuda]
     forms: [out]
     when: [mixed-dtypes, boolean-alpha]
     builtin: [refuses]
