@@ -163,3 +163,9 @@ def test_shrinking_finds_the_very_size_at_which_a_fault_starts(limit):
 def test_shrinking_stops_when_told_to(case):
     assert shrunk(case, pytest.fail, go_on=lambda: False) == case
     assert shrunk(case, lambda _: False) == case
+
+
+def test_random_cases_stay_small_even_beside_an_empty_dim():
+    op = Workspace().op("add")
+    cases = itertools.islice(levels.random_cases(op, "cpu", (), 1), 5000)
+    assert max(case.numel for case in cases) <= 100_000

@@ -26,7 +26,9 @@ def random_cases(op: Op, device: Device, dtypes: Sequence[str], seed: int) -> It
     make = Factory(op, device, dtypes, "random", str(seed))
     while True:
         shape = tuple(make.pick(_SIZES) for _ in range(make.pick((1, 2, 2, 2, 3, 3, 4, 5))))
-        call = make.call(shape) if math.prod(shape) <= _MAX_RANDOM_NUMEL else None
+        # A dim of size 0 can become 1 in an operand that broadcasts, so it counts as 1.
+        fits = math.prod(max(size, 1) for size in shape) <= _MAX_RANDOM_NUMEL
+        call = make.call(shape) if fits else None
         if call is None:
             continue
         schema = make.pick(make.schemas)
