@@ -3,7 +3,9 @@
 import shutil
 import zipfile
 
-from support import ROOT, cli, python
+from atenport._build.plan import library_of
+from atenport._manifest.workspace import Workspace
+from support import ROOT, cli, python, write
 
 
 def test_wheel_works_away_from_the_checkout(tmp_path):
@@ -37,3 +39,12 @@ with pytest.raises(atenport.AtenportError, match="already loaded"):
     atenport.load(ops=["triu"])
 """
     python("-c", script, status=0)
+
+
+def test_a_workspaces_shared_source_replaces_the_bundled_one(tmp_path):
+    for folder in ("legacy/cross", "ported/cross"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    own = write(tmp_path / "ported/common/layout.cpp", "// The user's own.\n")
+    units = library_of(Workspace(tmp_path).op("cross").family, "ported", with_cuda=False).units
+    assert [unit.source for unit in units if unit.source.name == "layout.cpp"] == [own]
+    assert ROOT / "ported/common/outputs.cpp" in [unit.source for unit in units]

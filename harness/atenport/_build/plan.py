@@ -56,17 +56,20 @@ def namespace_of(implementation: str) -> str:
 
 def library_of(family: Family, implementation: str, with_cuda: bool) -> Library:
     runtime = family.implementations[implementation].runtime
-    shared_includes = tuple(BUNDLED / folder for folder in _INCLUDE_FOLDERS[runtime])
-    own_includes = (family.workspace / folder for folder in _INCLUDE_FOLDERS[runtime])
-    includes = tuple(dict.fromkeys((*own_includes, *shared_includes)))
+    roots = dict.fromkeys((family.workspace, BUNDLED))
+    includes = tuple(root / folder for root in roots for folder in _INCLUDE_FOLDERS[runtime])
     defines = (f"-DATENPORT_NAMESPACE={namespace_of(implementation)}",)
     units = [Unit(path, (path.parent, *includes), defines) for path in family.sources(implementation)]
-    units += [
-        Unit(path, shared_includes)
+    # A workspace's own shared sources replace the bundled ones of the same name, as its headers do.
+    shared = {
+        path.relative_to(root): path
+        for root in reversed(roots)
         for folder in _RUNTIME_FOLDERS[runtime]
-        for path in sorted((BUNDLED / folder).iterdir())
+        for path in (root / folder).glob("*")
         if path.suffix in SOURCE_SUFFIXES
-    ]
+    }
+    own = {unit.source for unit in units}
+    units += [Unit(path, includes) for _, path in sorted(shared.items()) if path not in own]
     wanted = tuple(unit for unit in units if with_cuda or not unit.needs_cuda)
     return Library(f"{family.folder.name}_{implementation}", wanted)
 
