@@ -72,7 +72,8 @@ def test_gradients_through_promotion_views_and_aliases(device):
         torch.manual_seed(0)
         real = torch.rand(4, 3, device=device, requires_grad=True)
         wide = torch.rand(3, dtype=torch.complex128, device=device, requires_grad=True)
-        halves = torch.arange(1, 4, device=device).half()
+        # ATen's own backward divides in half, so the quotients must be exact there.
+        halves = torch.tensor([1, 2, 4], device=device).half()
         base = real * 1
         ops.mul_.Tensor(base[1:], real[:3])
         result = ops.addcdiv.default(ops.mul.Tensor(base, wide), real, halves, value=0.5)
