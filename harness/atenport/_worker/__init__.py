@@ -1,1 +1,1 @@
-"""The processes that run kernels. Only this package and the loader import torch."""
+"""The processes that run kernels."""
