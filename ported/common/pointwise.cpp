@@ -99,7 +99,11 @@ at::ScalarType result_type(c10::ArrayRef<Input> inputs) {
     state = input.tensor ? at::native::update_result_type_state(*input.tensor, state)
                          : at::native::update_result_type_state(*input.number, state);
   }
-  return at::native::result_type(state);
+  const at::ScalarType dtype = at::native::result_type(state);
+  // Newer torch makes a complex bfloat16 of bfloat16 and a complex number. Ports keep complex64.
+  const bool is_complex_bfloat16 =
+      isComplexType(dtype) && elementSize(dtype) == 4 && dtype != at::kComplexHalf;
+  return is_complex_bfloat16 ? at::kComplexFloat : dtype;
 }
 
 at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Tensor& out,
