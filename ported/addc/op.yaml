@@ -148,6 +148,16 @@ differences:
     builtin: [refuses]
     ported: [returns]
     reason: ATen has a complex32 kernel on CPU only. The port takes that dtype on both devices.
+  - name: complex-bfloat16
+    kind: builtin-bug
+    devices: [cpu]
+    torch: [2.14]
+    when: [widens-bfloat16]
+    builtin: [refuses]
+    ported: [returns]
+    reason: >-
+      This torch promotes bfloat16 and a complex scalar to a dtype for which it has no kernel.
+      The port gives complex64, as earlier versions do.
 
 benchmarks:
   - name: contiguous

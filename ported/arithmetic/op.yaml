@@ -204,6 +204,16 @@ differences:
     builtin: [refuses]
     ported: [returns]
     reason: For the same reason ATen refuses a bool alpha for bool inputs when out is not bool.
+  - name: complex-bfloat16
+    kind: builtin-bug
+    devices: [cpu]
+    torch: [2.14]
+    when: [widens-bfloat16]
+    builtin: [refuses]
+    ported: [returns]
+    reason: >-
+      This torch promotes bfloat16 and a complex scalar to a dtype for which it has no kernel.
+      The port gives complex64, as earlier versions do.
 
 benchmarks:
   - name: contiguous

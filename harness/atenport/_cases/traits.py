@@ -12,6 +12,7 @@ from atenport._cases.model import Case, View
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
 from atenport._oracle.contract import call_info, contract_of
+from atenport.spec import TensorInfo
 
 # Each with the kind of fault that it suggests, the most telling first.
 FAULT_OF_TRAIT = {
@@ -50,7 +51,13 @@ FAULT_OF_TRAIT = {
 def known_traits(op: Op) -> set[str]:
     inputs = {name for schema in op.schemas.values() for name in schema.inputs}
     aliases = {f"writes-{name}" for name in inputs}
-    return {*FAULT_OF_TRAIT, *aliases, "scalar-operand", *spec_of(op).trait_names}
+    return {
+        *FAULT_OF_TRAIT,
+        *aliases,
+        "scalar-operand",
+        "widens-bfloat16",
+        *spec_of(op).trait_names,
+    }
 
 
 def traits_of(op: Op, case: Case) -> frozenset[str]:
@@ -61,6 +68,13 @@ def traits_of(op: Op, case: Case) -> frozenset[str]:
 def _is_strided(view: View) -> bool:
     """Size-1 dims count too: a kernel can go wrong by trusting their strides."""
     return view.numel > 0 and view.strides != contiguous(view.shape)[0]
+
+
+def _widens_bfloat16(case: Case, inputs: tuple[str, ...], result: TensorInfo | None) -> bool:
+    """Whether a complex number or 0-dim tensor is all that makes bfloat16 inputs complex."""
+    leading = [name for name in inputs if case.tensors[name].shape] or inputs
+    dtype = _dtypes.result_type(case.storage(name).dtype for name in leading)
+    return dtype == "bfloat16" and result is not None and result.dtype == "complex64"
 
 
 def _general_traits(op: Op, case: Case) -> Iterator[str]:
@@ -91,6 +105,7 @@ def _general_traits(op: Op, case: Case) -> Iterator[str]:
             "mixed-dtypes": len(case.dtypes) > 1,
             "scalar-promotes": any(_dtypes.kind(_dtypes.of_number(v)) > highest for v in scalars),
             "scalar-operand": any(len(s.inputs) > len(inputs) for s in op.schemas.values()),
+            "widens-bfloat16": _widens_bfloat16(case, schema.inputs, contract.result),
             "strided-output": written and _is_strided(written),
             "expanded-input": any(view.is_expanded for view in read_only),
             "broadcast": len({view.shape for view in inputs}) > 1,
