@@ -1,15 +1,11 @@
+import importlib
+import importlib.util
 import signal
 import sys
 
 import typer
 
-from atenport._cli.bench import bench
-from atenport._cli.build import build
-from atenport._cli.doctor import doctor
 from atenport._cli.output import INTERRUPTED
-from atenport._cli.parity import parity
-from atenport._cli.replay import replay
-from atenport._cli.report import report
 from atenport._errors import AtenportError, SetupError
 from atenport._results.terminal import new_console, say
 
@@ -19,8 +15,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (parity, replay, bench, report, build, doctor):
-    app.command()(command)
+# Each is a function, or a group of commands, in the module of its name.
+_COMMANDS = (
+    "parity replay bench report build doctor shell tour new status switch scan rewrite migrate"
+)
+for name in _COMMANDS.split():
+    if not importlib.util.find_spec(f"atenport._cli.{name}"):
+        continue
+    command = getattr(importlib.import_module(f"atenport._cli.{name}"), name)
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name)
+    else:
+        app.command()(command)
 
 
 def main() -> None:
