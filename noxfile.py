@@ -51,7 +51,8 @@ def command_session(name: str) -> None:
     nox.session(name=name)(run)
 
 
-for command in ("parity", "bench", "replay", "report", "build", "doctor"):
+COMMANDS = "parity bench replay report build doctor tour new status switch scan rewrite migrate"
+for command in COMMANDS.split():
     command_session(command)
 
 
