@@ -10,7 +10,7 @@ import torch
 
 from atenport._build.builder import build
 from atenport._build.machine import probe
-from atenport._build.plan import library_of, namespace_of, native_library
+from atenport._build.plan import everyday_implementations, library_of, namespace_of, native_library
 from atenport._build.toolchain import Toolchain
 from atenport._errors import SetupError, UsageError
 from atenport._manifest.model import DEVICES, Op
@@ -38,7 +38,9 @@ def load(workspace: str | os.PathLike[str] | None, names: Iterable[str] | str | 
             return
         machine = probe()
         toolchain = Toolchain(machine, with_cuda=bool(machine.gpus))
-        parts = [(family, name) for family in families for name in family.implementations]
+        parts = [
+            (family, name) for family in families for name in everyday_implementations(family, ops)
+        ]
         libraries = [library_of(family, name, toolchain.with_cuda) for family, name in parts]
         router, *paths = build([native_library("router"), *libraries], toolchain)
         for (family, name), path in zip(parts, paths, strict=True):

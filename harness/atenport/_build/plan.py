@@ -2,12 +2,15 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from atenport._manifest.model import Family
+from atenport._manifest.model import PORTED, Device, Family, Op
 from atenport._manifest.reader import SOURCE_SUFFIXES
 from atenport._manifest.workspace import BUNDLED, PACKAGE
+
+TOUR_FOLDER = "tour"  # In a family's folder.
 
 _RUNTIME_FOLDERS = {
     "th": ("legacy/TH", "legacy/THC", "legacy/binding"),
@@ -15,7 +18,9 @@ _RUNTIME_FOLDERS = {
 }
 _INCLUDE_FOLDERS = {"th": ("legacy", "legacy/TH", "legacy/THC"), "aten": ("ported",)}
 # Any file named in a directive counts, since TH includes its generic files through a macro.
-_NAMED_FILE = re.compile(rb'^[ \t]*#[ \t]*(?:include|define)(?:[^"<\n]|(?<=\\)\n)*["<]([^">\n]+)[">]', re.M)
+_NAMED_FILE = re.compile(
+    rb'^[ \t]*#[ \t]*(?:include|define)(?:[^"<\n]|(?<=\\)\n)*["<]([^">\n]+)[">]', re.M
+)
 
 
 @dataclass(frozen=True)
@@ -27,20 +32,28 @@ class Unit:
     @property
     def needs_cuda(self) -> bool:
         source = self.source
-        return source.suffix == ".cu" or source.stem.endswith("_cuda") or source.parent.name == "THC"
+        return (
+            source.suffix == ".cu" or source.stem.endswith("_cuda") or source.parent.name == "THC"
+        )
 
-    def content_hash(self) -> str:
-        """Of the source and all the project files it includes, wherever the folder lies."""
-        digest = hashlib.sha256(repr((self.source.name, self.defines)).encode())
-        files = [self.source]
-        for file in files:
-            text = file.read_bytes()
-            digest.update(hashlib.sha256(text).digest())
-            for name in _NAMED_FILE.findall(text):
+    def files(self) -> dict[Path, bytes]:
+        """The source and all the project files that it includes."""
+        texts = {self.source: self.source.read_bytes()}
+        waiting = [self.source]
+        for file in waiting:
+            for name in _NAMED_FILE.findall(texts[file]):
                 for folder in (file.parent, *self.includes):
                     named = folder / name.decode(errors="replace")
-                    if len(name) < 200 and named.is_file() and named.resolve() not in files:
-                        files.append(named.resolve())
+                    if len(name) < 200 and named.is_file() and named.resolve() not in texts:
+                        waiting.append(named.resolve())
+                        texts[waiting[-1]] = named.read_bytes()
+        return texts
+
+    def content_hash(self) -> str:
+        """The same wherever the folder lies."""
+        digest = hashlib.sha256(repr((self.source.name, self.defines)).encode())
+        for text in self.files().values():
+            digest.update(hashlib.sha256(text).digest())
         return digest.hexdigest()
 
 
@@ -54,12 +67,30 @@ def namespace_of(implementation: str) -> str:
     return f"atenport_{implementation}"
 
 
+def has_source_for(family: Family, implementation: str, device: Device) -> bool:
+    sources = family.sources(implementation)
+    return device == "cpu" or any(source.suffix == ".cu" for source in sources)
+
+
+def everyday_implementations(family: Family, ops: Iterable[Op]) -> list[str]:
+    """All but the steps of a tour, unless one of `ops` dispatches to such a step."""
+    needed = {PORTED, *(name for op in ops if op.family is family for name in op.dispatch.values())}
+    tour = family.folder / TOUR_FOLDER
+    return [
+        name
+        for name in family.implementations
+        if name in needed or not all(path.is_relative_to(tour) for path in family.sources(name))
+    ]
+
+
 def library_of(family: Family, implementation: str, with_cuda: bool) -> Library:
     runtime = family.implementations[implementation].runtime
     roots = dict.fromkeys((family.workspace, BUNDLED))
     includes = tuple(root / folder for root in roots for folder in _INCLUDE_FOLDERS[runtime])
     defines = (f"-DATENPORT_NAMESPACE={namespace_of(implementation)}",)
-    units = [Unit(path, (path.parent, *includes), defines) for path in family.sources(implementation)]
+    units = [
+        Unit(path, (path.parent, *includes), defines) for path in family.sources(implementation)
+    ]
     # A workspace's own shared sources replace the bundled ones of the same name, as its headers do.
     shared = {
         path.relative_to(root): path

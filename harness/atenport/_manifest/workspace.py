@@ -14,6 +14,15 @@ _INSTALLED = PACKAGE / "_workspace"
 BUNDLED = _INSTALLED if _INSTALLED.is_dir() else PACKAGE.parents[1]
 
 
+def is_installed(path: Path) -> bool:
+    """Whether pip owns this path, in this environment or in any other."""
+    path = path.resolve()
+    in_a_wheel = any(
+        each.match(f"{PACKAGE.name}/{_INSTALLED.name}") for each in (path, *path.parents)
+    )
+    return in_a_wheel or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
 class Workspace:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.root = BUNDLED if folder is None else Path(folder).expanduser().resolve()
@@ -28,7 +37,7 @@ class Workspace:
 
     @property
     def is_installed(self) -> bool:
-        return self.root == _INSTALLED
+        return is_installed(self.root)
 
     def select(self, names: Iterable[str] | None) -> list[Op]:
         """The ops with these names, or all of them for None."""

@@ -1,0 +1,27 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from atenport._cli import options
+from atenport._results.terminal import new_console, say
+from atenport._status import switch as switching
+
+
+def switch(
+    op: Annotated[str, Argument(help="The op to route.")],
+    device: Annotated[options.DeviceChoice, Option(help="The device to route.")],
+    to: Annotated[
+        str,
+        Option(
+            metavar="ported|legacy",
+            help="An implementation. Any but legacy needs a parity pass for today's sources.",
+        ),
+    ],
+    workspace: options.WorkspaceFolder = None,
+) -> None:
+    """Route a device to the port, or roll it back."""
+    before = switching.switch(workspace, op, device.value, to)
+    if before == to:
+        say(new_console(), f"{op} on {device} already dispatches to {to}.")
+    else:
+        say(new_console(), f"{op} on {device}: {before} -> {to}, from the next atenport.load().")

@@ -1,0 +1,121 @@
+"""The last parity and timing of each op on each device, with the hash of the sources that they saw.
+
+They lie in the cache, since a workspace may be installed or read-only. Losing one costs a run.
+"""
+
+import hashlib
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+from msgspec import Struct
+
+from atenport._errors import UsageError
+from atenport._files import cache_folder, read_json, write_json
+from atenport._manifest.model import Device, Op
+from atenport._manifest.workspace import BUNDLED
+from atenport._results.model import Level, Result, Row
+
+
+class Record(Struct, kw_only=True):
+    format: str
+    sources: str
+    finished: datetime
+    torch: str
+
+
+class LastParity(Record, kw_only=True):
+    passed: bool
+    cases: int
+    level: Level
+    seed: int
+    sanitize: bool
+
+
+class LastTiming(Record, kw_only=True):
+    row: str
+    medians: dict[str, float]
+
+
+R = TypeVar("R", bound=Record)
+_FORMATS: dict[type[Record], str] = {
+    LastParity: "atenport-last-parity/1",
+    LastTiming: "atenport-last-timing/1",
+}
+
+
+def last(kind: type[R], op: Op, device: Device, implementation: str) -> R | None:
+    return _read(kind, _path(kind, op.family.workspace, op.name, device, implementation))
+
+
+def record(result: Result) -> None:
+    """Keeps what a run of parity or bench shows of the workspace's own implementation."""
+    arguments = result.arguments
+    if arguments.candidate or arguments.command == "replay":
+        return
+    workspace = Path(arguments.workspace).resolve() if arguments.workspace else BUNDLED
+    for row in result.results:
+        key = workspace, row.op, row.device, arguments.implementation
+        if arguments.command == "parity" and row.verdict != "not-run":
+            _record_parity(_path(LastParity, *key), result, row)
+        if timing := _timing_of(result, row):
+            write_json(_path(LastTiming, *key), timing)
+
+
+def _record_parity(path: Path, result: Result, row: Row) -> None:
+    arguments = result.arguments
+    new = LastParity(
+        format=_FORMATS[LastParity],
+        sources=row.sources,
+        finished=datetime.now(UTC),
+        torch=result.environment.torch,
+        passed=row.verdict == "pass",
+        cases=row.cases,
+        level=arguments.level,
+        seed=arguments.seed,
+        sanitize=arguments.sanitize,
+    )
+    if new.passed and (arguments.dtypes or len(arguments.shards) < arguments.shard_count):
+        return  # Part of the cases can show a failure, but never a pass.
+    with FileLock(f"{path}.lock"):
+        old = _read(LastParity, path)
+        failed_before = old and not old.passed and old.sources == new.sources
+        if old and failed_before and not _repeats(new, old):
+            return
+        if not (new.passed and new.sanitize):
+            write_json(path, new)
+        elif failed_before:  # That run compared nothing with legacy, so it only lifts a failure.
+            path.unlink()
+
+
+def _repeats(new: LastParity, old: LastParity) -> bool:
+    same_cases = new.seed == old.seed and old.level in ("default", new.level)
+    return same_cases and new.sanitize == old.sanitize
+
+
+def _timing_of(result: Result, row: Row) -> LastTiming | None:
+    for timing in result.timings:
+        if (timing.op, timing.device) == (row.op, row.device) and timing.subject in timing.medians:
+            return LastTiming(
+                format=_FORMATS[LastTiming],
+                sources=row.sources,
+                finished=datetime.now(UTC),
+                torch=result.environment.torch,
+                row=f"{timing.name}, {timing.form}, {timing.dtype}",
+                medians=timing.medians,
+            )
+    return None
+
+
+def _path(kind: type[Record], workspace: Path, *names: str) -> Path:
+    key = b"\0".join(map(os.fsencode, (_FORMATS[kind], workspace, *names)))
+    return cache_folder("status") / f"{hashlib.sha256(key).hexdigest()[:24]}.json"
+
+
+def _read(kind: type[R], path: Path) -> R | None:
+    try:
+        return read_json(path, {_FORMATS[kind]: kind})
+    except UsageError:  # Absent or damaged: either way nothing is known.
+        return None

@@ -1,0 +1,78 @@
+"""Routes one device of an op to another implementation."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from atenport._build.plan import has_source_for
+from atenport._errors import AtenportError, UsageError
+from atenport._files import write_atomically
+from atenport._manifest.dispatch import with_dispatch
+from atenport._manifest.model import LEGACY, Device, Op
+from atenport._manifest.workspace import Workspace, is_installed
+from atenport._status.standing import Standing
+
+_OBSTACLES = {
+    "none": "it has no parity pass there (a run narrowed by --dtype or --shard is none)",
+    "stale": "the sources have changed since its last parity run there",
+    "fail": "it fails parity there",
+}
+
+
+class NotProven(AtenportError):
+    exit_status = 1
+
+
+def switch(folder: Path | None, name: str, device: Device, target: str) -> str:
+    """Returns the implementation that the device dispatched to before."""
+    manifest = Workspace(folder).op(name).family.folder / "op.yaml"
+    if is_installed(manifest):
+        raise UsageError(
+            f"{manifest} belongs to an installed package, which is never edited. Copy the op's "
+            "folders under legacy/ and ported/ to a workspace of your own, and pass --workspace."
+        )
+    with _exclusively(manifest.resolve().parent):
+        op = Workspace(folder).op(name)  # Another switch may have come first.
+        if op.dispatch[device] != target:
+            _require_fit(op, device, target)
+            _rewrite(manifest, name, device, target)
+    return op.dispatch[device]
+
+
+@contextmanager
+def _exclusively(folder: Path) -> Iterator[None]:
+    """Locks the folder: the manifest itself gets replaced, and a lock file would be litter."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _require_fit(op: Op, device: Device, target: str) -> None:
+    if target not in op.family.implementations:
+        known = ", ".join(op.family.implementations) or "none"
+        raise UsageError(f"{op.name} has no implementation {target!r}. It has: {known}.")
+    if not has_source_for(op.family, target, device):
+        raise UsageError(f"{op.name} cannot run {target} on {device}: it has no CUDA source.")
+    standing = Standing(op, device, target)
+    if target != LEGACY and standing.verdict != "pass":
+        raise NotProven(
+            f"{op.name} on {device} stays with {op.dispatch[device]}. It cannot go to {target}: "
+            f"{_OBSTACLES[standing.verdict]}. Run:\n  {standing.parity_command}"
+        )
+
+
+def _rewrite(manifest: Path, op: str, device: Device, target: str) -> None:
+    if not os.access(manifest, os.W_OK):  # A rename would replace it all the same.
+        raise UsageError(f"Cannot write {manifest}: it is read-only.")
+    try:
+        edited = with_dispatch(manifest.read_bytes(), op, device, target)
+    except ValueError as error:
+        raise UsageError(
+            f"{manifest} is unchanged: {error}. Set ops.{op}.dispatch.{device} to {target} by hand."
+        ) from None
+    write_atomically(manifest, edited)
