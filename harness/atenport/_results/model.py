@@ -17,6 +17,16 @@ Verdict = Literal["pass", "fail", "not-run"]
 Level = Literal["default", "full", "huge"]
 
 
+class Container(Struct, kw_only=True):
+    """Only the container runner can see the digests: a process in the image knows just `base`."""
+
+    base: str
+    base_digest: str | None = None
+    image: str | None = None
+    image_digest: str | None = None
+    engine: str | None = None
+
+
 class Environment(Struct, kw_only=True):
     atenport: str
     python: str
@@ -29,6 +39,8 @@ class Environment(Struct, kw_only=True):
     gpus: list[str]
     compilers: list[str]
     flags: list[str]
+    driver: str | None = None
+    container: Container | None = None
 
 
 class Arguments(Struct, kw_only=True):
@@ -46,6 +58,10 @@ class Arguments(Struct, kw_only=True):
     sanitize: bool = False
     shards: list[int] = field(default_factory=lambda: [1])  # Those that this file holds.
     shard_count: int = 1
+    random_cases: dict[str, int] = {}  # By "OP DEVICE": a count that replaces the budget.
+    rows: list[str] = []  # This and the rest are bench's.
+    seconds: float = 0.5
+    with_compile: bool = False
 
 
 class Finding(Struct, kw_only=True):
