@@ -1,0 +1,44 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from atenport._cli.scan import Sources
+from atenport._results.terminal import new_console, say
+from atenport._results.text import printable
+
+
+def rewrite(
+    path: Sources,
+    write: Annotated[bool, typer.Option("--write", help="Change the files.")] = False,
+) -> None:
+    """Print a diff of every mechanical change, and list what needs a person."""
+    from atenport._scan import engine
+    from atenport._scan.diff import unified_diff
+    from atenport._scan.terminal import counted, show_findings, show_skipped
+    from atenport._scan.tree import read_tree, write_changes
+
+    tree = read_tree(path)
+    result = engine.rewrite(tree)
+    notes = new_console(stderr=True)  # Standard output is a patch, and nothing else.
+    if write:
+        write_changes(tree.root, result.changes)
+        for change in result.changes:
+            say(notes, change.summary)
+    else:
+        deleted = [c.old_path for c in result.changes if c.old_path and not c.new_path]
+        executable = [name for name in deleted if (tree.root / name).stat().st_mode & 0o100]
+        diff = unified_diff(result.changes, executable)
+        if sys.stdout.isatty():
+            diff = printable(diff.decode(errors="replace").replace("\r\n", "\n")).encode()
+        sys.stdout.buffer.write(diff)
+        sys.stdout.flush()
+    show_findings(notes, result.left, every=True)
+    say(notes, "")
+    show_skipped(notes, tree)
+    files = counted(len(result.changes), "file")
+    done = f"Changed {files}." if write else f"--write would change {files}."
+    breaking = sum(finding.breaks for finding in result.left)
+    left = f"Left for a person: {breaking} that break, {len(result.left) - breaking} to look at."
+    say(notes, f"{done if result.changes else 'Nothing to rewrite.'} {left}", "bold")
+    raise typer.Exit(int(bool(breaking)))

@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from atenport._files import write_json
+from atenport._results.terminal import new_console, say
+from atenport._results.text import printable
+
+Sources = Annotated[
+    Path, typer.Argument(metavar="PATH", help="An extension's folder, or one file.")
+]
+
+
+def scan(
+    path: Sources,
+    json_file: Annotated[
+        Path | None, typer.Option("--json", metavar="FILE", help="Write the findings here too.")
+    ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="List every use of what is merely deprecated.")
+    ] = False,
+) -> None:
+    """Find legacy API in an extension's sources. Nothing of it is built or run."""
+    from msgspec.structs import replace
+
+    from atenport._scan import engine
+    from atenport._scan.findings import ScanFile, Skipped
+    from atenport._scan.terminal import counted, show_findings, show_skipped
+    from atenport._scan.tree import read_tree
+
+    tree = read_tree(path)
+    findings = engine.scan(tree)
+    console = new_console()
+    show_findings(console, findings, examples=False, every=every)
+    say(console, "")
+    show_skipped(console, tree)
+    others = f" ({tree.other_files} others are not sources)" if tree.other_files else ""
+    summary = f"{counted(len(findings), 'finding')} in {counted(len(tree.files), 'file')}{others}."
+    if findings:
+        automatic = sum(finding.automatic for finding in findings)
+        summary += f" `atenport rewrite` mends {automatic}, and has worked examples for the rest."
+    say(console, summary, "bold" if findings else "bold green")
+    if json_file:
+        # JSON cannot hold a file name that is not valid Unicode.
+        listed = [
+            replace(f, file=printable(f.file), message=printable(f.message)) for f in findings
+        ]
+        skipped = [Skipped(printable(name), why) for name, why in tree.skipped.items()]
+        write_json(
+            json_file, ScanFile(files_read=len(tree.files), skipped=skipped, findings=listed)
+        )
+    raise typer.Exit(int(bool(findings)))

@@ -1,0 +1,1 @@
+"""Turns a torch.utils.ffi extension into a C++ one."""

@@ -1,0 +1,1 @@
+"""Rules for compiler flags, and for shell scripts, Makefiles and CMake files."""

@@ -1,0 +1,63 @@
+"""Shows findings, grouped by severity and then by rule."""
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+
+from atenport._results.terminal import say
+from atenport._scan.findings import Finding
+from atenport._scan.rules import RULES, SEVERITIES, Example
+from atenport._scan.tree import Tree
+
+_STYLES = {"build": "bold red", "run": "bold red", "hazard": "bold yellow", "deprecated": "bold"}
+# These can outnumber real errors ten to one, and must not push them off the screen.
+_DEPRECATED_SHOWN = 5
+
+
+def show_findings(
+    console: Console, findings: Sequence[Finding], examples: bool = True, every: bool = False
+) -> None:
+    """`examples` adds a worked one to each rule that has left something for a person."""
+    by_rule: dict[str, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        by_rule[finding.rule].append(finding)
+    counts = Counter(finding.severity for finding in findings)
+    for severity, heading in SEVERITIES.items():
+        if counts[severity]:
+            say(console, f"\n{heading} ({counts[severity]})", _STYLES[severity])
+        for rule in RULES.values():
+            if rule.severity != severity or not (found := by_rule[rule.name]):
+                continue
+            say(console, f"\n  {rule.name}: {rule.problem}", "bold")
+            shown = found if every or severity != "deprecated" else found[:_DEPRECATED_SHOWN]
+            lines = [f"  Fix: {rule.fix}", *map(_line, shown)]
+            if len(shown) < len(found):
+                lines.append(f"    and {len(found) - len(shown)} more, which --all lists")
+            if examples and not all(finding.automatic for finding in found):
+                lines += _example(rule.example)
+            say(console, "\n".join(lines))
+
+
+def _line(finding: Finding) -> str:
+    by_hand = "" if finding.automatic else "  [by hand]"
+    path = finding.file.replace("\n", "\\n")
+    return f"    {path}:{finding.line}: {finding.message}{by_hand}"
+
+
+def _example(example: Example) -> Iterator[str]:
+    for heading, code in (("For example, this:", example.before), ("becomes:", example.after)):
+        yield f"  {heading}"
+        yield textwrap.indent(code.rstrip(), " " * 6)
+    if example.note:
+        yield textwrap.fill(example.note, 100, initial_indent="  ", subsequent_indent="  ")
+
+
+def show_skipped(console: Console, tree: Tree) -> None:
+    for path, reason in tree.skipped.items():
+        say(console, f"skipped {path}: {reason}", "yellow")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
