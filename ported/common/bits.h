@@ -4,12 +4,17 @@
 #include <c10/util/Exception.h>
 
 #include <cstdint>
+#include <tuple>
 
 namespace atenport {
 
 struct alignas(16) Bits128 {
   uint64_t low, high;
 };
+
+template <size_t Size>
+using Bits = std::tuple_element_t<__builtin_ctz(Size),
+                                  std::tuple<uint8_t, uint16_t, uint32_t, uint64_t, Bits128>>;
 
 // Calls `function` with a zero of an integer type that has `item_size` bytes.
 template <class Function>

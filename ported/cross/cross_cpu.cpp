@@ -33,28 +33,32 @@ class Interleaved {
   static constexpr int64_t kSize = Block<T>::kSize;
   static constexpr int64_t kGroup = 3 * kSize;  // Whole blocks, and whole triples.
 
+  static constexpr int64_t kAhead = kNear / sizeof(T);
+
   Interleaved() {
-    using Math = typename Vec<T>::value_type;
-    Math component[kGroup];
+    T component[kGroup];
     for (int i = 0; i < kGroup; ++i) component[i] = i % 3;
     for (int i = 0; i < 6; ++i) {
-      const auto lanes = Vec<T>::loadu(component + i * Vec<T>::size());
+      const auto block = Block<T>::load(component + i / 2 * kSize);
+      const auto lanes = i % 2 ? block.high : block.low;
       is_x_[i] = lanes == Vec<T>(0);
       is_z_[i] = lanes == Vec<T>(2);
     }
   }
 
   // Reads two elements beyond each end of the group.
-  __attribute__((flatten)) void group(T* out, const T* a, const T* b) const {
+  __attribute__((flatten)) void group(T* out, const T* a, const T* b, bool past_cache) const {
 #pragma GCC unroll 3
     for (int i = 0; i < 3; ++i, out += kSize, a += kSize, b += kSize) {
+      __builtin_prefetch(a + kAhead);
+      __builtin_prefetch(b + kAhead);
       const auto a_after = pick(a + 1, a - 2, is_z_ + 2 * i);
       const auto b_after = pick(b + 1, b - 2, is_z_ + 2 * i);
       const auto a_before = pick(a - 1, a + 2, is_x_ + 2 * i);
       const auto b_before = pick(b - 1, b + 2, is_x_ + 2 * i);
-      Block<T>{a_after.low * b_before.low - a_before.low * b_after.low,
-               a_after.high * b_before.high - a_before.high * b_after.high}
-          .store(out);
+      const Block<T> result{a_after.low * b_before.low - a_before.low * b_after.low,
+                            a_after.high * b_before.high - a_before.high * b_after.high};
+      past_cache ? result.store_past_cache(out) : result.store(out);
     }
   }
 
@@ -62,7 +66,7 @@ class Interleaved {
     T padded[3][kGroup + 4] = {};
     std::copy_n(a, count, padded[1] + 2);
     std::copy_n(b, count, padded[2] + 2);
-    group(padded[0], padded[1] + 2, padded[2] + 2);
+    group(padded[0], padded[1] + 2, padded[2] + 2, false);
     std::copy_n(padded[0], count, out);
   }
 
@@ -82,15 +86,17 @@ void cross_interleaved(const Layout& layout) {
   T* out = reinterpret_cast<T*>(layout.address[0]);
   const T* a = reinterpret_cast<const T*>(layout.address[1]);
   const T* b = reinterpret_cast<const T*>(layout.address[2]);
+  const bool past_cache = outgrows_cache(count * sizeof(T)) && layout.address[0] % kLine == 0;
   for_each_range((count + kGroup - 1) / kGroup, kGroup, [=](int64_t begin, int64_t end) {
     const Interleaved<T> kernel;
     for (int64_t i = begin * kGroup; i < end * kGroup; i += kGroup) {
       if (i > 0 && i + kGroup < count) {
-        kernel.group(out + i, a + i, b + i);
+        kernel.group(out + i, a + i, b + i, past_cache);
       } else {
         kernel.edge_group(out + i, a + i, b + i, std::min(kGroup, count - i));
       }
     }
+    if (past_cache) finish_past_cache();
   });
 }
 

@@ -1,6 +1,7 @@
 // Elements are only moved or zeroed, so there is one kernel for each element size. What is zeroed
 // is never read, and in place what is kept is never written.
 #include "common/bits.h"
+#include "common/cuda/patches.cuh"
 #include "common/cuda/tiles.cuh"
 #include "triangular.h"
 
@@ -27,6 +28,12 @@ __device__ __forceinline__ Pack<T> masked(Pack<T> pack, uint32_t kept) {
   return pack;
 }
 
+// Takes tiles from both ends in turn. Those at one end are all zeroed and those at the other all
+// kept, and memory is busiest when both kinds run together.
+__device__ __forceinline__ uint32_t from_both_ends() {
+  return blockIdx.x % 2 ? gridDim.x - 1 - blockIdx.x / 2 : blockIdx.x / 2;
+}
+
 struct TiledTriangle {
   Tiles tiles;
   Plane self, heights;
@@ -34,11 +41,11 @@ struct TiledTriangle {
 };
 
 template <class T, bool Aligned>
-__global__ void __launch_bounds__(kThreads, Aligned ? 5 : 4)
+__global__ void __launch_bounds__(kThreads, resident(Aligned ? 5 : 4))
     tiled_kernel(const __grid_constant__ TiledTriangle call) {
   extern __shared__ uint4 shared[];
   const Tiles& tiles = call.tiles;
-  const Tile tile = tiles.of_block();
+  const Tile tile = tiles.at(call.in_place ? from_both_ends() : blockIdx.x);
   const int across = call.heights.col_stride, down = call.heights.row_stride;
   const int left = (tile.first_slot - !Aligned) * kWide<T>;
   const int corner = narrowed(tile.origin(call.heights) + int64_t{left} * across);
@@ -55,14 +62,14 @@ __global__ void __launch_bounds__(kThreads, Aligned ? 5 : 4)
   if (!any_kept) {
 #pragma unroll
     for (int step = 0; step < kTileSteps; ++step) store(slot_at(step), Pack<T>{});
-  } else if (call.self.buffer >= 0) {
-    Staged<T, Aligned>::fill(shared, tiles, tile, call.self);
+  } else if (Aligned && call.self.buffer >= 0) {
+    Staged<T>::fill(shared, tiles, tile, call.self);
     __syncthreads();
 #pragma unroll
     for (int step = 0; step < kTileSteps; ++step) {
       const TileSlot slot = slot_at(step);
       if (slot.count <= 0) continue;
-      store(slot, masked(Staged<T, Aligned>::read(shared, tile, call.self, slot), kept_in(slot)));
+      store(slot, masked(Staged<T>::read(shared, tile, call.self, slot), kept_in(slot)));
     }
   } else {
     const int64_t self = tile.origin(call.self);
@@ -83,6 +90,30 @@ __global__ void __launch_bounds__(kThreads, Aligned ? 5 : 4)
       if (slot.count > 0 && kept != unchanged) store(slot, masked(loads[step].finish(), kept));
     }
   }
+}
+
+struct PatchedTriangle {
+  Patches patches;
+  Window self;
+  Walk heights;
+  int across, down;
+};
+
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    patched_kernel(const __grid_constant__ PatchedTriangle call) {
+  extern __shared__ uint4 shared[];
+  const Patch patch = call.patches.at<T>(blockIdx.x);
+  const int corner = narrowed(call.heights.at(patch.first).address);
+  if (corner + max(call.across, 0) * patch.cols + max(call.down, 0) * patch.rows < 0) {
+    return call.patches.write<T>(patch, [](int, int) { return T{}; });
+  }
+  const char* origin = call.self.fetch<T>(shared, patch);
+  await_windows();
+  call.patches.write<T>(patch, [&](int row, int col) {
+    const bool kept = corner + row * call.down + col * call.across >= 0;
+    return kept ? call.self.read<T>(origin, row, col) : T{};
+  });
 }
 
 struct FlatTriangle {
@@ -150,6 +181,15 @@ void launch_triangle(const Layout& layout, bool in_place) {
     const TiledTriangle call{tiling->tiles, tiling->plane(kSelf), tiling->plane(kHeight), in_place};
     auto* kernel = tiling->aligned ? tiled_kernel<T, true> : tiled_kernel<T, false>;
     return launch(kernel, tiling->blocks, call, tiling->shared_bytes());
+  }
+  if (auto patching = Patching::of(layout, 2)) {
+    const auto& dims = patching->layout.dims;
+    const PatchedTriangle call{patching->patches,
+                               patching->add_window(kSelf),
+                               {patching->layout, kHeight},
+                               int(dims[0].stride[kHeight]),
+                               int(dims[1].stride[kHeight])};
+    return launch(patched_kernel<T>, patching->blocks, call, patching->shared_bytes);
   }
   const FlatTriangle call{
       {layout, kOut}, {layout, kSelf}, {layout, kHeight}, int(layout.numel()), in_place};

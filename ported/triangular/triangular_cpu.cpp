@@ -31,21 +31,22 @@ void mask_tile(const Tile& tile, bool in_place) {
   }
   const Plane to = out.col_stride == size ? out : tile.buffer(kOut, false);
   const bool copies = !in_place || to.address != out.address;
+  const RowWriter writer{tile.past_cache && to.address == out.address, from.ahead(tile.cols)};
   for (int64_t row = 0; row < tile.rows; ++row) {
     const auto [begin, end] =
         kept_range(height.address + row * height.row_stride, height.col_stride, tile.cols);
     char* data = to.row(row);
-    std::memset(data, 0, begin * size);
+    writer.zero(data, begin * size);
     if (copies)
-      std::memcpy(data + begin * size, from.row(row) + begin * size, (end - begin) * size);
-    std::memset(data + end * size, 0, (tile.cols - end) * size);
+      writer.copy(data + begin * size, from.row(row) + begin * size, (end - begin) * size);
+    writer.zero(data + end * size, (tile.cols - end) * size);
   }
   if (to.address != out.address) tile.copy(out, to);
 }
 
 // Rows of small matrices are too short for memcpy and memset. But a dense batch of them repeats one
 // pattern, which is built once and applied with a bitwise AND.
-void mask_batch(const Layout& layout, int64_t matrix_bytes) {
+void mask_batch(const Layout& layout, int64_t matrix_bytes, bool in_place) {
   const Dim &cols = layout.dims[0], &rows = layout.dims[1];
   const int64_t total = layout.numel() * layout.item_size;
   const int64_t period = std::min(total, kMaskBytes / matrix_bytes * matrix_bytes);
@@ -58,15 +59,26 @@ void mask_batch(const Layout& layout, int64_t matrix_bytes) {
                 (end - begin) * layout.item_size, 0xFF);
   }
   const int64_t tasks = (total + period - 1) / period;
+  const bool past_cache =
+      outgrows_cache(total) && !in_place && (layout.address[kOut] | period | total) % kLine == 0;
   for_each_range(tasks, period / layout.item_size, [&](int64_t begin, int64_t end) {
     const uint8_t* mask = pattern.data();
     for (int64_t offset = begin * period; offset < end * period; offset += period) {
       auto* out = reinterpret_cast<uint8_t*>(layout.address[kOut] + offset);
       const auto* self = reinterpret_cast<const uint8_t*>(layout.address[kSelf] + offset);
-      for (int64_t i = 0, n = std::min(period, total - offset); i < n; ++i) {
-        out[i] = self[i] & mask[i];
+      const int64_t count = std::min(period, total - offset);
+      if (!past_cache) {
+        for (int64_t i = 0; i < count; ++i) out[i] = self[i] & mask[i];
+        continue;
+      }
+      for (int64_t start = 0; start < count; start += kLine) {
+        __builtin_prefetch(self + start + kNear);
+        uint8_t line[kLine];
+        for (int i = 0; i < kLine; ++i) line[i] = self[start + i] & mask[start + i];
+        store_past_cache<kLine>(out + start, line);
       }
     }
+    if (past_cache) finish_past_cache();
   });
 }
 
@@ -75,7 +87,7 @@ void triangle(const Triangle& call) {
   if (layout.dims.size() == 3 && layout.dims[2].stride[kHeight] == 0 && layout.is_dense(kOut) &&
       layout.is_dense(kSelf)) {
     const int64_t matrix_bytes = layout.dims[2].stride[kOut];
-    if (matrix_bytes <= kMaskBytes) return mask_batch(layout, matrix_bytes);
+    if (matrix_bytes <= kMaskBytes) return mask_batch(layout, matrix_bytes, call.in_place);
   }
   for_each_tile(layout, [&](const Tile& tile) { mask_tile(tile, call.in_place); });
 }

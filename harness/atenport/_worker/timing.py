@@ -180,7 +180,7 @@ class _Row:
         fresh = self.schema.form == "functional"
         self.limit_scale = (read + written) / (read + size)
 
-        def call() -> torch.Tensor:
+        def call(past_cache: bool) -> torch.Tensor:
             target = torch.empty_like(out) if fresh else out
             pointers = (ctypes.c_void_p * 4)(*(source.data_ptr() for source in sources))
             stream(
@@ -189,10 +189,13 @@ class _Row:
                 ctypes.c_int64(read),
                 ctypes.c_int64(size),
                 fresh,
+                past_cache,
             )
             return target
 
-        return call
+        # Which kind of store is faster depends on the machine, and on whether the row is in place.
+        calls = [partial(call, past_cache) for past_cache in (False, True)]
+        return min(calls, key=lambda each: min(self.sample(each) for _ in range(2)))
 
 
 def _flush_bytes(device: torch.device) -> int:

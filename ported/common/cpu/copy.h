@@ -73,34 +73,37 @@ void copy_elements(Plane to, Plane from, int64_t cols, int64_t rows) {
   }
 }
 
+// Goes down a few columns at a time. They are too short for the hardware to prefetch.
+template <class T>
+void transpose_squares(const Plane to, const Plane from, int64_t cols, int64_t rows) {
+  constexpr int64_t kSide = Square<T>::kSide, kPerLine = kLine / sizeof(T), kAhead = 16;
+  for (int64_t col = 0; col < cols; col += kSide) {
+    for (int64_t row = 0; row < rows; row += kSide) {
+      if (row % kPerLine == 0) {
+        for (int i = 0; i < kSide; ++i) __builtin_prefetch(from.at(col + kAhead + i, row).row(0));
+      }
+      Square<T>::transpose(to.at(col, row).row(0), to.row_stride, from.at(col, row).row(0),
+                           from.col_stride);
+    }
+    for (int i = 0; i < kSide; ++i) __builtin_prefetch(from.at(col + kAhead + i, rows - 1).row(0));
+  }
+}
+
 template <class T>
 void copy_plane(const Plane to, const Plane from, int64_t cols, int64_t rows) {
   constexpr int64_t kSize = sizeof(T);
   int64_t done_cols = 0, done_rows = 0;
-  auto at = [](Plane plane, int64_t col, int64_t row) {
-    plane.address += col * plane.col_stride + row * plane.row_stride;
-    return plane;
-  };
   if constexpr (kSize < 16) {
     constexpr int kSide = Square<T>::kSide;
-    if (to.col_stride == kSize && from.row_stride == kSize) {
+    if (to.col_stride == kSize && from.row_stride == kSize && from.col_stride != 0) {
       done_cols = cols / kSide * kSide;
       done_rows = rows / kSide * kSide;
     }
-    for (int64_t col = 0; col < done_cols; col += kSide) {
-      for (int64_t row = 0; row < done_rows; row += kSide) {
-        // The source's lines are too short for the hardware to prefetch: fetch ahead.
-        if (row * kSize % 64 == 0) {
-          for (int i = 0; i < kSide; ++i) __builtin_prefetch(at(from, col + 16 + i, row).row(0));
-        }
-        Square<T>::transpose(at(to, col, row).row(0), to.row_stride, at(from, col, row).row(0),
-                             from.col_stride);
-      }
-    }
+    if (done_rows > 0) transpose_squares<T>(to, from, done_cols, done_rows);
   }
-  copy_elements<T>(at(to, 0, done_rows), at(from, 0, done_rows), cols, rows - done_rows);
+  copy_elements<T>(to.at(0, done_rows), from.at(0, done_rows), cols, rows - done_rows);
   if (done_cols < cols) {
-    copy_elements<T>(at(to, done_cols, 0), at(from, done_cols, 0), cols - done_cols, done_rows);
+    copy_elements<T>(to.at(done_cols, 0), from.at(done_cols, 0), cols - done_cols, done_rows);
   }
 }
 

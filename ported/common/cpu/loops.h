@@ -25,14 +25,24 @@ Vec<T> splat(const c10::Scalar& factor) {
   return Vec<T>(factor.to<at::opmath_type<T>>());
 }
 
-// Two vectors, because that is what one vector of a half type widens to.
+// Two vectors, because that is what one vector of a half type widens to. Which element goes to
+// which lane is not fixed, except that `store` undoes `load`.
 template <class T>
 struct Block {
   static constexpr int64_t kSize = 2 * Vec<T>::size();
   Vec<T> low, high;
 
+  // A bfloat16 is the top of a float, so a word holds two that need no shuffle: a shift and a mask.
+  typedef uint32_t Words __attribute__((vector_size(sizeof(Vec<float>))));
+  static constexpr uint32_t kTop = 0xFFFF0000;
+
   static C10_ALWAYS_INLINE Block load(const T* data) {
-    if constexpr (c10::is_reduced_floating_point_v<T>) {
+    if constexpr (std::is_same_v<T, c10::BFloat16>) {
+      Words pairs;
+      std::memcpy(&pairs, data, sizeof(pairs));
+      const Words even = pairs << 16, odd = pairs & kTop;
+      return {Vec<T>::loadu(&even), Vec<T>::loadu(&odd)};
+    } else if constexpr (std::is_same_v<T, c10::Half>) {
       Block block;
       at::vec::load_to_float(data, block.low);
       at::vec::load_to_float(data + kSize / 2, block.high);
@@ -43,7 +53,10 @@ struct Block {
   }
 
   C10_ALWAYS_INLINE void store(T* data) const {
-    if constexpr (c10::is_reduced_floating_point_v<T>) {
+    if constexpr (std::is_same_v<T, c10::BFloat16>) {
+      const Words pairs = rounded(low) >> 16 | (rounded(high) & kTop);
+      std::memcpy(static_cast<void*>(data), &pairs, sizeof(pairs));
+    } else if constexpr (std::is_same_v<T, c10::Half>) {
       at::vec::convert_from_float<T>(low, high).store(data);
     } else if constexpr (std::is_same_v<T, bool>) {
       at::vec::minimum(low, Vec<T>(1)).store(data);
@@ -53,22 +66,39 @@ struct Block {
       high.store(data + kSize / 2);
     }
   }
+
+  C10_ALWAYS_INLINE void store_past_cache(T* data) const {
+    alignas(kLine) char bytes[kSize * sizeof(T)];
+    store(reinterpret_cast<T*>(bytes));
+    cpu::store_past_cache<sizeof(bytes)>(data, bytes);
+  }
+
+  // To nearest even in the top half. NaN becomes all ones, since rounding could carry out of it.
+  static C10_ALWAYS_INLINE Words rounded(const Vec<float>& value) {
+    Words bits, is_nan;
+    value.store(&bits);
+    value.isnan().store(&is_nan);
+    return (bits + 0x7FFF + (bits >> 16 & 1)) | is_nan;
+  }
 };
 
 // One input of a row: contiguous memory, or a value that stays in a register.
 template <class T>
 struct Stream {
   const T* data = nullptr;
+  int64_t ahead = 0;
   Vec<T> held{};
 
   static Stream of(const Row& row, int operand) {
     const T* data = reinterpret_cast<const T*>(row.data[operand]);
-    if (!row.repeats[operand]) return {data};
-    return {nullptr, Vec<T>(static_cast<at::opmath_type<T>>(*data))};
+    if (!row.repeats[operand]) return {data, row.ahead[operand]};
+    return {nullptr, 0, Vec<T>(static_cast<at::opmath_type<T>>(*data))};
   }
 
   C10_ALWAYS_INLINE Block<T> load(int64_t index) const {
-    return data ? Block<T>::load(data + index) : Block<T>{held, held};
+    if (!data) return {held, held};
+    __builtin_prefetch(reinterpret_cast<const char*>(data + index) + ahead);
+    return Block<T>::load(data + index);
   }
 };
 
@@ -77,8 +107,9 @@ struct Stream {
 template <class T, size_t Outputs, size_t Inputs, class Op, size_t... I>
 C10_NOINLINE __attribute__((flatten)) void map_blocks(const std::array<T*, Outputs>& to,
                                                       const std::array<Stream<T>, Inputs>& from,
-                                                      int64_t count, Op op,
+                                                      int64_t count, bool past_cache, Op op,
                                                       std::index_sequence<I...>) {
+  constexpr int64_t kSize = Block<T>::kSize;
   const auto outputs = to;  // Copies stay in registers: a store might change what `to` refers to.
   const auto inputs = from;
   auto compute = [&](int64_t index) {
@@ -87,10 +118,10 @@ C10_NOINLINE __attribute__((flatten)) void map_blocks(const std::array<T*, Outpu
   };
   auto store = [&](int64_t index, const auto& halves) {
     for (size_t k = 0; k < Outputs; ++k) {
-      Block<T>{halves.first[k], halves.second[k]}.store(outputs[k] + index);
+      const Block<T> block{halves.first[k], halves.second[k]};
+      past_cache ? block.store_past_cache(outputs[k] + index) : block.store(outputs[k] + index);
     }
   };
-  constexpr int64_t kSize = Block<T>::kSize;
   int64_t index = 0;
   for (; index + 2 * kSize <= count; index += kSize) store(index, compute(index));
   // The last two blocks overlap. Both are computed before either is stored, for in-place calls.
@@ -105,7 +136,8 @@ void map_row(const Row& row, std::array<Stream<T>, Inputs>& inputs, const Op& op
   constexpr auto kEachInput = std::make_index_sequence<Inputs>();
   std::array<T*, Outputs> outputs;
   for (size_t k = 0; k < Outputs; ++k) outputs[k] = reinterpret_cast<T*>(row.data[k]);
-  if (row.count >= kSize) return map_blocks(outputs, inputs, row.count, op, kEachInput);
+  if (row.count >= kSize)
+    return map_blocks(outputs, inputs, row.count, row.past_cache, op, kEachInput);
 
   // Padding repeats a real element, so that the op sees no value that it could not be given.
   T padded[Inputs + Outputs][kSize];
@@ -117,7 +149,7 @@ void map_row(const Row& row, std::array<Stream<T>, Inputs>& inputs, const Op& op
   }
   std::array<T*, Outputs> results;
   for (size_t k = 0; k < Outputs; ++k) results[k] = padded[Inputs + k];
-  map_blocks(results, inputs, kSize, op, kEachInput);
+  map_blocks(results, inputs, kSize, false, op, kEachInput);
   for (size_t k = 0; k < Outputs; ++k) std::copy_n(results[k], row.count, outputs[k]);
 }
 

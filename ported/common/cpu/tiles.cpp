@@ -13,20 +13,63 @@
 namespace atenport::cpu {
 namespace {
 
-constexpr int64_t kGrain = 32768;          // Fewer elements are not worth a thread.
-constexpr int64_t kBufferedBytes = 4096;   // Per operand, so that all buffers stay in L1.
-constexpr int64_t kDirectBytes = 65536;    // When no buffer is needed.
-constexpr int64_t kShortRow = 128;         // Shorter rows are joined into one.
-constexpr int64_t kTransposedBytes = 512;  // Read at a stretch from a transposed input.
+constexpr int64_t kGrain = 32768;         // Fewer elements are not worth a thread.
+constexpr int64_t kBufferedBytes = 4096;  // Per operand, so that all buffers stay in L1.
+constexpr int64_t kDirectBytes = 65536;   // When no buffer is needed.
+constexpr int64_t kShortRow = 128;        // Shorter rows are joined into one.
+constexpr int64_t kPage = 4096;  // Shorter rows have too many partial lines to go past the cache.
+constexpr int64_t kTransposedRows = 128;  // With rows of a page, the buffer stays in L2.
 
 int64_t ceil_div(int64_t a, int64_t b) {
   return (a + b - 1) / b;
 }
 
+struct TileShape {
+  int64_t cols, rows;
+  bool joined, past_cache;
+};
+
+TileShape shape_for(const Layout& layout, const Dim& across, const Dim& down, bool transposed) {
+  const int64_t size = layout.item_size;
+  const bool large = outgrows_cache(layout.numel() * size) && layout.address[0] % size == 0;
+  bool stepped = false, dense_or_broadcast = true;
+  for (int k = 0; k < layout.operands; ++k) {
+    stepped |= across.stride[k] > size;
+    dense_or_broadcast &=
+        !across.stride[k] || !down.stride[k] || down.stride[k] == across.size * size;
+  }
+  if (transposed) {
+    const int64_t cols = std::min(across.size, kPage / size);
+    const int64_t rows = std::min({down.size, kTransposedRows, 512 / size});
+    return {cols, rows, cols < kShortRow, large && cols * size == kPage};
+  }
+  if (large && dense_or_broadcast && !stepped && across.size * size < kPage) {
+    return {across.size, std::min(down.size, 4 * kPage / (across.size * size)), true, true};
+  }
+  const bool joined = across.size < kShortRow;
+  const int64_t budget = (joined || stepped ? kBufferedBytes : kDirectBytes) / size;
+  const int64_t cols = std::min(across.size, budget);
+  return {cols, std::min(down.size, budget / cols), joined, large && cols * size >= kPage};
+}
+
+// Only whole lines go past the cache, so a row is run in up to three parts.
+void run_past_cache(Row row, int operands, int64_t item_size,
+                    c10::function_ref<void(const Row&)> work) {
+  const int64_t bytes = row.count * item_size, head = bytes_before_line(row.data[0], bytes);
+  const int64_t body = (bytes - head) / kLine * kLine;
+  if (head + body < bytes) __builtin_prefetch(row.data[0] + bytes - 1, 1);
+  for (const int64_t part : {head, body, bytes - head - body}) {
+    if (part == 0) continue;
+    row.count = part / item_size;
+    row.past_cache = part >= kLine;
+    work(row);
+    for (int k = 0; k < operands; ++k) row.data[k] += row.repeats[k] ? 0 : part;
+  }
+}
+
 }  // namespace
 
 Plane Tile::buffer(int operand, bool packed) const {
-  constexpr int64_t kLine = 64;
   thread_local std::array<std::vector<Bits128>, kMaxOperands> buffers;
   // An odd number of cache lines per row spreads a column over every cache set.
   const int64_t pitch = packed ? cols * item_size : (ceil_div(cols * item_size, kLine) | 1) * kLine;
@@ -59,22 +102,12 @@ void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> wo
   if (layout.numel() == 0) return;
   auto dims = layout.dims;
   if (dims.size() == 1) dims.emplace_back();
-  int transposed = 0, contiguous = 0;
-  bool buffered = dims[0].size < kShortRow;
-  for (int k = 0; k < layout.operands; ++k) {
-    if (!transposed) transposed = layout.transposed_dim(k);
-    contiguous += dims[0].stride[k] == layout.item_size;
-    buffered |= dims[0].stride[k] > layout.item_size;
-  }
+  int transposed = 0;
+  for (int k = 0; k < layout.operands && !transposed; ++k) transposed = layout.transposed_dim(k);
   if (transposed) std::swap(dims[1], dims[transposed]);
 
-  const int64_t budget = (buffered ? kBufferedBytes : kDirectBytes) / layout.item_size;
-  // Contiguous operands want long rows, and a transposed one wants its buffer to stay in L2.
-  const int64_t transposed_cols =
-      (512 << std::min(contiguous, 3)) / std::max<int64_t>(layout.item_size, 2);
-  const int64_t cols = std::min(dims[0].size, transposed ? transposed_cols : budget);
-  const int64_t rows =
-      std::min(dims[1].size, transposed ? kTransposedBytes / layout.item_size : budget / cols);
+  const TileShape shape = shape_for(layout, dims[0], dims[1], transposed);
+  const int64_t cols = shape.cols, rows = shape.rows;
   const int64_t across = ceil_div(dims[0].size, cols), down = ceil_div(dims[1].size, rows);
   const int64_t batches = layout.numel() / (dims[0].size * dims[1].size);
 
@@ -85,6 +118,8 @@ void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> wo
       tile.cols = std::min(cols, dims[0].size - col);
       tile.rows = std::min(rows, dims[1].size - row);
       tile.item_size = layout.item_size;
+      tile.joined = shape.joined && tile.rows > 1;
+      tile.past_cache = shape.past_cache;
       for (int k = 0; k < layout.operands; ++k) {
         const int64_t col_stride = dims[0].stride[k], row_stride = dims[1].stride[k];
         tile.planes[k] = {layout.address[k] + col * col_stride + row * row_stride, col_stride,
@@ -99,15 +134,17 @@ void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> wo
       }
       work(tile);
     }
+    if (shape.past_cache) finish_past_cache();
   });
 }
 
 void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work) {
   for_each_tile(layout, [&](const Tile& tile) {
-    const bool joined = tile.cols < kShortRow && tile.rows > 1;
+    const bool joined = tile.joined;
     Row row;
     row.count = joined ? tile.cols * tile.rows : tile.cols;
     std::array<Plane, kMaxOperands> planes;
+    bool past_cache = tile.past_cache;
     for (int k = 0; k < layout.operands; ++k) {
       const Plane& plane = tile.planes[k];
       const bool rows_follow = !joined || plane.row_stride == plane.col_stride * tile.cols;
@@ -115,10 +152,15 @@ void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(cons
       const bool direct = row.repeats[k] || (plane.col_stride == tile.item_size && rows_follow);
       planes[k] = direct ? plane : tile.buffer(k, joined);
       if (!direct && k >= outputs) tile.copy(planes[k], plane);
+      row.ahead[k] = planes[k].ahead(tile.cols);
+      const Plane& first = tile.planes[0];
+      const int64_t apart = (plane.address - first.address) | (plane.row_stride - first.row_stride);
+      // Outputs must agree on where lines start. In place, the lines have been read anyway.
+      past_cache &= k < outputs ? direct && apart % kLine == 0 : plane.address != first.address;
     }
     for (int64_t index = 0; index < (joined ? 1 : tile.rows); ++index) {
       for (int k = 0; k < layout.operands; ++k) row.data[k] = planes[k].row(index);
-      work(row);
+      past_cache ? run_past_cache(row, layout.operands, tile.item_size, work) : work(row);
     }
     for (int k = 0; k < outputs; ++k) {
       if (planes[k].address != tile.planes[k].address) tile.copy(tile.planes[k], planes[k]);

@@ -6,6 +6,7 @@
 // one loop, over contiguous rows, and all else here is compiled once for every op and dtype.
 #pragma once
 
+#include "common/cpu/cache.h"
 #include "common/layout.h"
 
 namespace atenport::cpu {
@@ -14,11 +15,24 @@ namespace atenport::cpu {
 struct Plane {
   int64_t address, col_stride, row_stride;
 
+  // How far ahead to prefetch. The hardware finds the rest of a long row, but not the next row.
+  int64_t ahead(int64_t cols) const {
+    constexpr int64_t kLongRow = 8192;
+    const int64_t row_bytes = cols * col_stride;
+    return row_bytes > kLongRow || row_stride == row_bytes || !row_stride ? kNear : row_stride;
+  }
+
+  Plane at(int64_t col, int64_t row) const {
+    return {address + col * col_stride + row * row_stride, col_stride, row_stride};
+  }
+
   char* row(int64_t index) const { return reinterpret_cast<char*>(address + index * row_stride); }
 };
 
 struct Tile {
   int64_t cols, rows, item_size;
+  bool joined;      // Its rows are short, and best run as one.
+  bool past_cache;  // The output is worth writing past the cache.
   std::array<Plane, kMaxOperands> planes;
 
   // This thread's buffer for `operand`, with contiguous rows. `packed` leaves no gap between them.
@@ -36,6 +50,8 @@ struct Row {
   int64_t count;
   std::array<char*, kMaxOperands> data;
   std::array<bool, kMaxOperands> repeats;  // An input that is one element, broadcast along the row.
+  PerOperand ahead;
+  bool past_cache = false;  // Then each output is whole cache lines.
 };
 
 void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work);

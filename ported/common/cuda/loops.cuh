@@ -2,12 +2,16 @@
 // picks a kernel for it by layout alone:
 //
 //   dense    every operand is contiguous and aligned: no index arithmetic at all
-//   tiled    rows are contiguous, broadcast or transposed, at any alignment (tiles.cuh)
+//   tiled    rows are contiguous, broadcast or transposed, and aligned (tiles.cuh)
+//   rows     rows are contiguous or broadcast, at any alignment (rows.cuh)
+//   patched  an input is transposed, at any alignment (patches.cuh)
 //   strided  anything else, such as steps or very short rows: one element at a time
 #pragma once
 
 #include <ATen/OpMathType.h>
 
+#include "common/cuda/patches.cuh"
+#include "common/cuda/rows.cuh"
 #include "common/cuda/tiles.cuh"
 #include "common/kernel.h"
 
@@ -80,17 +84,16 @@ struct Tiled {
   bool any_staged;
 };
 
-template <class F, bool Aligned>
-__global__ void __launch_bounds__(kThreads, Aligned ? 4 : 3)
-    tiled_kernel(const __grid_constant__ Tiled<F> call) {
+template <class F>
+__global__ void __launch_bounds__(kThreads, 4) tiled_kernel(const __grid_constant__ Tiled<F> call) {
   using T = typename F::Element;
   constexpr int kInFlight = 2;
   extern __shared__ uint4 shared[];
-  const Tile tile = call.tiles.of_block();
+  const Tile tile = call.tiles.at(blockIdx.x);
   if (call.any_staged) {
 #pragma unroll 1
     for (const Plane& input : call.inputs) {
-      if (input.buffer >= 0) Staged<T, Aligned>::fill(shared, call.tiles, tile, input);
+      if (input.buffer >= 0) Staged<T>::fill(shared, call.tiles, tile, input);
     }
     __syncthreads();
   }
@@ -103,10 +106,10 @@ __global__ void __launch_bounds__(kThreads, Aligned ? 4 : 3)
   }
 #pragma unroll 1
   for (int step = 0; step < kTileSteps; step += kInFlight) {
-    Load<T, Aligned> loads[kInFlight][F::kInputs];
+    Load<T, true> loads[kInFlight][F::kInputs];
 #pragma unroll
     for (int n = 0; n < kInFlight; ++n) {
-      const TileSlot slot = call.tiles.template slot<T, Aligned>(tile, output, step + n);
+      const TileSlot slot = call.tiles.template slot<T, true>(tile, output, step + n);
 #pragma unroll
       for (int i = 0; i < F::kInputs; ++i) {
         if (slot.count > 0 && !call.formula.is_constant[i] && call.inputs[i].buffer < 0) {
@@ -116,18 +119,75 @@ __global__ void __launch_bounds__(kThreads, Aligned ? 4 : 3)
     }
 #pragma unroll
     for (int n = 0; n < kInFlight; ++n) {
-      const TileSlot slot = call.tiles.template slot<T, Aligned>(tile, output, step + n);
+      const TileSlot slot = call.tiles.template slot<T, true>(tile, output, step + n);
       if (slot.count <= 0) continue;
       Pack<T> in[F::kInputs];
 #pragma unroll
       for (int i = 0; i < F::kInputs; ++i) {
         const Plane& input = call.inputs[i];
-        in[i] = input.buffer < 0 ? loads[n][i].finish()
-                                 : Staged<T, Aligned>::read(shared, tile, input, slot);
+        in[i] =
+            input.buffer < 0 ? loads[n][i].finish() : Staged<T>::read(shared, tile, input, slot);
       }
       store(slot, call.formula(in));
     }
   }
+}
+
+template <class F>
+struct ByRows {
+  // As many blocks on a multiprocessor as leave each thread the registers that it needs.
+  static constexpr int kSize = sizeof(typename F::Element);
+  static constexpr int kResident = kSize == 1 || kSize > 4 ? 4 : F::kInputs > 2 ? 6 : 8;
+  F formula;
+  Rows rows;
+  RowOperand inputs[F::kInputs];
+};
+
+template <class F>
+__global__ void __launch_bounds__(kThreads, resident(ByRows<F>::kResident))
+    rows_kernel(const __grid_constant__ ByRows<F> call) {
+  using T = typename F::Element;
+  const RowSlot slot = call.rows.template of_thread<T>();
+  if (slot.count <= 0) return;
+  Load<T> loads[F::kInputs];
+#pragma unroll
+  for (int i = 0; i < F::kInputs; ++i) {
+    if (!call.formula.is_constant[i]) call.inputs[i].start(loads[i], slot);
+  }
+  Pack<T> in[F::kInputs];
+#pragma unroll
+  for (int i = 0; i < F::kInputs; ++i) in[i] = loads[i].finish();
+  store(slot, call.formula(in));
+}
+
+template <class F>
+struct Patched {
+  F formula;
+  Patches patches;
+  Window inputs[F::kInputs];  // A constant's has strides of 0.
+};
+
+template <class F>
+__global__ void __launch_bounds__(kThreads)
+    patched_kernel(const __grid_constant__ Patched<F> call) {
+  using T = typename F::Element;
+  extern __shared__ uint4 shared[];
+  const Patch patch = call.patches.template at<T>(blockIdx.x);
+  const char* origins[F::kInputs];
+#pragma unroll
+  for (int i = 0; i < F::kInputs; ++i) {
+    origins[i] = call.formula.is_constant[i] ? reinterpret_cast<const char*>(shared)
+                                             : call.inputs[i].template fetch<T>(shared, patch);
+  }
+  await_windows();
+  call.patches.template write<T>(patch, [&](int row, int col) {
+    Pack<T, 1> in[F::kInputs];
+#pragma unroll
+    for (int i = 0; i < F::kInputs; ++i) {
+      in[i].lane[0] = call.inputs[i].template read<T>(origins[i], row, col);
+    }
+    return call.formula(in).lane[0];
+  });
 }
 
 template <class F>
@@ -180,8 +240,25 @@ void launch_tiled(const F& formula, const Pointwise& call, const Tiling& tiling)
     tiled.inputs[i].buffer = -1;
     if (!formula.is_constant[i]) tiled.inputs[i] = tiling.plane(call.operand_of(i));
   }
-  auto* kernel = tiling.aligned ? tiled_kernel<F, true> : tiled_kernel<F, false>;
-  launch(kernel, tiling.blocks, tiled, tiling.shared_bytes());
+  launch(tiled_kernel<F>, tiling.blocks, tiled, tiling.shared_bytes());
+}
+
+template <class F>
+void launch_rows(const F& formula, const Pointwise& call, const Layout& layout, const Rows& rows) {
+  ByRows<F> by_rows{formula, rows};
+  for (int i = 0; i < F::kInputs; ++i) {
+    if (!formula.is_constant[i]) by_rows.inputs[i] = RowOperand(layout, call.operand_of(i));
+  }
+  launch(rows_kernel<F>, rows.blocks(), by_rows);
+}
+
+template <class F>
+void launch_patched(const F& formula, const Pointwise& call, Patching patching) {
+  Patched<F> patched{formula, patching.patches};
+  for (int i = 0; i < F::kInputs; ++i) {
+    if (!formula.is_constant[i]) patched.inputs[i] = patching.add_window(call.operand_of(i));
+  }
+  launch(patched_kernel<F>, patching.blocks, patched, patching.shared_bytes);
 }
 
 template <class F>
@@ -202,10 +279,16 @@ void loop(const Pointwise& call, const Op& op) {
     if (call.constants[i]) formula.constant[i] = call.constant<at::opmath_type<T>>(i);
   }
   for_each_launch(call.layout, [&](const Layout& layout) {
-    if (is_dense_and_aligned(layout, layout.operands)) {
+    const int operands = layout.operands;
+    if (is_dense_and_aligned(layout, operands)) {
       launch_dense(formula, call, layout);
-    } else if (const auto tiling = Tiling::of(layout, layout.operands, /*width_log2=*/8)) {
+    } else if (const auto tiling = Tiling::of(layout, operands, /*width_log2=*/8);
+               tiling && tiling->aligned) {
       launch_tiled(formula, call, *tiling);
+    } else if (const auto rows = Rows::of(layout, operands)) {
+      launch_rows(formula, call, layout, *rows);
+    } else if (const auto patching = Patching::of(layout, operands)) {
+      launch_patched(formula, call, *patching);
     } else {
       launch_strided(formula, call, layout);
     }

@@ -7,6 +7,7 @@
 
 #include <cstring>
 
+#include "common/bits.h"
 #include "common/cuda/walk.cuh"
 
 namespace atenport::cuda {
@@ -44,17 +45,24 @@ __device__ __forceinline__ Slot slot_of_run(int64_t start, int length, int numbe
   return {start + int64_t{col} * kSize, col, first, count};
 }
 
-// Lanes that no slot uses may be read too, but nothing outside the operand's ends is.
+// The 16 bytes at `address`, with zeros for any beyond the operand's ends. Only the words at those
+// ends come here, so the loop stays rolled: unrolled, it would cost every thread registers.
+template <class T>
+__device__ __forceinline__ uint4 load_clipped(const Walk& operand, int64_t address) {
+  using Piece = Bits<sizeof(T) < 8 ? sizeof(T) : 8>;
+  unsigned __int128 bits = 0;
+#pragma unroll 1
+  for (int byte = 0; byte < 16; byte += sizeof(Piece)) {
+    if (operand.holds(address + byte, sizeof(Piece))) {
+      bits |= static_cast<unsigned __int128>(element_at<Piece>(address + byte)) << 8 * byte;
+    }
+  }
+  return bits_as<uint4>(bits);
+}
+
 template <class T>
 __device__ __forceinline__ uint4 load_word(const Walk& operand, int64_t word) {
-  if (word >= operand.begin && word + 16 <= operand.end) return element_at<uint4>(word);
-  Pack<T> pack{};
-#pragma unroll
-  for (int j = 0; j < kWide<T>; ++j) {
-    const int64_t address = word + j * sizeof(T);
-    if (address >= operand.begin && address < operand.end) pack.lane[j] = element_at<T>(address);
-  }
-  return bits_as<uint4>(pack);
+  return operand.holds(word, 16) ? element_at<uint4>(word) : load_clipped<T>(operand, word);
 }
 
 // A load in flight. Start every load before finishing any, so that their latencies overlap.
@@ -67,12 +75,15 @@ struct Load {
 
   // The operand is contiguous from `lane_0` on.
   __device__ __forceinline__ void start(const Walk& operand, int64_t lane_0) {
+    const int64_t word = lane_0 & ~int64_t{15};
     if constexpr (Aligned) {
       low = element_at<uint4>(lane_0);
-    } else {
+    } else if (operand.holds(word, 32)) {
       shift = lane_0 & 15;
-      low = load_word<T>(operand, lane_0 - shift);
-      if (shift) high = load_word<T>(operand, lane_0 - shift + 16);
+      low = element_at<uint4>(word);
+      if (shift) high = element_at<uint4>(word + 16);
+    } else {
+      low = load_clipped<T>(operand, lane_0);
     }
   }
 

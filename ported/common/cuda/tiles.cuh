@@ -2,8 +2,8 @@
 //
 // Columns run along the output's fastest dim. If an input is contiguous along another dim, rows run
 // along that one: a block reads its tile of that input down the columns into shared memory, and
-// then writes the output along the rows, so both use 16-byte accesses. Where output rows are not
-// aligned, a row's slots start up to one pack left of the tile, and that margin is staged as well.
+// then writes the output along the rows, so both use 16-byte accesses. That needs every word to be
+// aligned; patches.cuh takes the transposed layouts where they are not.
 #pragma once
 
 #include <algorithm>
@@ -16,9 +16,7 @@ namespace atenport::cuda {
 constexpr int kTileSteps = 4;  // Slots for each thread.
 constexpr int kTileSlots = kTileSteps * kThreads;
 constexpr int kStagedRows = 64;
-constexpr int kStagedWidth = kTileSlots / kStagedRows;  // In slots.
-constexpr int kStagedWords = (kStagedWidth + 1) * kStagedRows;
-constexpr int kMaxStaged = 3;  // What 64 KB of shared memory holds.
+constexpr int kMaxStaged = 3;
 
 // One operand of a tiled kernel.
 struct Plane {
@@ -47,8 +45,8 @@ struct Tiles {
   Divider across, down;
   Plane output;
 
-  __device__ __forceinline__ Tile of_block() const {
-    const auto horizontal = across.divmod(blockIdx.x);
+  __device__ __forceinline__ Tile at(uint32_t number) const {
+    const auto horizontal = across.divmod(number);
     const auto vertical = down.divmod(horizontal.div);
     const int row = vertical.mod * (kTileSlots >> width_log2);
     return {(vertical.div * rows + row) * cols, rows - row,
@@ -88,7 +86,7 @@ class Tiling {
           return std::nullopt;
         }
         std::swap(layout.dims[1], layout.dims[dim]);
-        tiling.buffers_[k] = tiling.staged_++ * kStagedWords;
+        tiling.buffers_[k] = tiling.staged_++ * kTileSlots;
         tiling.aligned &= layout.dims[1].size % lanes == 0;
       }
       if (layout.dims[0].stride[k] == 0) continue;
@@ -100,12 +98,14 @@ class Tiling {
       if (k == 0) output_aligned = whole_words;
     }
 
+    if (tiling.staged_ && !tiling.aligned) return std::nullopt;
+
     const int64_t cols = layout.dims[0].size, rows = layout.dims[1].size;
     const int64_t slots = ceil_div(cols + (output_aligned ? 0 : lanes - 1), lanes);
     auto tiles_at = [&](int log2) {
       return ceil_div(slots, 1 << log2) * ceil_div(rows, kTileSlots >> log2);
     };
-    static_assert(kStagedWidth == 1 << 4 && kTileSlots == 1 << 10);
+    static_assert(kTileSlots / kStagedRows == 1 << 4 && kTileSlots == 1 << 10);
     int log2 = tiling.staged_ ? 4 : width_log2;
     for (int other = 10; !tiling.staged_ && other >= 0; --other) {
       if (tiles_at(other) * 9 < tiles_at(log2) * 8) log2 = other;
@@ -128,7 +128,7 @@ class Tiling {
             layout_.dims[1].stride[operand], buffers_[operand]};
   }
 
-  size_t shared_bytes() const { return staged_ * kStagedWords * sizeof(uint4); }
+  size_t shared_bytes() const { return staged_ * kTileSlots * sizeof(uint4); }
 
   Tiles tiles;
   int64_t blocks;
@@ -154,8 +154,8 @@ __device__ __forceinline__ void start_direct(Load<T, Aligned>& load, const Plane
   }
 }
 
-// A tile of one input in shared memory, column after column, starting with the margin.
-template <class T, bool Aligned>
+// A tile of one input in shared memory, column after column.
+template <class T>
 struct Staged {
   static constexpr int kLanes = kWide<T>;
   static constexpr int kWordsPerColumn = kStagedRows / kLanes;
@@ -169,41 +169,32 @@ struct Staged {
                                               const Plane& plane) {
     const int word = threadIdx.x % kWordsPerColumn;
     const int64_t origin = tile.origin(plane) + word * 16;
-    auto column_of = [&](int step) -> int {  // The step after the last is the margin.
-      const int column = (step % kTileSteps * kThreads + threadIdx.x) / kWordsPerColumn;
-      return step < kTileSteps ? column + kLanes : column;
+    auto column_of = [](int step) -> int {
+      return (step * kThreads + threadIdx.x) / kWordsPerColumn;
     };
-    const int steps = kTileSteps + (!Aligned && column_of(kTileSteps) < kLanes);
-    Load<T, Aligned> loads[kTileSteps + !Aligned];
+    uint4 words[kTileSteps] = {};
 #pragma unroll
-    for (int step = 0; step < kTileSteps + !Aligned; ++step) {
-      const int col = (tile.first_slot - 1) * kLanes + column_of(step);
-      if (step < steps && col >= 0 && col < tiles.cols && word * kLanes < tile.rows_left) {
-        loads[step].start(plane.walk, origin + col * plane.col_stride);
+    for (int step = 0; step < kTileSteps; ++step) {
+      const int col = tile.first_slot * kLanes + column_of(step);
+      if (col < tiles.cols && word * kLanes < tile.rows_left) {
+        words[step] = element_at<uint4>(origin + col * plane.col_stride);
       }
     }
 #pragma unroll
-    for (int step = 0; step < kTileSteps + !Aligned; ++step) {
-      if (step < steps) {
-        shared[plane.buffer + place(column_of(step), word)] = bits_as<uint4>(loads[step].finish());
-      }
+    for (int step = 0; step < kTileSteps; ++step) {
+      shared[plane.buffer + place(column_of(step), word)] = words[step];
     }
   }
 
   static __device__ __forceinline__ Pack<T> read(const uint4* shared, const Tile& tile,
                                                  const Plane& plane, const TileSlot& slot) {
-    const uint32_t row = slot.row, column = slot.col - (tile.first_slot - 1) * kLanes;
-    // The slot's columns lie in at most two groups of kLanes, each with one XOR pattern.
-    auto element = [&](uint32_t j) {
-      const uint4* word = shared + plane.buffer + place(column + j, row / kLanes);
-      return reinterpret_cast<const T*>(word) + row % kLanes - j * kStagedRows;
-    };
-    const T *first = element(0), *last = Aligned ? first : element(kLanes - 1);
+    const uint32_t row = slot.row, column = slot.col - tile.first_slot * kLanes;
+    // A slot's columns share one XOR pattern.
+    const T* first =
+        reinterpret_cast<const T*>(shared + plane.buffer + place(column, row / kLanes));
     Pack<T> pack;
 #pragma unroll
-    for (int j = 0; j < kLanes; ++j) {
-      pack.lane[j] = (column % kLanes + j < kLanes ? first : last)[j * kStagedRows];
-    }
+    for (int j = 0; j < kLanes; ++j) pack.lane[j] = first[j * kStagedRows + row % kLanes];
     return pack;
   }
 };

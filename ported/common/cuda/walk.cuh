@@ -8,6 +8,7 @@
 #include <c10/cuda/CUDAStream.h>
 
 #include <ATen/cuda/detail/IntegerDivider.cuh>
+#include <algorithm>
 
 #include "common/layout.h"
 
@@ -21,6 +22,16 @@ using Divider = at::cuda::detail::IntDivider<uint32_t>;
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) {
   return (a + b - 1) / b;
+}
+
+// For __launch_bounds__: `blocks`, unless the architecture being compiled for holds fewer.
+constexpr int resident(int blocks) {
+#if defined(__CUDA_ARCH__) && \
+    (__CUDA_ARCH__ == 800 || (__CUDA_ARCH__ >= 900 && __CUDA_ARCH__ < 1010))
+  return blocks;
+#else
+  return std::min(blocks, 1024 / kThreads);
+#endif
 }
 
 template <class Launch>
@@ -53,11 +64,13 @@ struct Walk {
 
   Walk() = default;
 
-  Walk(const Layout& layout, int operand) : begin(layout.address[operand]), dims(0) {
-    end = begin + layout.item_size;
-    int64_t sizes[kMaxDims];
-    for (const Dim& dim : layout.dims) {
-      end += (dim.size - 1) * dim.stride[operand];
+  // With `first_dim` 1, an index counts rows instead of elements.
+  Walk(const Layout& layout, int operand, size_t first_dim = 0)
+      : begin(layout.address[operand]), end(begin + layout.item_size), dims(0) {
+    for (const Dim& dim : layout.dims) end += (dim.size - 1) * dim.stride[operand];
+    int64_t sizes[kMaxDims] = {1};
+    stride[0] = 0;
+    for (const Dim& dim : c10::ArrayRef<Dim>(layout.dims).slice(first_dim)) {
       if (dims > 0 && dim.stride[operand] == stride[dims - 1] * sizes[dims - 1]) {
         sizes[dims - 1] *= dim.size;
       } else {
@@ -65,7 +78,12 @@ struct Walk {
         stride[dims++] = dim.stride[operand];
       }
     }
+    dims = std::max(dims, 1);
     for (int d = 0; d < dims; ++d) size[d] = Divider(sizes[d]);
+  }
+
+  __device__ __forceinline__ bool holds(int64_t address, int bytes) const {
+    return address >= begin && address + bytes <= end;
   }
 
   __device__ __forceinline__ Position at(uint32_t index) const {

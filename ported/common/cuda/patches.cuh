@@ -1,0 +1,169 @@
+// Transposed inputs whose words do not line up with the output's.
+//
+// A block copies the aligned words that cover its patch of each input into shared memory, without
+// passing them through registers. Lines there are given a pitch that equals their stride in global
+// memory modulo 16. So every word stays aligned, and yet an element's place is still just
+// origin + row * row_stride + col * col_stride, whatever the input's layout. Warps then walk along
+// the output's rows, one element for each thread.
+#pragma once
+
+#include <cuda_pipeline.h>
+
+#include <optional>
+
+#include "common/cuda/packs.cuh"
+
+namespace atenport::cuda {
+
+constexpr int kWarp = 32;
+
+constexpr int patch_rows(int item_size) {
+  return item_size <= 4 ? 64 : 256 / item_size;
+}
+
+constexpr int patch_cols(int item_size) {
+  return item_size == 1 ? 128 : item_size <= 8 ? 256 / item_size : kWarp;
+}
+
+struct Patch {
+  uint32_t first;  // The index of its first element.
+  int rows, cols;
+};
+
+// One input's part of a patch. Its lines are the patch's columns if it is transposed, else its
+// rows.
+struct Window {
+  Walk walk;
+  int64_t line_stride;
+  bool transposed;
+  Divider words_per_line;
+  int start, row_stride, col_stride;  // In bytes of shared memory.
+
+  // Starts the copy, and returns where the patch's first element will be.
+  template <class T>
+  __device__ __forceinline__ const char* fetch(uint4* shared, const Patch& patch) const {
+    const int64_t source = walk.at(patch.first).address;
+    char* origin = reinterpret_cast<char*>(shared) + start + (source & 15);
+    const int lines = transposed ? patch.cols : patch.rows;
+    const int bytes = sizeof(T) * (transposed ? patch.rows : col_stride ? patch.cols : 1);
+    const int pitch = transposed ? col_stride : row_stride;
+#pragma unroll 2
+    for (uint32_t n = threadIdx.x; n < lines * words_per_line.divisor; n += kThreads) {
+      const auto [line, word] = words_per_line.divmod(n);
+      const int64_t from = source + line * line_stride;
+      const int offset = word * 16 - static_cast<int>(from & 15);
+      if (offset >= bytes) continue;
+      auto* to = reinterpret_cast<uint4*>(origin + line * pitch + offset);
+      if (walk.holds(from + offset, 16)) {
+        __pipeline_memcpy_async(to, &element_at<uint4>(from + offset), 16);
+      } else {
+        *to = load_clipped<T>(walk, from + offset);
+      }
+    }
+    return origin;
+  }
+
+  template <class T>
+  __device__ __forceinline__ T read(const char* origin, int row, int col) const {
+    return *reinterpret_cast<const T*>(origin + row * row_stride + col * col_stride);
+  }
+};
+
+__device__ __forceinline__ void await_windows() {
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncthreads();
+}
+
+struct Patches {
+  int cols, rows;
+  Divider across, down;
+  Walk output;
+  int64_t output_row_stride;
+
+  template <class T>
+  __device__ __forceinline__ Patch at(uint32_t number) const {
+    constexpr int kRows = patch_rows(sizeof(T)), kCols = patch_cols(sizeof(T));
+    const auto horizontal = across.divmod(number);
+    const auto vertical = down.divmod(horizontal.div);
+    const int row = vertical.mod * kRows, col = horizontal.mod * kCols;
+    return {(vertical.div * rows + row) * cols + col, min(kRows, rows - row),
+            min(kCols, cols - col)};
+  }
+
+  // Sets each element of the output's patch to `value_at(row, col)`.
+  template <class T, class ValueAt>
+  __device__ __forceinline__ void write(const Patch& patch, const ValueAt& value_at) const {
+    constexpr int kCols = patch_cols(sizeof(T));
+    const int64_t origin = output.at(patch.first).address;
+#pragma unroll 1
+    for (int row = threadIdx.x / kWarp; row < patch.rows; row += kThreads / kWarp) {
+      T* line = &element_at<T>(origin + row * output_row_stride);
+      // Rotating the columns makes a warp write whole 32-byte sectors.
+      const int lane = threadIdx.x % kWarp - reinterpret_cast<uintptr_t>(line) % 32 / sizeof(T);
+#pragma unroll
+      for (int step = 0; step < kCols / kWarp; ++step) {
+        const int col = (step * kWarp + lane) & (kCols - 1);
+        if (col < patch.cols) line[col] = value_at(row, col);
+      }
+    }
+  }
+};
+
+// The host's plan of patches for a layout.
+class Patching {
+ public:
+  // Only the first `operands` are memory. Empty unless one is transposed and the others are
+  // transposed alike, contiguous or broadcast; or if patches would be mostly unused.
+  static std::optional<Patching> of(const Layout& original, int operands) {
+    Patching patching{original};
+    Layout& layout = patching.layout;
+    const int64_t size = layout.item_size;
+    int dim = 0;
+    for (int k = 1; k < operands && !dim; ++k) dim = layout.transposed_dim(k);
+    if (!dim || layout.dims[0].stride[0] != size) return std::nullopt;
+    std::swap(layout.dims[1], layout.dims[dim]);
+    const Dim &cols = layout.dims[0], &rows = layout.dims[1];
+    for (int k = 1; k < operands; ++k) {
+      if (cols.stride[k] > size && rows.stride[k] != size) return std::nullopt;
+    }
+    const int64_t across = ceil_div(cols.size, patch_cols(size));
+    const int64_t down = ceil_div(rows.size, patch_rows(size));
+    const int64_t covered = across * down * patch_cols(size) * patch_rows(size);
+    if (covered > 4 * cols.size * rows.size || operands > 4) return std::nullopt;
+    patching.blocks = layout.numel() / (cols.size * rows.size) * across * down;
+    patching.patches = {static_cast<int>(cols.size),
+                        static_cast<int>(rows.size),
+                        Divider(across),
+                        Divider(down),
+                        Walk(layout, 0),
+                        rows.stride[0]};
+    return patching;
+  }
+
+  // Takes the next part of shared memory.
+  Window add_window(int operand) {
+    const int size = layout.item_size;
+    const int64_t col_stride = layout.dims[0].stride[operand];
+    const bool transposed = col_stride > size;
+    const int64_t line_stride = layout.dims[!transposed].stride[operand];
+    const int length = size * (transposed ? patch_rows(size) : col_stride ? patch_cols(size) : 1);
+    const int words = ceil_div(length - size, 16) + 1;
+    const int pitch = 16 * words + line_stride % 16, start = shared_bytes;
+    shared_bytes += ceil_div(pitch * (transposed ? patch_cols(size) : patch_rows(size)), 16) * 16;
+    return {Walk(layout, operand),
+            line_stride,
+            transposed,
+            Divider(words),
+            start,
+            transposed ? size : pitch,
+            transposed ? pitch : static_cast<int>(col_stride)};
+  }
+
+  Layout layout;  // With the transposed dim second.
+  Patches patches;
+  int64_t blocks;
+  int shared_bytes = 0;
+};
+
+}  // namespace atenport::cuda
