@@ -1,8 +1,11 @@
+import os
 from functools import cache
 
 import pytest
 
 pytest.register_assert_rewrite("support")
+# On a machine with a GPU and Docker, `--runner auto` would take every test to the container.
+os.environ.setdefault("DOCKER_HOST", f"unix://{os.path.dirname(__file__)}/no-engine")
 
 
 @cache

@@ -110,6 +110,8 @@ def _cases(op: Op, row: Row, arguments: Arguments) -> Iterator[Case]:
     yield from share(itertools.chain(saved, levels.default_cases(*recipe)))
     if arguments.level == "huge":
         yield from share(levels.huge_cases(*recipe))
+    elif (count := arguments.random_cases.get(f"{row.op} {row.device}")) is not None:
+        yield from itertools.islice(share(levels.random_cases(*recipe)), max(count, 0))
     elif arguments.level == "full":
         deadline = time.monotonic() + arguments.budget
         yield from itertools.takewhile(

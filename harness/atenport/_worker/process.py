@@ -20,14 +20,13 @@ from atenport._build.machine import Machine
 from atenport._errors import SetupError, UsageError
 from atenport._manifest.workspace import PACKAGE
 from atenport._symptoms import Symptom
-from atenport._worker.protocol import Failed, Probe, Probed, Reply, Request
+from atenport._worker.protocol import Failed, Message, Probe, Probed
 
-R = TypeVar("R", bound=Reply)
+R = TypeVar("R", bound=Message)
 
 START_SECONDS = 900  # Importing a candidate may compile it.
 _FLOOD_BYTES = 4 << 20
 _KEPT_BYTES = 1 << 16
-_decode = msgspec.json.Decoder(Reply).decode
 
 
 class Interrupted(Exception):
@@ -42,8 +41,9 @@ class Died(Exception):
 
 
 class Zygote:
-    def __init__(self, shares_cores: bool = False) -> None:
-        """`shares_cores` stops idle OpenMP threads from spinning on other workers' cores."""
+    def __init__(self, shares_cores: bool = False, server: str = "atenport._worker.server") -> None:
+        """`shares_cores` stops idle OpenMP threads from spinning on other workers' cores.
+        Workers run the `serve` function of the module `server`."""
         policy = {"OMP_WAIT_POLICY": "passive"} if shares_cores else {}
         self.interrupted = threading.Event()
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -54,9 +54,10 @@ class Zygote:
             None if "site-packages" in PACKAGE.parts else str(PACKAGE.parent),
         ]
         search = {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+        module = ["-m", "atenport._worker.zygote", str(theirs.fileno()), server]
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "atenport._worker.zygote", str(theirs.fileno())],
+                [sys.executable, "-P", "-u", *module],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
@@ -112,11 +113,11 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def ask(self, request: Request, reply_type: type[R], seconds: float) -> R:
+    def ask(self, request: Message, reply_type: type[R], seconds: float) -> R:
         self.send(request)
         return self.receive(reply_type, seconds)
 
-    def send(self, request: Request) -> None:
+    def send(self, request: Message) -> None:
         with suppress(OSError):  # receive() finds out why.
             self._channel.send_bytes(msgspec.json.encode(request))
 
@@ -138,7 +139,8 @@ class Worker:
                     )
             elif self._channel.fileno() in ready:
                 try:
-                    reply = _decode(self._channel.recv_bytes())
+                    data = self._channel.recv_bytes()
+                    reply = msgspec.json.decode(data, type=reply_type | Failed)
                 except (EOFError, OSError, msgspec.DecodeError):
                     raise self._crashed() from None
                 if isinstance(reply, Failed):

@@ -4,6 +4,7 @@ Each worker has a keeper process. It reports how the worker ended, and kills the
 group when the run closes its socket, as even a run that is killed does.
 """
 
+import importlib
 import os
 import select
 import signal
@@ -16,8 +17,7 @@ from typing import NoReturn
 
 
 def main() -> None:
-    from atenport._worker.server import serve
-
+    serve = importlib.import_module(sys.argv[2]).serve
     control = socket.socket(fileno=int(sys.argv[1]))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
