@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from atenport._manifest.model import PORTED, Device, Family, Op
@@ -12,6 +12,7 @@ from atenport._manifest.workspace import BUNDLED, PACKAGE
 
 TOUR_FOLDER = "tour"  # In a family's folder.
 
+_NAMESPACE_MACRO = "ATENPORT_NAMESPACE"
 _RUNTIME_FOLDERS = {
     "th": ("legacy/TH", "legacy/THC", "legacy/binding"),
     "aten": ("ported/common", "ported/common/cpu", "ported/common/cuda"),
@@ -83,13 +84,19 @@ def everyday_implementations(family: Family, ops: Iterable[Op]) -> list[str]:
     ]
 
 
+def _in_namespace(unit: Unit, namespace: str) -> Unit:
+    """A kernel that never asks for its namespace is compiled once, for all that share it."""
+    asks = any(_NAMESPACE_MACRO.encode() in text for text in unit.files().values())
+    return replace(unit, defines=(f"-D{_NAMESPACE_MACRO}={namespace}",)) if asks else unit
+
+
 def library_of(family: Family, implementation: str, with_cuda: bool) -> Library:
     runtime = family.implementations[implementation].runtime
     roots = dict.fromkeys((family.workspace, BUNDLED))
     includes = tuple(root / folder for root in roots for folder in _INCLUDE_FOLDERS[runtime])
-    defines = (f"-DATENPORT_NAMESPACE={namespace_of(implementation)}",)
     units = [
-        Unit(path, (path.parent, *includes), defines) for path in family.sources(implementation)
+        _in_namespace(Unit(path, (path.parent, *includes)), namespace_of(implementation))
+        for path in family.sources(implementation)
     ]
     # A workspace's own shared sources replace the bundled ones of the same name, as its headers do.
     shared = {
