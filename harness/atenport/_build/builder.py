@@ -14,6 +14,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -22,10 +23,22 @@ from atenport._build.machine import cores
 from atenport._build.plan import Library, Unit
 from atenport._build.toolchain import Toolchain
 from atenport._errors import SetupError
-from atenport._files import cache_folder
+from atenport._files import cache_folder, write_atomically
 
 Progress = Callable[[int, int, str], None]
 _ERROR_LINES = 8
+
+
+@dataclass(frozen=True)
+class UnitWithHeader(Unit):
+    """A unit whose slowest system header is compiled once for all such units, and read first."""
+
+    precompiled: str = ""
+
+
+@dataclass(frozen=True)
+class LibraryWithFlags(Library):
+    link_flags: tuple[str, ...] = ()
 
 
 def build(
@@ -61,7 +74,7 @@ class _Build:
                     job.result()
                     progress(done, len(units), jobs[job].source.name)
                 links = [
-                    pool.submit(self.link, [objects[unit] for unit in library.units], path)
+                    pool.submit(self.link, library, [objects[unit] for unit in library.units], path)
                     for library, path in unbuilt
                 ]
                 for job in links:
@@ -83,13 +96,16 @@ class _Build:
         )
 
     def library_path(self, library: Library, objects: list[Path]) -> Path:
-        key = self.key(self.toolchain.with_cuda, [path.name for path in objects])
+        names = [path.name for path in objects]
+        key = self.key(self.toolchain.with_cuda, names, *_own_link_flags(library))
         return self.folder / f"{library.name}-{key}.so"
 
     def compile(self, unit: Unit, target: Path) -> None:
         compiler, flags = self.toolchain.compile_command(unit.source)
         includes = [f"-I{folder}" for folder in unit.includes]
         includes += self.toolchain.system_includes(unit.needs_cuda)
+        if isinstance(unit, UnitWithHeader) and unit.precompiled:
+            flags = [*flags, "-include", str(self.precompile(unit))]
         command = [*compiler.command, *flags, *unit.defines, *includes, "-c", str(unit.source)]
         self.make(
             target,
@@ -98,8 +114,23 @@ class _Build:
             lambda: self.object_path(unit) == target,
         )
 
-    def link(self, objects: list[Path], target: Path) -> None:
-        command = [*self.toolchain.cxx.command, *map(str, objects), *self.toolchain.link_flags()]
+    def precompile(self, unit: UnitWithHeader) -> Path:
+        """GCC reads HEADER.gch in place of HEADER, unless a unit's macros would change it."""
+        compiler, flags = self.toolchain.compile_command(unit.source)
+        key = self.key(self.toolchain.machine.torch_folder, flags, unit.precompiled)
+        header = self.folder / f"precompiled-{key}.h"
+        if not header.exists():
+            write_atomically(header, f"#include <{unit.precompiled}>\n".encode())
+        command = [*compiler.command, *flags, *self.toolchain.system_includes(unit.needs_cuda)]
+        command += ["-x", "c++-header", str(header)]
+        self.make(
+            Path(f"{header}.gch"), command, f"{unit.precompiled} does not compile", lambda: True
+        )
+        return header
+
+    def link(self, library: Library, objects: list[Path], target: Path) -> None:
+        flags = [*_own_link_flags(library), *self.toolchain.link_flags()]
+        command = [*self.toolchain.cxx.command, *map(str, objects), *flags]
         self.make(target, command, f"{target.name} does not link", lambda: True)
 
     def make(
@@ -148,6 +179,10 @@ class _Build:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)
         raise _Stopped
+
+
+def _own_link_flags(library: Library) -> tuple[str, ...]:
+    return library.link_flags if isinstance(library, LibraryWithFlags) else ()
 
 
 def _jobs() -> int:

@@ -1,0 +1,1 @@
+"""Builds a user's own extension, old or new, and makes their imports find that build."""

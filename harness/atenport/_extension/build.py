@@ -1,0 +1,205 @@
+"""Builds every extension in a tree, through a scratch copy. The tree itself is only read."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from atenport._build import builder
+from atenport._errors import AtenportError, SetupError, UsageError
+from atenport._extension.build_copy import NATIVE_SUFFIXES, copy_tree, files_in
+from atenport._extension.kernels import Kernel, kernels_in, kernels_in_scripts
+from atenport._extension.model import Build, Module, Skipped
+from atenport._extension.patches import patch_files
+from atenport._extension.plan import Plan
+from atenport._extension.recipe import Recipe, Survey
+from atenport._extension.scripts import find_scripts
+from atenport._extension.survey import Request, survey
+from atenport._extension.toolchain import ExtensionToolchain
+
+
+def build_tree(
+    root: Path,
+    *,
+    compat: bool = True,
+    cuda: bool | None = None,
+    only: Sequence[str] = (),
+    progress: builder.Progress | None = None,
+) -> Build:
+    """With `compat` off, it is plain torch. With `cuda` None, CUDA is built if a GPU is visible."""
+    root = root.expanduser().resolve()
+    if not root.is_dir():
+        raise UsageError(f"{root} is not a folder.")
+    with _copy_of(root) as copy:
+        scripts = [(str(script), kind) for script, kind in find_scripts(copy)]
+        if not scripts:
+            raise UsageError(
+                f"{root} builds no extension: no Python file in it gives ext_modules to setup(), "
+                "or calls torch.utils.ffi.create_extension or torch.utils.cpp_extension.load."
+            )
+        kernels = kernels_in_scripts(copy)
+        _leave_empty_objects(kernels, copy)
+        found = survey(Request(str(copy), scripts, compat, cuda))
+        for folder, command in found.commands:
+            kernels += kernels_in(command, Path(folder), copy)
+        build = _build(root, copy, found, kernels, compat, only, progress)
+        # A call of load() that no script reached is built when it is made.
+        if not build.modules and (found.recipes or all(kind != "jit" for _, kind in scripts)):
+            reasons = "".join(f"\n  {each.name}: {each.reason}" for each in build.skipped)
+            raise SetupError(
+                f"No extension of {root} can be built:{reasons or ' none is declared.'}"
+            )
+        return build
+
+
+def build_recipe(found: Survey, root: Path, compat: bool) -> Build:
+    """Builds a recipe that was met while the tree's code ran, so its paths are the tree's own."""
+    with _copy_of(root) as copy:
+        [recipe] = found.recipes
+        moved = {"folder": str(copy), "script": str(copy), "location": str(copy / recipe.name)}
+        found = msgspec.structs.replace(found, recipes=[msgspec.structs.replace(recipe, **moved)])
+        return _build(root, copy, found, [], compat, (), None)
+
+
+@contextmanager
+def _copy_of(root: Path) -> Iterator[Path]:
+    # A hidden folder is not copied, should the temporary one be inside the tree.
+    with tempfile.TemporaryDirectory(prefix=".atenport-") as scratch:
+        copy = Path(scratch).resolve() / (root.name or "root")
+        copy_tree(root, copy)
+        try:
+            yield copy
+        except AtenportError as error:  # No patch moves a line, so the numbers hold for the tree.
+            raise type(error)(str(error).replace(str(copy), str(root))) from None
+
+
+def _leave_empty_objects(kernels: list[Kernel], copy: Path) -> None:
+    """A script may glob for the objects that make.sh would have made by now."""
+    for output in (kernel.output for kernel in kernels):
+        if output.is_relative_to(copy) and not output.exists():
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.touch()
+
+
+def _build(
+    root: Path,
+    copy: Path,
+    found: Survey,
+    kernels: list[Kernel],
+    compat: bool,
+    only: Sequence[str],
+    progress: builder.Progress | None,
+) -> Build:
+    def relative(path: str | Path) -> str:
+        return os.path.relpath(path, copy)
+
+    recipes = _distinct(found.recipes)
+    labels = _labels(recipes, copy)
+    if unknown := set(only) - {*labels.values(), *(recipe.name for recipe in recipes)}:
+        known = ", ".join(sorted({recipe.name for recipe in recipes}))
+        raise UsageError(f"{root} has no extension {min(unknown)!r}. It has: {known}.")
+
+    toolchain = ExtensionToolchain(found.machine, found.cuda, copy)
+    skipped = [Skipped(f.name, f.reason.replace(str(copy), str(root))) for f in found.failures]
+    plans = []
+    for recipe in recipes:
+        if only and not {recipe.name, labels[recipe]} & set(only):
+            continue
+        if recipe.needs_cuda and not found.cuda:
+            skipped.append(
+                Skipped(recipe.name, "it needs CUDA, and this build is for the CPU alone")
+            )
+        elif not all(source.endswith(NATIVE_SUFFIXES) for source in recipe.sources):
+            skipped.append(Skipped(recipe.name, "it has sources other than C, C++ and CUDA"))
+        elif (plan := Plan(recipe, kernels, toolchain, root, compat)).uses_torch:
+            plans.append(plan)
+        else:
+            skipped.append(Skipped(recipe.name, "it does not use torch"))
+
+    patch = patch_files({file for plan in plans for file in plan.files}, copy) if compat else ""
+    libraries = builder.build([plan.library for plan in plans], toolchain, progress)
+    modules = [
+        Module(
+            name=plan.recipe.name,
+            label=labels[plan.recipe],
+            location=relative(plan.recipe.location),
+            kind=plan.recipe.kind,
+            script=relative(plan.recipe.script),
+            sources=tuple(map(relative, plan.sources)),
+            library=str(library),
+            with_cuda=plan.recipe.needs_cuda,
+            prototypes=plan.prototypes,
+            is_python_module=plan.recipe.is_python_module,
+        )
+        for plan, library in zip(plans, libraries, strict=True)
+    ]
+    notes = [
+        f"{plan.recipe.name} is built without {', '.join(dict.fromkeys(plan.outdated))}"
+        for plan in plans
+        if plan.outdated
+    ]
+    if not found.cuda and (left_out := [f for f in files_in(copy, ".cu") if f.name[0] != "."]):
+        names = ", ".join(map(relative, left_out[:5])) + (", ..." if len(left_out) > 5 else "")
+        notes.append(f"This build is for the CPU alone, and leaves out {names}")
+    return Build(
+        root=str(root),
+        compat=compat,
+        cuda=found.cuda,
+        torch=found.machine.torch,
+        modules=tuple(modules),
+        skipped=tuple(skipped),
+        patch=patch,
+        notes=tuple(notes),
+        import_folders=tuple(dict.fromkeys([".", *(relative(_import_folder(r)) for r in recipes)])),
+        generated={
+            relative(file): file.read_text(errors="replace")
+            for file in files_in(copy, ".py")
+            if not (root / relative(file)).exists()
+        },
+    )
+
+
+def _parts(location: str) -> tuple[str, ...]:
+    """An ffi extension `x` is rewritten as `x._x`, behind a package. It is still the same one."""
+    parts = Path(location).parts
+    return parts[:-1] if len(parts) > 1 and parts[-1] == f"_{parts[-2]}" else parts
+
+
+def _distinct(recipes: list[Recipe]) -> list[Recipe]:
+    """setup.py counts over an ffi script that it replaced, and over a load() of its own sources."""
+
+    def sources(recipe: Recipe) -> frozenset[str]:
+        return frozenset(os.path.normpath(Path(recipe.folder, path)) for path in recipe.sources)
+
+    by_setup = {sources(recipe) for recipe in recipes if recipe.kind == "setup"}
+    distinct: dict[object, Recipe] = {}
+    for recipe in sorted(recipes, key=lambda recipe: recipe.kind == "setup"):
+        if recipe.kind != "jit":
+            distinct[_parts(recipe.location)] = recipe
+        elif sources(recipe) not in by_setup:
+            distinct[recipe.name, sources(recipe)] = recipe
+    return list(distinct.values())
+
+
+def _labels(recipes: list[Recipe], copy: Path) -> dict[Recipe, str]:
+    paths = {recipe: _parts(os.path.relpath(recipe.location, copy)) for recipe in recipes}
+    labels = {}
+    for recipe, path in paths.items():
+        others = [other for each, other in paths.items() if each is not recipe]
+        unique = (n for n in range(1, len(path)) if all(o[-n:] != path[-n:] for o in others))
+        labels[recipe] = ".".join(path[-next(unique, len(path)) :])
+    return labels
+
+
+def _import_folder(recipe: Recipe) -> Path:
+    """The folder above the extension's top package."""
+    location, parts = Path(recipe.location), tuple(recipe.name.split("."))
+    if location.parts[-len(parts) :] != parts:
+        return Path(recipe.folder)
+    folder = location.parents[len(parts) - 1]
+    while recipe.kind != "setup" and (folder / "__init__.py").exists():
+        folder = folder.parent
+    return folder

@@ -1,0 +1,57 @@
+"""What a build of a tree made. It is plain data, so one process can build and another load."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from atenport._files import read_json
+
+FORMAT = "atenport-extension-build/1"
+
+Kind = Literal["setup", "ffi", "jit"]  # setup.py, torch.utils.ffi, cpp_extension.load
+
+
+class Prototype(Struct, frozen=True):
+    """A function in an ffi header. Types are spelt with no qualifiers, as in "THFloatTensor*"."""
+
+    name: str
+    result: str
+    types: tuple[str, ...]
+    parameters: tuple[str, ...] | None
+
+
+class Module(Struct, frozen=True):
+    name: str  # Dotted, as the build script gives it.
+    label: str  # The shortest name that no other extension in the tree has.
+    location: str  # Where a build in place would put it. Paths are relative to the tree.
+    kind: Kind
+    script: str
+    sources: tuple[str, ...]
+    library: str
+    with_cuda: bool
+    prototypes: tuple[Prototype, ...] = ()
+    is_python_module: bool = True
+
+
+class Skipped(Struct, frozen=True):
+    name: str  # Of an extension, or of a build script that failed.
+    reason: str
+
+
+class Build(Struct, frozen=True, kw_only=True):
+    format: str = FORMAT
+    root: str
+    compat: bool
+    cuda: bool
+    torch: str
+    modules: tuple[Module, ...]
+    skipped: tuple[Skipped, ...]
+    patch: str
+    notes: tuple[str, ...]
+    import_folders: tuple[str, ...]  # What `setup.py develop` would add to sys.path.
+    generated: dict[str, str]  # Python files that the build scripts wrote, such as version.py.
+
+
+def read_build(path: Path) -> Build:
+    return read_json(path, {FORMAT: Build})

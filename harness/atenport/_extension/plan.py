@@ -1,0 +1,194 @@
+"""Turns a recipe into a library for the builder."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from atenport._build.builder import LibraryWithFlags, UnitWithHeader
+from atenport._build.plan import Unit
+from atenport._errors import UsageError
+from atenport._extension import layer
+from atenport._extension.flags import compile_flags, link_flags
+from atenport._extension.kernels import Kernel, kernel_for
+from atenport._extension.model import Prototype
+from atenport._extension.patches import code_of
+from atenport._extension.prototypes import read_prototypes, thunks
+from atenport._extension.recipe import Recipe
+from atenport._extension.toolchain import ExtensionToolchain
+
+_NO_HALF = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
+_NAMED_FILE = re.compile(
+    r'^[ \t]*#[ \t]*(?:include|define\s+\w+)[ \t]*["<]([^">\n]{1,200})[">]', re.M
+)
+_USES_TORCH = re.compile(r'#\s*include\s*["<](torch/|ATen/|c10/|TH)')
+_USES_PYBIND = re.compile(r'^[ \t]*#\s*include\s*["<]torch/(extension|torch)\.h[">]', re.M)
+_TOOLKIT_LIBRARY = re.compile(r"/.*/cuda[-\d.]*/lib(64)?/[^/]+")
+_SYSTEM_FOLDER = re.compile(r"/usr(/local)?/include|.*/(cuda[-\d.]*|torch(/lib)?)/include(/.*)?")
+
+
+@dataclass(frozen=True)
+class _Unit(UnitWithHeader):
+    """`forced` names headers that come first. They are found through `includes`."""
+
+    forced: tuple[Path, ...] = ()
+
+    def content_hash(self) -> str:
+        forced = (Unit(header, self.includes).content_hash() for header in self.forced)
+        return "".join((super().content_hash(), *forced))
+
+
+class Plan:
+    def __init__(
+        self,
+        recipe: Recipe,
+        kernels: list[Kernel],
+        toolchain: ExtensionToolchain,
+        root: Path,
+        compat: bool,
+    ) -> None:
+        self.recipe, self.toolchain, self.root, self.compat = recipe, toolchain, root, compat
+        self.copy = toolchain.copy
+        self.scratch = self.copy / ".atenport"
+        self.files: set[Path] = set()  # The tree's sources and headers that are compiled.
+        self.outdated: list[str] = []
+        self.uses_torch = recipe.kind != "setup"
+        self.sources = [self.existing(source) for source in recipe.sources]
+        self.headers = [self.existing(header) for header in recipe.headers]
+        self.prototypes = self.read_headers()
+        self.link_flags: list[str] = []
+        units = [self.recipe_unit(source) for source in dict.fromkeys(self.sources)]
+        units += self.linked_units(kernels)
+        if recipe.kind == "ffi":
+            units.append(self.recipe_unit(self.write_thunks()))
+        else:
+            toolchain.require_python_headers()
+            self.link_flags += [f"-L{toolchain.machine.torch_folder}/lib", "-ltorch_python"]
+        if compat:
+            units += layer.runtime_units(recipe.kind == "ffi", recipe.needs_cuda)
+        name = re.sub(r"\W", "_", recipe.name)
+        self.library = LibraryWithFlags(name, tuple(dict.fromkeys(units)), tuple(self.link_flags))
+
+    def find(self, path: str, folder: Path | None = None) -> Path:
+        """Some scripts were meant to be run from a folder above their own."""
+        folder = folder or Path(self.recipe.folder)
+        starts = [folder, *(above for above in folder.parents if above.is_relative_to(self.copy))]
+        options = [Path(os.path.normpath(start / path)) for start in starts]
+        found = next((option for option in options if option.exists()), options[0])
+        if found.is_relative_to(self.root) and not found.is_relative_to(self.copy):
+            return self.copy / found.relative_to(self.root)
+        return found
+
+    def existing(self, path: str) -> Path:
+        file = self.find(path)
+        if not file.is_relative_to(self.copy):
+            problem = "is outside the tree. Give a folder that holds both"
+        elif not file.is_file():
+            problem = "does not exist"
+        else:
+            return file
+        raise UsageError(f"{self.recipe.script} builds {path}, which {problem}.")
+
+    def read_headers(self) -> tuple[Prototype, ...]:
+        found = (prototype for header in self.headers for prototype in read_prototypes(header))
+        return tuple({prototype.name: prototype for prototype in found}.values())
+
+    def write_thunks(self) -> Path:
+        file = self.scratch / hashlib.sha256(self.recipe.location.encode()).hexdigest() / "thunks.c"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        headers = [os.path.relpath(header, file.parent) for header in self.headers]
+        file.write_text(thunks(headers, self.prototypes, self.recipe.needs_cuda))
+        return file
+
+    def recipe_unit(self, source: Path) -> Unit:
+        recipe = self.recipe
+        flags = [f"-DTORCH_EXTENSION_NAME={recipe.name.rpartition('.')[2]}"]
+        if source.suffix == ".cu":
+            flags += [*(f"-D__CUDA_NO_{name}__" for name in _NO_HALF), *recipe.nvcc_flags]
+        else:  # NDEBUG comes from Python's own flags, which cpp_extension.load does not use.
+            flags += [*(["-UNDEBUG"] if recipe.kind == "jit" else []), *recipe.host_flags]
+        return self.unit(source, flags, Path(recipe.folder))
+
+    def linked_units(self, kernels: list[Kernel]) -> list[Unit]:
+        """Compiles afresh whatever the recipe links that came from a source in the tree."""
+        wanted: list[Kernel] = []
+        by_name = {kernel.output.stem: kernel for kernel in kernels}
+        for flag in (*self.recipe.objects, *link_flags(self.recipe.link_flags)):
+            if flag.startswith("-l") and f"lib{flag[2:]}" in by_name:
+                wanted.append(by_name[f"lib{flag[2:]}"])
+            elif flag.startswith("-L"):
+                self.link_flags.append(f"-L{self.in_tree(self.find(flag[2:]))}")
+            elif flag.startswith("-") or not flag.endswith((".o", ".a", ".so")):
+                self.link_flags.append(flag)
+            elif _TOOLKIT_LIBRARY.fullmatch(flag):
+                continue  # A second copy of the CUDA runtime would not share torch's state.
+            elif kernel := kernel_for(self.find(flag), kernels, self.copy):
+                wanted.append(kernel)
+            else:
+                self.link_flags += self.prebuilt(self.in_tree(self.find(flag)))
+        sources = {source: kernel for kernel in wanted for source in kernel.sources}
+        self.sources += sources
+        return [self.unit(_as_cuda(s), list(k.flags), k.folder) for s, k in sources.items()]
+
+    def in_tree(self, path: Path) -> Path:
+        """Binaries are not copied."""
+        return self.root / path.relative_to(self.copy) if path.is_relative_to(self.copy) else path
+
+    def prebuilt(self, file: Path) -> list[str]:
+        if not file.is_file():
+            raise UsageError(
+                f"{self.recipe.script} links {file}, which does not exist. No nvcc command in a "
+                "shell script makes it, and no .cu file has its name. Build it first."
+            )
+        # The build id puts the file's content into the library's key.
+        return [str(file), f"-Wl,--build-id=0x{hashlib.sha1(file.read_bytes()).hexdigest()}"]
+
+    def unit(self, source: Path, given: list[str], folder: Path) -> Unit:
+        flags = compile_flags(given, self.compat)
+        self.outdated += flags.outdated
+        found = (self.find(path, folder) for path in flags.includes)
+        includes = tuple(
+            path
+            for path in dict.fromkeys(found)
+            if path.is_relative_to(self.copy) or not _SYSTEM_FOLDER.fullmatch(str(path))
+        )
+        text = self.text_with_headers(source, includes)
+        self.uses_torch |= bool(_USES_TORCH.search(text))
+        kept, forced = flags.kept, []
+        only_macros = all(flag.startswith("-D") for flag in kept)
+        precompile = (
+            source.suffix not in (".c", ".cu")
+            and only_macros
+            and self.toolchain.can_precompile
+            and _USES_PYBIND.search(text)
+        )
+        if self.compat:
+            includes += layer.include_folders(self.scratch / "include")
+            if self.recipe.kind == "ffi":
+                kept.append("-DATENPORT_FFI")
+            if source.suffix != ".c":
+                forced = layer.forced_headers(text, code_of(text), self.recipe.needs_cuda)
+                kept += [w for h in forced for w in ("-include", f"{h.parent.name}/{h.name}")]
+        header = "torch/extension.h" if precompile else ""
+        return _Unit(source, includes, tuple(kept), precompiled=header, forced=tuple(forced))
+
+    def text_with_headers(self, source: Path, includes: tuple[Path, ...]) -> str:
+        files, texts = [source.resolve()], []
+        for file in files:
+            texts.append(file.read_bytes().decode("latin-1"))
+            for name in _NAMED_FILE.findall(texts[-1]):
+                for named in ((folder / name).resolve() for folder in (file.parent, *includes)):
+                    if named.is_relative_to(self.copy) and named.is_file() and named not in files:
+                        files.append(named)
+        self.files.update(files)
+        return "\n".join(texts)
+
+
+def _as_cuda(source: Path) -> Path:
+    """`nvcc -x cu` took kernels from files of any suffix."""
+    if source.suffix == ".cu":
+        return source
+    wrapper = source.with_name(f".{source.name}.cu")
+    wrapper.write_text(f'#include "{source.name}"\n')
+    return wrapper

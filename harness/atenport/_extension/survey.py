@@ -1,0 +1,41 @@
+"""Asks a tree's build scripts what they build, in another process: this one imports no torch."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from atenport._errors import SetupError
+from atenport._extension.model import Kind
+from atenport._extension.recipe import Survey
+from atenport._manifest.workspace import PACKAGE
+
+
+class Request(msgspec.Struct):
+    root: str
+    scripts: list[tuple[str, Kind]]
+    compat: bool
+    cuda: bool | None
+
+
+def survey(request: Request) -> Survey:
+    # The child must find this very package, even if it is not installed.
+    own = None if "site-packages" in PACKAGE.parts else str(PACKAGE.parent)
+    paths = os.pathsep.join(filter(None, (own, os.environ.get("PYTHONPATH"))))
+    with tempfile.NamedTemporaryFile() as answer, tempfile.TemporaryFile() as log:
+        done = subprocess.run(
+            [sys.executable, "-P", "-B", "-m", "atenport._extension.surveyor", answer.name],
+            input=msgspec.json.encode(request),
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            env=dict(os.environ, PYTHONPATH=paths),
+        )
+        if done.returncode != 0:
+            log.seek(0)
+            lines = log.read().decode(errors="replace").strip().splitlines()
+            cause = lines[-1] if lines else f"status {done.returncode}"
+            raise SetupError(f"Cannot run the build scripts: {cause}")
+        return msgspec.json.decode(Path(answer.name).read_bytes(), type=Survey)

@@ -1,0 +1,206 @@
+"""Building a user's own extension as it stands, and making their imports find the build."""
+
+import shutil
+import textwrap
+
+import pytest
+
+from atenport._errors import SetupError, UsageError
+from atenport._extension.build import build_tree
+from atenport._files import write_json
+from support import ROOT, python, write
+
+EXAMPLES = ROOT / "examples"
+# Python's own API compiles in a moment, where pybind takes many seconds.
+TINY_MODULE = """
+    #include <Python.h>
+    #include <c10/macros/Export.h>
+    static PyObject* answer(PyObject*, PyObject*) { return PyLong_FromLong(ANSWER); }
+    static PyMethodDef methods[] = {{"answer", answer, METH_NOARGS, ""}, {}};
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, "tiny", "", -1, methods};
+    #define PASTE(a, b) a##b
+    #define INIT(name) PASTE(PyInit_, name)
+    PyMODINIT_FUNC INIT(TORCH_EXTENSION_NAME)() { return PyModule_Create(&module); }
+"""
+PREAMBLE = """
+import pathlib, runpy, sys, torch
+from atenport._extension.activate import activate, entry_points
+from atenport._extension.model import read_build
+build, calls = read_build(pathlib.Path(sys.argv[1])), []
+activate(build, lambda entry, call: lambda *given: (calls.append(entry.key), call(*given))[1])
+"""
+
+
+@pytest.fixture
+def run(tmp_path_factory):
+    """Runs code in a fresh process with a build active. `calls` lists the native calls so far."""
+
+    def run(build, code, status=0):
+        file = tmp_path_factory.mktemp("build") / "build.json"
+        write_json(file, build)
+        code = PREAMBLE + textwrap.dedent(code)
+        return python("-c", code, file, status=status, cwd=file.parent).stdout
+
+    return run
+
+
+def contents(root):
+    return {path: path.is_file() and path.read_bytes() for path in root.rglob("*")}
+
+
+def setup_script(*extensions, before=""):
+    imports = "from setuptools import setup\nfrom torch.utils.cpp_extension import *"
+    return f"{imports}\n{before}\nsetup(ext_modules=[{', '.join(extensions)}])\n"
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("name", ["box_pool", "row_shift"])
+def test_an_example_runs_untouched_from_another_copy(name, device, tmp_path, run):
+    original, checkout = (shutil.copytree(EXAMPLES / name, tmp_path / n) for n in "ab")
+    before = contents(tmp_path)
+    build = build_tree(original, cuda=device == "cuda")
+    output = run(
+        build,
+        f"""
+        sys.path.insert(0, {str(checkout)!r})
+        sys.argv = ["demo.py", {device!r}]
+        runpy.run_path({str(checkout / "demo.py")!r})
+        assert set(calls) <= {{entry.key for entry in entry_points()}}
+        print(*calls[:2])
+        """,
+    )
+    suffix = "_cuda" if device == "cuda" else ""
+    keys = "_C.{}" if name == "box_pool" else "shift.row_shift_{}" + suffix
+    assert f"{name} agrees" in output
+    assert f"{keys.format('forward')} {keys.format('backward')}" in output
+    assert ("+THCState* state = atenport_thc_state();" in build.patch) == (
+        (name, device) == ("box_pool", "cuda")
+    )
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("box_pool", r"C\+\+(17|20)|TH/TH.h"), ("row_shift", "No module named 'torch.utils.ffi'")],
+)
+def test_an_example_does_not_build_with_plain_torch(name, cause):
+    with pytest.raises(SetupError, match=cause) as caught:
+        build_tree(EXAMPLES / name, compat=False, cuda=False)
+    assert str(EXAMPLES / name) in str(caught.value)
+
+
+def test_several_extensions_of_every_kind_are_found_and_imported(tmp_path, run):
+    for number, package in enumerate(("first", "second"), 1):
+        write(tmp_path / package / "tiny.cpp", TINY_MODULE)
+        extension = f"CppExtension('_C', ['tiny.cpp'], define_macros=[('ANSWER', {number})])"
+        before = "import not_installed\nopen('version.py', 'w').write('number = 7')"
+        write(tmp_path / package / "setup.py", setup_script(extension, before=before))
+        write(tmp_path / package / "__init__.py", "from . import _C, version")
+    write(tmp_path / "gpu/setup.py", setup_script("CUDAExtension('on_gpu', ['k.cu'])"))
+    write(tmp_path / "broken/setup.py", setup_script(before="raise SystemExit('no way')"))
+    write(
+        tmp_path / "jit.py",
+        """
+        import os
+        from torch.utils.cpp_extension import load
+        def get(name, answer):
+            source = os.path.join(os.path.dirname(__file__), "first", "tiny.cpp")
+            return load(name, [source], extra_cflags=[f"-DANSWER={answer}"])
+        early = get("early", 3)
+        """,
+    )
+    before = contents(tmp_path)
+    build = build_tree(tmp_path, compat=False, cuda=False)
+    assert sorted(module.label for module in build.modules) == ["early", "first._C", "second._C"]
+    assert {each.name: each.reason for each in build.skipped} == {
+        "broken/setup.py": "it stops with SystemExit: no way",
+        "on_gpu": "it needs CUDA, and this build is for the CPU alone",
+    }
+    output = run(
+        build,
+        """
+        import first, second, jit
+        modules = first._C, second._C, jit.early, jit.get("late", 4)
+        print(*(module.answer() for module in modules), first.version.number, *calls)
+        import on_gpu
+        """,
+        status=1,
+    )
+    assert "1 2 3 4 7 first._C.answer second._C.answer early.answer late.answer" in output
+    assert "on_gpu was not built: it needs CUDA" in output
+    assert contents(tmp_path) == before
+
+
+def test_only_what_changed_is_compiled_wherever_the_tree_lies(tmp_path):
+    def compiled(tree):
+        names = []
+        build_tree(tree, compat=False, cuda=False, progress=lambda *step: names.append(step[2]))
+        return set(names) - {""}
+
+    old, new = tmp_path / "old", tmp_path / "new"
+    write(old / "tiny.cpp", f"#define ANSWER 1\n{TINY_MODULE}")
+    write(old / "other.cpp", '#include "other.h"')
+    write(old / "inc/other.h", "")
+    extension = "CppExtension('tiny', ['tiny.cpp', 'other.cpp'], include_dirs=['inc'])"
+    write(old / "setup.py", setup_script(extension))
+    compiled(old)
+    shutil.copytree(old, new)
+    write(new / "inc/other.h", f"// {tmp_path} {new.stat().st_mtime_ns}")
+    assert compiled(new) == {"other.cpp"}
+
+
+def test_a_script_that_starts_its_own_build_is_held_back(tmp_path):
+    marker = tmp_path / "ran"
+    write(tmp_path / "tree/make.sh", f"touch {marker}")
+    before = "import os, subprocess\nos.system('sh make.sh')\n"
+    before += (
+        "subprocess.check_call(['sh', 'make.sh'])\nsubprocess.run(['sh', 'make.sh'], check=True)"
+    )
+    extension = "CUDAExtension('on_gpu', ['k.cu'])"
+    write(tmp_path / "tree/setup.py", setup_script(extension, before=before))
+    with pytest.raises(SetupError, match="on_gpu: it needs CUDA"):
+        build_tree(tmp_path / "tree", cuda=False)
+    assert not marker.exists()
+
+
+def test_a_tree_that_cannot_be_built_says_why(tmp_path):
+    with pytest.raises(UsageError, match="is not a folder"):
+        build_tree(tmp_path / "absent")
+    with pytest.raises(UsageError, match="builds no extension"):
+        build_tree(tmp_path)
+    write(tmp_path / "setup.py", setup_script("CppExtension('a', ['gone.cpp'])"))
+    with pytest.raises(UsageError, match=f"{tmp_path}/setup.py builds gone.cpp, which does not"):
+        build_tree(tmp_path, cuda=False)
+
+
+def test_an_old_style_function_keeps_what_each_call_saved():
+    code = """
+        import torch
+        from atenport._extension.old_torch import restore
+        restore()
+
+        class Base(torch.autograd.Function):
+            def __init__(self, scale):
+                super().__init__()
+                self.scale = scale
+
+            def forward(self, x, y):
+                self.save_for_backward(x, y)
+                order = x.argsort()
+                self.mark_non_differentiable(order)
+                return self.scale * x * y, order
+
+        class Product(Base):
+            def forward(self, x, y):
+                return super(Product, self).forward(x, y)
+
+            def backward(self, gradient, _):
+                assert self.needs_input_grad == (True, False)
+                return self.scale * gradient * self.saved_tensors[1], None
+
+        x, product = torch.ones(1, requires_grad=True), Product(10)
+        (a, _), (b, _) = product(x, torch.tensor([2.0])), product(x, torch.tensor([3.0]))
+        (a + 100 * b).backward()
+        print(x.grad.item())
+    """
+    assert python("-W", "error", "-c", textwrap.dedent(code), status=0).stdout == "3020.0\n"
