@@ -5,6 +5,7 @@ ATENPORT_TORCH picks the torch: a version, or `own` for the one installed beside
 
 import importlib.util
 import os
+import re
 from pathlib import Path
 
 import nox
@@ -14,60 +15,97 @@ nox.options.reuse_venv = "yes"
 nox.options.default_venv_backend = "venv"
 
 ROOT = Path(__file__).parent
+PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 TORCH = os.environ.get("ATENPORT_TORCH", "2.13.0")
-CUDA_TORCH = "2.14.1"
+CUDA_TORCH = nox.project.dependency_groups(PYPROJECT, "image-torch")[0].partition("==")[2]
+BESIDE_TORCH = [d for d in PYPROJECT["project"]["dependencies"] if not re.match(r"torch\b", d)]
 NATIVE_SUFFIXES = (".c", ".cpp", ".cu", ".cuh", ".h")
+CONTAINER_TESTS = "tests/test_container.py"
+
+WITH_A_RUNNER = ["parity", "bench"]
+WITH_TORCH = ["replay", "build", "doctor", "tour", "new", "status", "switch", "migrate"]
+WITHOUT_TORCH = ["report", "shell", "scan", "rewrite"]
 
 
-def prepare(session: nox.Session, group: str | None = None, torch: str = TORCH) -> None:
-    """Installs atenport into the session's environment, unless it is there and up to date."""
+def install_project(session: nox.Session, group: str | None = None) -> None:
+    """Installs atenport and all that it needs but torch, unless that is there and up to date."""
     if session.venv_backend == "none":
         return
-    pyproject = nox.project.load_toml(ROOT / "pyproject.toml")
-    folder = Path(session.virtualenv.location)
-    stamp, wanted = folder / "atenport-stamp", f"{ROOT} {torch} {pyproject}"
-    if stamp.exists() and stamp.read_text() == wanted:
+    stamp, wanted = Path(session.virtualenv.location, "project-stamp"), f"{ROOT} {PYPROJECT}"
+    if not stamp.exists() or stamp.read_text() != wanted:
+        extra = nox.project.dependency_groups(PYPROJECT, group) if group else ()
+        session.install(*BESIDE_TORCH, *extra)
+        session.install("--no-deps", "-e", str(ROOT))
+        stamp.write_text(wanted)
+
+
+def install_torch(session: nox.Session, torch: str = TORCH) -> None:
+    if session.venv_backend == "none":
         return
+    folder = Path(session.virtualenv.location)
+    stamp = folder / "torch-stamp"
+    if stamp.exists() and stamp.read_text() == torch:
+        return
+    stamp.unlink(missing_ok=True)
     link = next(folder.glob("lib/python*/site-packages")) / "callers-torch.pth"
     link.unlink(missing_ok=True)
-    packages = nox.project.dependency_groups(pyproject, group) if group else ()
     if torch == "own":
         found = importlib.util.find_spec("torch")
         if not found or not found.origin:
             session.error("ATENPORT_TORCH=own, but no torch is installed beside nox.")
         session.run("python", "-m", "pip", "uninstall", "-y", "torch", silent=True)
         link.write_text(str(Path(found.origin).parents[1]))
-    session.install("-e", str(ROOT), *packages, "torch" if torch == "own" else f"torch=={torch}")
-    stamp.write_text(wanted)
+    session.install("torch" if torch == "own" else f"torch=={torch}")
+    stamp.write_text(torch)
+
+
+def runs_locally(session: nox.Session) -> bool:
+    ask = ("python", "-m", "atenport._cli.needs_torch", *session.posargs)
+    answer = session.run_install(*ask, silent=True, log=False, stderr=None)
+    return str(answer).strip() == "yes"
 
 
 def command_session(name: str) -> None:
     def run(session: nox.Session) -> None:
-        prepare(session)
+        install_project(session)
         with session.chdir(session.invoked_from):  # Paths in ARGS are the caller's.
-            session.run("python", "-m", "atenport", name, *session.posargs)
+            if name in WITH_TORCH or (name in WITH_A_RUNNER and runs_locally(session)):
+                install_torch(session)
+            # After Ctrl-C nox would wait only 0.3 s for the results and the container's removal.
+            session.run("python", "-m", "atenport", name, *session.posargs, interrupt_timeout=60)
 
     run.__doc__ = f"Run `atenport {name}`."
     nox.session(name=name)(run)
 
 
-COMMANDS = "parity bench replay report build doctor tour new status switch scan rewrite migrate"
-for command in COMMANDS.split():
+for command in (*WITH_A_RUNNER, *WITH_TORCH, *WITHOUT_TORCH):
     command_session(command)
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the test suite."""
-    prepare(session, "test")
+    install_project(session, "test")
+    install_torch(session)
     session.run("python", "-m", "atenport", "build")
-    session.run("python", "-m", "pytest", "-n", "2", *session.posargs)
+    session.run("python", "-m", "pytest", "-n", "2", "--ignore", CONTAINER_TESTS, *session.posargs)
+
+
+@nox.session
+def container_tests(session: nox.Session) -> None:
+    """Test the container runner on a real engine, from an environment with no torch."""
+    if not all(map(os.environ.get, ("DOCKER_HOST", "ATENPORT_BASE_IMAGE"))):
+        session.error("Set DOCKER_HOST and ATENPORT_BASE_IMAGE, to name the engine and the base.")
+    install_project(session, "test")
+    session.run("python", "-m", "atenport", "shell", "--command", "true")  # Builds the image.
+    session.run("python", "-m", "pytest", CONTAINER_TESTS, *session.posargs)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
     """Run ruff, mypy and clang-format."""
-    prepare(session, "lint")
+    install_project(session, "lint")
+    install_torch(session)
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
@@ -83,5 +121,23 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def compile_cuda(session: nox.Session) -> None:
     """Compile and link every CUDA source. This needs nvcc 13, but no GPU."""
-    prepare(session, torch=CUDA_TORCH)
+    install_project(session)
+    install_torch(session, CUDA_TORCH)
     session.run("python", "-m", "atenport", "build", "--device", "cuda")
+
+
+@nox.session
+def lock(session: nox.Session) -> None:
+    """Renew the image's locks. Versions are kept where they can be, unless ARGS has --upgrade."""
+    session.install("uv")
+    # One lock serves each Python from 3.11 on, and names no index, so any mirror can serve it.
+    options = ("--universal", "--python-version=3.11", "--generate-hashes", "--only-binary=:all:")
+    quiet = ("--quiet", "--no-header", "--no-annotate")
+    for name, group, packages, constraints in (
+        ("torch", "image-torch", [], []),
+        ("harness", "image", BESIDE_TORCH, ["--constraints=locks/torch.txt"]),
+    ):
+        wanted = Path(session.create_tmp(), f"{name}.in")
+        wanted.write_text("\n".join([*packages, *nox.project.dependency_groups(PYPROJECT, group)]))
+        command = ("uv", "pip", "compile", str(wanted), f"--output-file=locks/{name}.txt")
+        session.run(*command, *options, *quiet, *constraints, *session.posargs)

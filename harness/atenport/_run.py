@@ -2,20 +2,21 @@
 
 import hashlib
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from atenport import _dtypes
 from atenport._build.builder import build
 from atenport._build.machine import cpu_name
 from atenport._build.plan import Library, library_of
 from atenport._build.toolchain import Toolchain
-from atenport._errors import SetupError, UsageError
+from atenport._container.layout import enclosing_base
+from atenport._errors import SetupError
 from atenport._manifest.model import CANDIDATE, DEVICES, LEGACY, Device, Op
 from atenport._manifest.specs import spec_of
-from atenport._manifest.workspace import Workspace
-from atenport._results.model import Arguments, Environment, Result, Row
+from atenport._request import select_ops
+from atenport._results.model import Arguments, Container, Environment, Result, Row
+from atenport._status.sources import sources_hash
 from atenport._worker.process import Zygote
 from atenport._worker.protocol import Setup
 from atenport._worker.session import Session, sanitizer_command
@@ -35,20 +36,17 @@ def own_version() -> str:
         return "not installed"
 
 
+def _has_cuda_source(library: Library) -> bool:
+    return any(unit.source.suffix == ".cu" for unit in library.units)
+
+
 class Run:
     def __init__(self, arguments: Arguments, zygote: Zygote, progress: Progress) -> None:
         self.arguments, self.zygote, self.progress = arguments, zygote, progress
-        self.workspace = Workspace(arguments.workspace)
+        self.workspace, self.ops = select_ops(arguments)
         self.subject = CANDIDATE if arguments.candidate else arguments.implementation
-        self._normalise_arguments()
-        self.ops = self.workspace.select(arguments.ops or None)
         for op in self.ops:
             spec_of(op)
-            if self.subject not in (CANDIDATE, *op.family.implementations):
-                known = ", ".join(op.family.implementations) or "none; pass --candidate"
-                raise UsageError(
-                    f"{op.name} has no implementation {self.subject!r}. It has: {known}."
-                )
 
         self.machine = machine = zygote.probe()
         wanted = arguments.devices or (["cuda"] if arguments.sanitize else [])
@@ -69,28 +67,47 @@ class Run:
 
     def build(self, with_legacy: bool) -> None:
         names = dict.fromkeys([self.subject, *([LEGACY] if with_legacy else [])])
-        plans = {
-            (op.name, name): library_of(op.family, name, self.toolchain.with_cuda)
-            for op in (self.workspace.op(row.op) for row in self.rows)
-            for name in names
-            if name in op.family.implementations
-        }
+        plans = self._plans(self.rows, names, self.toolchain.with_cuda)
         libraries = list(dict.fromkeys(plans.values()))
         paths = dict(zip(libraries, self.build_libraries(libraries), strict=True))
         self.libraries = {key: paths[library] for key, library in plans.items()}
+        if enclosing_base():
+            self._compile_cuda_without_gpu(names)
 
-    def build_libraries(self, libraries: list[Library]) -> list[Path]:
+    def _compile_cuda_without_gpu(self, names: Iterable[str]) -> None:
+        """The image always has the toolkit, so there a missing GPU need not hide a broken build."""
+        rows = [row for row in self.result.results if row.reason == self.machine.why_no_gpu]
+        plans = self._plans(rows, names, with_cuda=True)
+        toolchain = Toolchain(self.machine, with_cuda=True)
+        self.build_libraries(list(dict.fromkeys(plans.values())), toolchain)
+        compiled = {op for (op, _), library in plans.items() if _has_cuda_source(library)}
+        for row in rows:
+            row.reason += "; the CUDA code was only compiled" * (row.op in compiled)
+
+    def _plans(
+        self, rows: list[Row], names: Iterable[str], with_cuda: bool
+    ) -> dict[tuple[str, str], Library]:
+        return {
+            (op.name, name): library_of(op.family, name, with_cuda)
+            for op in (self.workspace.op(row.op) for row in rows)
+            for name in names
+            if name in op.family.implementations
+        }
+
+    def build_libraries(
+        self, libraries: list[Library], toolchain: Toolchain | None = None
+    ) -> list[Path]:
         if not libraries:
             return []
-        paths = build(libraries, self.toolchain, lambda *state: self.progress("Building", *state))
-        environment, toolchain = self.result.environment, self.toolchain
-        environment.compilers, environment.flags = (
-            [toolchain.cxx.version],
-            [" ".join(toolchain.host_flags)],
-        )
-        if any(unit.source.suffix == ".cu" for library in libraries for unit in library.units):
-            environment.compilers.append(toolchain.nvcc.version)
-            environment.flags.append(" ".join(toolchain.device_flags))
+        environment, toolchain = self.result.environment, toolchain or self.toolchain
+        paths = build(libraries, toolchain, lambda *state: self.progress("Building", *state))
+        used = [(toolchain.cxx, toolchain.host_flags)]
+        if any(map(_has_cuda_source, libraries)):
+            used.append((toolchain.nvcc, toolchain.device_flags))
+        for compiler, flags in used:
+            if compiler.version not in environment.compilers:
+                environment.compilers.append(compiler.version)
+                environment.flags.append(" ".join(flags))
         return paths
 
     def session(self, row: Row, gpu: int = 0) -> Session:
@@ -107,35 +124,8 @@ class Run:
         )
         return Session(self.zygote, setup, self.wrapper if sanitized else ())
 
-    def _normalise_arguments(self) -> None:
-        arguments = self.arguments
-        arguments.workspace = arguments.workspace and str(self.workspace.root)
-        arguments.devices = list(dict.fromkeys(arguments.devices))
-        try:
-            arguments.dtypes = list(dict.fromkeys(map(_dtypes.canonical, arguments.dtypes)))
-        except ValueError as error:
-            raise UsageError(f"--dtype: {error}.") from None
-        if arguments.sanitize and "cpu" in arguments.devices:
-            raise UsageError("--sanitize runs the CUDA cases, so it cannot go with --device cpu.")
-        if arguments.candidate is None:
-            return
-        source, _, name = arguments.candidate.rpartition(":")
-        if not source or not all(part.isidentifier() for part in name.split(".")):
-            raise UsageError(
-                f"--candidate is FILE.py:NAME or MODULE:NAME, not {arguments.candidate!r}."
-            )
-        if source.endswith(".py"):
-            path = Path(source).expanduser().absolute()
-            if not path.is_file():
-                raise UsageError(f"--candidate: there is no file {path}.")
-            arguments.candidate = f"{path}:{name}"
-        if not arguments.ops and (last := name.rpartition(".")[2]) in self.workspace.ops:
-            arguments.ops = [last]
-        if len(set(arguments.ops)) != 1:
-            raise UsageError("--candidate needs exactly one --op, to say which op it implements.")
-
     def _row(self, op: Op, device: Device) -> Row:
-        row = Row(op=op.name, device=device, sources=self._sources_hash(op))
+        row = Row(op=op.name, device=device, sources=self._sources_hash(op, device))
         dtypes = self.arguments.dtypes
         if device == "cuda" and not self.machine.gpus:
             row.reason = self.machine.why_no_gpu
@@ -149,20 +139,18 @@ class Run:
             row.reason = f"{self.subject} has no CUDA source"
         return row
 
-    def _sources_hash(self, op: Op) -> str:
-        family = op.family
+    def _sources_hash(self, op: Op, device: Device) -> str:
+        if not self.arguments.candidate:
+            return sources_hash(op, device, self.subject)
         digest = hashlib.sha256(
-            b"".join((family.folder / name).read_bytes() for name in ("op.yaml", "spec.py"))
+            b"".join((op.family.folder / name).read_bytes() for name in ("op.yaml", "spec.py"))
         )
-        source = (self.arguments.candidate or "").rpartition(":")[0]
+        source = self.arguments.candidate.rpartition(":")[0]
         digest.update(Path(source).read_bytes() if source.endswith(".py") else source.encode())
-        for name in () if source else family.implementations:
-            for unit in library_of(family, name, with_cuda=True).units:
-                digest.update(unit.content_hash().encode())
         return digest.hexdigest()[:16]
 
     def _environment(self) -> Environment:
-        machine = self.machine
+        machine, base = self.machine, enclosing_base()
         return Environment(
             atenport=own_version(),
             python=platform.python_version(),
@@ -175,4 +163,6 @@ class Run:
             gpus=[gpu.name for gpu in machine.gpus],
             compilers=[],
             flags=[],
+            driver=machine.driver,
+            container=Container(base=base) if base else None,
         )

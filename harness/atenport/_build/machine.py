@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from atenport._build.driver import driver_version, why_too_old
 from atenport._errors import SetupError
 
 
@@ -23,6 +24,7 @@ class Machine(Struct, frozen=True):
     cpu_capability: str
     threads: int
     gpus: tuple[Gpu, ...]
+    driver: str | None = None
 
     @property
     def torch_series(self) -> str:
@@ -30,7 +32,9 @@ class Machine(Struct, frozen=True):
 
     @property
     def why_no_gpu(self) -> str:
-        return "no GPU is visible" if self.cuda else f"torch {self.torch} has no CUDA"
+        if not self.cuda:
+            return f"torch {self.torch} has no CUDA"
+        return why_too_old(self.driver, self.cuda) or "no GPU is visible"
 
 
 def probe() -> Machine:
@@ -50,6 +54,7 @@ def probe() -> Machine:
         torch.backends.cpu.get_cpu_capability(),
         torch.get_num_threads(),
         tuple(Gpu(gpu.name, f"{gpu.major}.{gpu.minor}") for gpu in properties),
+        driver_version(),
     )
 
 

@@ -2,15 +2,18 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
+from msgspec.structs import replace
 from typer import Exit, Option
 
-from atenport._bench.regressions import regressions, require_same_hardware
-from atenport._bench.run import Choices, run_bench
+from atenport._bench.regressions import regressions
 from atenport._cli import options, output
+from atenport._cli.runner import run
 from atenport._errors import UsageError
+from atenport._job import Job
 from atenport._results.merge import read_result
-from atenport._results.model import Arguments, Result
+from atenport._results.model import Arguments
 from atenport._results.terminal import new_console, say
+from atenport._status.records import record
 
 
 class Extra(StrEnum):
@@ -31,6 +34,7 @@ def bench(
     implementation: options.ImplementationName = "ported",
     workspace: options.WorkspaceFolder = None,
     runner: options.Runner = options.RunnerChoice.auto,
+    gpus: options.GpuNames = None,
     seconds: Annotated[
         float, Option(min=0, max=600, help="Time for each row, beyond its first 11 rounds.")
     ] = 0.5,
@@ -56,17 +60,14 @@ def bench(
         dtypes=dtype or [],
         candidate=candidate,
         implementation=implementation,
+        rows=row or [],
+        seconds=seconds,
+        with_compile=extra is not None,
     )
-
-    def check_hardware(new: Result) -> None:
-        if old and not any_hardware:
-            require_same_hardware(old, new)
-
-    with output.progress() as progress:
-        result = run_bench(
-            arguments, Choices(row or [], seconds, extra is not None), progress, check_hardware
-        )
+    hardware = replace(old, timings=[]) if old and not any_hardware else None
+    result = run(Job(arguments, same_hardware_as=hardware), runner, gpus)
     status = output.finish(result, json_file)
+    record(result)
     if old and status == 0:
         shared, slower = regressions(old, result)
         if not shared:

@@ -1,5 +1,5 @@
 from atenport._build import builder
-from atenport._build.plan import library_of
+from atenport._build.plan import everyday_implementations, library_of
 from atenport._build.toolchain import Toolchain
 from atenport._cli import options, output
 from atenport._manifest.workspace import Workspace
@@ -13,14 +13,15 @@ def build(
     workspace: options.WorkspaceFolder = None,
 ) -> None:
     """Compile without running anything. With --device cuda it needs no GPU."""
-    families = dict.fromkeys(each.family for each in Workspace(workspace).select(op or None))
+    ops = Workspace(workspace).select(op or None)
+    families = dict.fromkeys(each.family for each in ops)
     with Zygote() as zygote:
         machine = zygote.probe()
     with_cuda = "cuda" in options.device_names(device) if device else bool(machine.gpus)
     libraries = [
         library_of(family, name, with_cuda)
         for family in families
-        for name in family.implementations
+        for name in everyday_implementations(family, ops)
     ]
     with output.progress() as progress:
         paths = builder.build(

@@ -9,6 +9,7 @@ from atenport._build.builder import build
 from atenport._build.plan import Library, Unit
 from atenport._build.toolchain import Toolchain
 from atenport._cli import options
+from atenport._container.choice import choose
 from atenport._errors import AtenportError, SetupError
 from atenport._files import cache_folder
 from atenport._manifest.specs import spec_of
@@ -54,6 +55,7 @@ def doctor(workspace: options.WorkspaceFolder = None) -> None:
 
     check("workspace", lambda: _ops(workspace))
     check("cache", lambda: str(cache_folder("build").parent))
+    check("runner", lambda: str(choose("auto")))
     if check("torch", torch):
         host = toolchains[0]
         cuda = Toolchain(host.machine, with_cuda=True)
@@ -80,7 +82,7 @@ def _gpus(toolchain: Toolchain) -> str:
             else "A GPU needs a CUDA build of torch"
         )
         raise SetupError(f"{machine.why_no_gpu}, so CUDA is shown as not run. {fix}.")
-    return ", ".join(gpu.name for gpu in machine.gpus)
+    return f"{', '.join(gpu.name for gpu in machine.gpus)}; driver {machine.driver or 'unknown'}"
 
 
 def _compiles(toolchain: Toolchain, name: str) -> str:

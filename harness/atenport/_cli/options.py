@@ -17,10 +17,20 @@ class DeviceChoice(StrEnum):
 class RunnerChoice(StrEnum):
     auto = "auto"
     local = "local"
+    container = "container"
 
 
 Runner = Annotated[
-    RunnerChoice, Option(help="Where to build and run. There is only the local runner.")
+    RunnerChoice,
+    Option(help="Where to build and run. auto takes the container if Docker can attach a GPU."),
+]
+GpuNames = Annotated[
+    str | None,
+    Option(
+        "--gpus",
+        metavar="LIST",
+        help="all, none, or indices, UUIDs or CDI names, such as 0,1. Default: all, if any.",
+    ),
 ]
 Ops = Annotated[list[str] | None, Option("--op", help="An op; repeat for more. Default: all.")]
 Dtypes = Annotated[list[str] | None, Option("--dtype", help="Keep to this dtype; repeat for more.")]

@@ -16,6 +16,11 @@ from atenport._run import Progress
 INTERRUPTED = 130
 
 
+def tell(text: str) -> None:
+    """A remark on how the run is going, as opposed to a part of its result."""
+    say(new_console(stderr=True), text)
+
+
 @contextmanager
 def progress() -> Iterator[Progress]:
     console = new_console(stderr=True)

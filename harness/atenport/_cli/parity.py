@@ -1,13 +1,23 @@
 import re
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from atenport._cli import options, output
+from atenport._cli.runner import run
 from atenport._errors import UsageError
-from atenport._parity.run import run_parity
-from atenport._results.model import Arguments
+from atenport._job import Job
+from atenport._results.merge import read_result
+from atenport._results.model import Arguments, Result
+from atenport._results.reproduction import arguments_to_repeat, compare
+from atenport._results.terminal import new_console, say
+from atenport._status.records import record
+from atenport._status.sources import stubs_behind
+
+# What --reproduce takes from the file. Paths may be given again, as they differ between machines.
+_RECORDED = "op dtype device level seed implementation shard budget timeout sanitize"
 
 
 class LevelChoice(StrEnum):
@@ -17,6 +27,7 @@ class LevelChoice(StrEnum):
 
 
 def parity(
+    context: Context,
     op: options.Ops = None,
     dtype: options.Dtypes = None,
     device: options.Devices = None,
@@ -28,6 +39,7 @@ def parity(
     implementation: options.ImplementationName = "ported",
     workspace: options.WorkspaceFolder = None,
     runner: options.Runner = options.RunnerChoice.auto,
+    gpus: options.GpuNames = None,
     shard: Annotated[str, Option(metavar="I/N", help="Run the I-th of N shares, from 1.")] = "1/1",
     budget: Annotated[
         float,
@@ -41,6 +53,10 @@ def parity(
     sanitize: Annotated[
         bool, Option("--sanitize", help="Run the CUDA cases under compute-sanitizer.")
     ] = False,
+    reproduce: Annotated[
+        Path | None,
+        Option(metavar="RESULT.json", help="Repeat that run, and compare verdicts and digests."),
+    ] = None,
     json_file: options.JsonFile = None,
     junit_file: options.JunitFile = None,
 ) -> None:
@@ -63,6 +79,34 @@ def parity(
         shards=[int(share[1])],
         shard_count=int(share[2]),
     )
-    with output.progress() as progress:
-        result = run_parity(arguments, progress)
-    raise Exit(output.finish(result, json_file, junit_file))
+    recorded = read_result(reproduce) if reproduce else None
+    if reproduce and recorded:
+        _refuse_recorded_options(context)
+        arguments = arguments_to_repeat(recorded, reproduce)
+        if candidate and not arguments.candidate:
+            raise UsageError(f"{reproduce} is from a run with no candidate.")
+        arguments.candidate = candidate or arguments.candidate
+        arguments.workspace = str(workspace) if workspace else arguments.workspace
+    result = run(Job(arguments), runner, gpus, recorded.environment if recorded else None)
+    status = output.finish(result, json_file, junit_file)
+    record(result)
+    for line in stubs_behind(result):
+        say(new_console(), line, "yellow")
+    if recorded and not result.interrupted:
+        status = _show_comparison(recorded, result, status)
+    raise Exit(status)
+
+
+def _refuse_recorded_options(context: Context) -> None:
+    for name in _RECORDED.split():
+        if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
+            raise UsageError(f"--reproduce takes --{name} from the file, so leave it out.")
+
+
+def _show_comparison(recorded: Result, result: Result, status: int) -> int:
+    comparison, console = compare(recorded, result), new_console()
+    *details, verdict = comparison.lines
+    for line in details:
+        say(console, line)
+    say(console, verdict, "bold red" if comparison.exit_status else "bold green")
+    return status or comparison.exit_status

@@ -6,6 +6,7 @@ from typer import Argument, Exit
 from atenport._cli import options, output
 from atenport._errors import SetupError
 from atenport._results.merge import merge, missing_shards
+from atenport._status.records import record
 
 
 def report(
@@ -16,6 +17,8 @@ def report(
     """Merge result files and show them."""
     result = merge(files)
     output.finish(result, json_file, junit_file)
+    if result.arguments.shard_count > 1:  # Only now is the whole run known.
+        record(result)
     if (missing := missing_shards(result)) and not result.findings:
         raise SetupError(
             f"Shard {', '.join(map(str, missing))} of {result.arguments.shard_count} is missing."

@@ -1,0 +1,1 @@
+"""Runs parity and bench in the CUDA image. Only this package imports docker."""

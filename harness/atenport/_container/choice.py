@@ -1,0 +1,63 @@
+"""Chooses between this machine and the container, and says why."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from atenport._build.driver import driver_version, why_too_old
+from atenport._container.layout import CUDA, enclosing_base
+from atenport._errors import SetupError
+from atenport._results.model import Environment
+
+if TYPE_CHECKING:
+    from atenport._container.engine import Engine
+
+Runner = Literal["auto", "local", "container"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    engine: "Engine | None"  # None is the local runner.
+    why: str
+    for_its_gpu: bool = False
+
+    def __str__(self) -> str:
+        return f"{'container' if self.engine else 'local'}, because {self.why}"
+
+
+def choose(runner: Runner, recorded: Environment | None = None) -> Choice:
+    """With `recorded`, auto keeps to the runner of that earlier run if it can."""
+    if runner != "auto":
+        return Choice(_connect() if runner == "container" else None, f"of --runner {runner}")
+    if enclosing_base():
+        return Choice(None, "this is inside the image already")
+    try:
+        if recorded is None:
+            return _choose_by_gpu()
+        if recorded.container:
+            return Choice(_connect(), "the recorded run used one")
+        return Choice(None, "the recorded run was local")
+    except SetupError as error:
+        problem = str(error).partition(". ")[0]
+        return Choice(None, problem[0].lower() + problem[1:])
+
+
+def _choose_by_gpu() -> Choice:
+    driver = driver_version()
+    if driver is None:
+        return Choice(None, "no NVIDIA driver is loaded, so no Docker engine can attach a GPU")
+    if problem := why_too_old(driver, CUDA):
+        return Choice(None, f"for the image {problem}")
+    engine = _connect()
+    if not engine.is_local:
+        return Choice(None, "the Docker engine is remote, and cannot mount the sources")
+    if not engine.offers_gpus:
+        return Choice(None, f"{engine.name} cannot attach a GPU without NVIDIA's Container Toolkit")
+    return Choice(engine, f"{engine.name} can attach a GPU", for_its_gpu=True)
+
+
+def _connect() -> "Engine":
+    try:
+        from atenport._container.engine import connect
+    except ModuleNotFoundError:
+        raise SetupError("The docker package is not installed. Run: pip install docker") from None
+    return connect()

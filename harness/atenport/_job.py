@@ -1,0 +1,27 @@
+"""A parity, replay or bench run as plain data, so that it can be done here or in a container."""
+
+from msgspec import Struct
+
+from atenport._bench.regressions import require_same_hardware
+from atenport._bench.run import Choices, run_bench
+from atenport._cases.model import Case
+from atenport._parity.run import run_parity
+from atenport._results.model import Arguments, Result
+from atenport._run import Progress
+
+
+class Job(Struct):
+    arguments: Arguments
+    only: Case | None = None  # The case to replay.
+    same_hardware_as: Result | None = None
+
+    def perform(self, progress: Progress) -> Result:
+        arguments = self.arguments
+        if arguments.command != "bench":
+            return run_parity(arguments, progress, timed=self.only is None, only=self.only)
+        choices = Choices(arguments.rows, arguments.seconds, arguments.with_compile)
+        return run_bench(arguments, choices, progress, self._check_hardware)
+
+    def _check_hardware(self, new: Result) -> None:
+        if self.same_hardware_as:
+            require_same_hardware(self.same_hardware_as, new)

@@ -1,0 +1,46 @@
+"""Checks a run's arguments, and puts them in their recorded form. This needs no torch."""
+
+from pathlib import Path
+
+from atenport import _dtypes
+from atenport._errors import UsageError
+from atenport._manifest.model import CANDIDATE, Op
+from atenport._manifest.workspace import Workspace
+from atenport._results.model import Arguments
+
+
+def select_ops(arguments: Arguments) -> tuple[Workspace, list[Op]]:
+    """Also makes the paths in `arguments` absolute."""
+    workspace = Workspace(arguments.workspace)
+    arguments.workspace = arguments.workspace and str(workspace.root)
+    arguments.devices = list(dict.fromkeys(arguments.devices))
+    try:
+        arguments.dtypes = list(dict.fromkeys(map(_dtypes.canonical, arguments.dtypes)))
+    except ValueError as error:
+        raise UsageError(f"--dtype: {error}.") from None
+    if arguments.sanitize and "cpu" in arguments.devices:
+        raise UsageError("--sanitize runs the CUDA cases, so it cannot go with --device cpu.")
+    if arguments.candidate is not None:
+        _settle_candidate(arguments, arguments.candidate, workspace)
+    subject = CANDIDATE if arguments.candidate else arguments.implementation
+    ops = workspace.select(arguments.ops or None)
+    for op in ops:
+        if subject not in (CANDIDATE, *op.family.implementations):
+            known = ", ".join(op.family.implementations) or "none; pass --candidate"
+            raise UsageError(f"{op.name} has no implementation {subject!r}. It has: {known}.")
+    return workspace, ops
+
+
+def _settle_candidate(arguments: Arguments, candidate: str, workspace: Workspace) -> None:
+    source, _, name = candidate.rpartition(":")
+    if not source or not all(part.isidentifier() for part in name.split(".")):
+        raise UsageError(f"--candidate is FILE.py:NAME or MODULE:NAME, not {candidate!r}.")
+    if source.endswith(".py"):
+        path = Path(source).expanduser().absolute()
+        if not path.is_file():
+            raise UsageError(f"--candidate: there is no file {path}.")
+        arguments.candidate = f"{path.parent.resolve() / path.name}:{name}"
+    if not arguments.ops and (last := name.rpartition(".")[2]) in workspace.ops:
+        arguments.ops = [last]
+    if len(set(arguments.ops)) != 1:
+        raise UsageError("--candidate needs exactly one --op, to say which op it implements.")
