@@ -2,6 +2,8 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/empty.h>
+#include <c10/core/GradMode.h>
+#include <c10/core/WrapDimMinimal.h>
 #include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
 #include <torch/library.h>
 
@@ -9,6 +11,8 @@
 
 namespace th {
 namespace {
+
+using Role = Parameter::Role;
 
 at::ScalarType scalarTypeOf(Type type) {
   constexpr at::ScalarType inOrder[] = {at::kByte, at::kChar, at::kShort, at::kInt,
@@ -47,12 +51,13 @@ void convert(const at::Scalar& number, Type type, void* destination) {
 struct Value {
   const char* name;
   c10::IValue value;
+  Role role = Role::Plain;
 };
 using Values = c10::SmallVector<Value, 6>;
 
 at::DimVector broadcastSizes(const std::string& op, c10::ArrayRef<Value> inputs) {
   at::DimVector sizes;
-  for (const auto& [name, value] : inputs) {
+  for (const auto& [name, value, role] : inputs) {
     if (!value.isTensor()) continue;
     const c10::IntArrayRef own = value.toTensor().sizes();
     at::DimVector merged = sizes;
@@ -88,13 +93,14 @@ class Call final : public Arguments {
 
   THRawTensor* nextTensor(Type type) override {
     const bool isResult = taken_ == 0;
-    const auto& [name, value] = take();
+    const auto& [name, value, role] = take();
     const at::Tensor& tensor = value.toTensor();
     TORCH_CHECK(tensor.device() == device_, op_, ": expected '", name, "' on ", device_,
                 " but it is on ", tensor.device());
-    TORCH_CHECK(tensor.scalar_type() == scalarTypeOf(type), op_, ": expected '", name,
-                "' to have type ", scalarTypeOf(type), " but it has ", tensor.scalar_type(),
-                " (TH does not promote)");
+    const bool isMask = role == Role::Mask && type == Type::Byte;
+    const at::ScalarType expected = isMask ? at::kBool : scalarTypeOf(type);
+    TORCH_CHECK(tensor.scalar_type() == expected, op_, ": expected '", name, "' to have type ",
+                expected, " but it has ", tensor.scalar_type(), " (TH does not promote)");
     return expandTo_ && !isResult ? bridge_.wrapExpanded(tensor, *expandTo_) : bridge_.wrap(tensor);
   }
 
@@ -110,48 +116,100 @@ class Call final : public Arguments {
   size_t taken_ = 0;
 };
 
-// Boxed, so that one class serves every schema and all of an op's forms.
-class Kernel final : public c10::OperatorKernel {
- public:
-  Kernel(Function function, Library::Parameters parameters, bool broadcast)
-      : function_(std::move(function)), parameters_(parameters), broadcast_(broadcast) {}
-
-  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
-    const c10::FunctionSchema& schema = op.schema();
-    const auto given = torch::jit::last(*stack, schema.arguments().size());
-    Values values = inputs(schema, given);
-    const at::Tensor lead = firstTensor(schema, values);
-    const Instance& instance = instanceFor(schema, lead);
-
-    std::optional<at::DimVector> sizes;
-    if (broadcast_) sizes = broadcastSizes(schema.name(), values);
-    values.insert(values.begin(), result(schema, given, lead, sizes));
-    Call(schema.name(), values, lead.device(), sizes).run(instance);
-
-    torch::jit::drop(*stack, given.size());
-    stack->push_back(std::move(values.front().value));
+const at::Tensor& firstTensor(const c10::FunctionSchema& schema, const Values& values) {
+  for (const Value& candidate : values) {
+    if (candidate.value.isTensor()) return candidate.value.toTensor();
   }
+  TORCH_CHECK(false, "the binding names no tensor argument of ", schema);
+}
 
- private:
+c10::IValue itemOf(const std::string& op, const char* name, const at::Tensor& tensor) {
+  TORCH_CHECK(tensor.dim() == 0, op, ": expected '", name, "' to have no dimensions but it has ",
+              tensor.dim());
+  return tensor.item();
+}
+
+c10::IValue itemsOf(const std::string& op, const char* name, const at::Tensor& tensor) {
+  TORCH_CHECK(tensor.dim() == 1 && tensor.is_cpu(), op, ": expected '", name,
+              "' to be a vector on the CPU but it has size ", tensor.sizes(), " on ",
+              tensor.device());
+  c10::impl::GenericList numbers(c10::NumberType::get());
+  for (int64_t i = 0; i < tensor.size(0); i++) numbers.push_back(tensor.select(0, i).item());
+  return numbers;
+}
+
+// The tensor that a call writes to. Only an `out` may change its shape.
+struct Destination {
+  Value tensor;
+  bool isOut;
+};
+
+// What the wrapper does to the tensors before TH sees them.
+enum class Preparation { None, Broadcast, BroadcastToFirst, Accumulate };
+
+// A TH function, and the way from a schema's arguments to its own.
+class Wrapper {
+ public:
+  Wrapper(Backend backend, Function function, Library::Parameters parameters,
+          Preparation preparation)
+      : device_(backend == Backend::CUDA ? c10::kCUDA : c10::kCPU),
+        function_(std::move(function)),
+        parameters_(parameters),
+        preparation_(preparation) {}
+
   Values inputs(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> given) const {
     Values values;
-    for (const auto& [name, ifNone] : parameters_) {
+    for (const auto& [name, role, ifNone] : parameters_) {
       const auto index = schema.argumentIndexWithName(name);
       TORCH_CHECK(index, "the binding names '", name, "', which is not an argument of ", schema);
-      const c10::IValue& value = given[*index];
-      values.push_back({name, value.isNone() && ifNone ? c10::IValue(*ifNone) : value});
+      c10::IValue value = given[*index];
+      if (value.isNone() && ifNone) std::visit([&](auto number) { value = number; }, *ifNone);
+      if (role == Role::Item) value = itemOf(schema.name(), name, value.toTensor());
+      if (role == Role::Items) value = itemsOf(schema.name(), name, value.toTensor());
+      values.push_back({name, std::move(value), role});
     }
+    if (preparation_ == Preparation::Accumulate) castFirst(schema, given, values);
     return values;
   }
 
-  static at::Tensor firstTensor(const c10::FunctionSchema& schema, const Values& values) {
-    for (const Value& candidate : values) {
-      if (candidate.value.isTensor()) return candidate.value.toTensor();
+  // Returns the result, which is a new tensor if there is no destination.
+  c10::IValue call(const c10::FunctionSchema& schema, Values values,
+                   const std::optional<Destination>& destination) const {
+    const at::Tensor lead = firstTensor(schema, values);
+    const Instance& instance = instanceFor(schema, lead);
+    for (auto& [name, value, role] : values) {
+      if (role == Role::Dim) value = c10::maybe_wrap_dim(value.toInt(), lead.dim());
     }
-    TORCH_CHECK(false, "the binding names no tensor argument of ", schema);
+
+    std::optional<at::DimVector> sizes;
+    if (preparation_ == Preparation::Broadcast || preparation_ == Preparation::BroadcastToFirst) {
+      sizes = broadcastSizes(schema.name(), values);
+      if (preparation_ == Preparation::BroadcastToFirst) checkHolds(schema, values.front(), *sizes);
+      // TH would resize an in-place `self` as readily as an `out`.
+      if (destination && !destination->isOut) checkHolds(schema, destination->tensor, *sizes);
+    }
+    values.insert(values.begin(), destination ? destination->tensor
+                                              : Value{"result", at::empty({0}, lead.options())});
+    Call(schema.name(), values, lead.device(), sizes).run(instance);
+    return std::move(values.front().value);
   }
 
+  static std::optional<Destination> destinationIn(const c10::FunctionSchema& schema,
+                                                  c10::ArrayRef<c10::IValue> given) {
+    for (size_t i = 0; i < given.size(); i++) {
+      const c10::Argument& argument = schema.arguments()[i];
+      if (argument.alias_info() && argument.alias_info()->isWrite()) {
+        return Destination{{argument.name().c_str(), given[i]}, argument.kwarg_only()};
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
   const Instance& instanceFor(const c10::FunctionSchema& schema, const at::Tensor& lead) const {
+    // Any CUDA argument sends a call to THC, even one that TH sees as a number.
+    TORCH_CHECK(lead.device().type() == device_, schema.name(), ": expected every tensor on ",
+                device_, " but one is on ", lead.device());
     for (const Instance& instance : function_) {
       if (scalarTypeOf(instance.type) == lead.scalar_type()) return instance;
     }
@@ -159,24 +217,118 @@ class Kernel final : public c10::OperatorKernel {
                 lead.device().type());
   }
 
-  // TH would resize an in-place `self` as readily as an `out`, so that is refused here.
-  static Value result(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> given,
-                      const at::Tensor& lead, const std::optional<at::DimVector>& sizes) {
-    for (size_t i = 0; i < given.size(); i++) {
-      const c10::Argument& argument = schema.arguments()[i];
-      if (!argument.alias_info() || !argument.alias_info()->isWrite()) continue;
-      const c10::IntArrayRef own = given[i].toTensor().sizes();
-      TORCH_CHECK(argument.kwarg_only() || !sizes || own.equals(*sizes), schema.name(), ": '",
-                  argument.name(), "' of size ", own, " cannot hold the broadcast size ",
-                  c10::IntArrayRef(*sizes));
-      return {argument.name().c_str(), given[i]};
+  void castFirst(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> given,
+                 Values& values) const {
+    const at::Tensor first = values.front().value.toTensor();
+    instanceFor(schema, first);  // A cast must not let in a type that TH lacked.
+    const auto index = schema.argumentIndexWithName("dtype");
+    const auto asked = index ? given[*index].toOptional<at::ScalarType>() : std::nullopt;
+    at::ScalarType type =
+        asked.value_or(first.is_floating_point() ? first.scalar_type() : at::kLong);
+    if (const auto destination = destinationIn(schema, given)) {
+      type = destination->tensor.value.toTensor().scalar_type();
+      TORCH_CHECK(!asked || *asked == type, schema.name(), ": 'dtype' is ", *asked, " but '",
+                  destination->tensor.name, "' has type ", type);
     }
-    return {"result", at::empty({0}, lead.options())};
+    values.front().value = first.to(type);
   }
 
+  static void checkHolds(const c10::FunctionSchema& schema, const Value& tensor,
+                         c10::IntArrayRef sizes) {
+    const c10::IntArrayRef own = tensor.value.toTensor().sizes();
+    TORCH_CHECK(own.equals(sizes), schema.name(), ": '", tensor.name, "' of size ", own,
+                " cannot hold the broadcast size ", sizes);
+  }
+
+  const c10::DeviceType device_;
   const Function function_;
   const std::vector<Parameter> parameters_;
-  const bool broadcast_;
+  const Preparation preparation_;
+};
+
+// The kernels are boxed, so that one class serves every schema and all of an op's forms.
+
+class TensorKernel final : public c10::OperatorKernel {
+ public:
+  explicit TensorKernel(Wrapper wrapper) : wrapper_(std::move(wrapper)) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
+    const c10::FunctionSchema& schema = op.schema();
+    const auto given = torch::jit::last(*stack, schema.arguments().size());
+    c10::IValue result = wrapper_.call(schema, wrapper_.inputs(schema, given),
+                                       Wrapper::destinationIn(schema, given));
+    torch::jit::drop(*stack, given.size());
+    stack->push_back(std::move(result));
+  }
+
+ private:
+  const Wrapper wrapper_;
+};
+
+class ListKernel final : public c10::OperatorKernel {
+ public:
+  explicit ListKernel(Wrapper wrapper) : wrapper_(std::move(wrapper)) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
+    const c10::FunctionSchema& schema = op.schema();
+    const auto given = torch::jit::last(*stack, schema.arguments().size());
+    const Values inputs = wrapper_.inputs(schema, given);
+    const size_t length = commonLength(schema.name(), inputs);
+    const bool inPlace = schema.returns().empty();
+    if (inPlace) refuseGradients(schema.name(), given);
+
+    c10::List<at::Tensor> results;
+    for (size_t i = 0; i < length; i++) {
+      Values values;
+      for (const auto& [name, value, role] : inputs) {
+        values.push_back({name, value.isList() ? value.toListRef()[i] : value, role});
+      }
+      if (inPlace) {
+        wrapper_.call(schema, values, Destination{values.front(), /*isOut=*/false});
+      } else {
+        results.push_back(wrapper_.call(schema, values, std::nullopt).toTensor());
+      }
+    }
+    torch::jit::drop(*stack, given.size());
+    if (!inPlace) stack->push_back(std::move(results));
+  }
+
+ private:
+  static size_t commonLength(const std::string& op, const Values& inputs) {
+    const Value& first = inputs.front();
+    const size_t length = first.value.toListRef().size();
+    TORCH_CHECK(length > 0, op, ": '", first.name, "' must have at least one tensor");
+    for (const auto& [name, value, role] : inputs) {
+      TORCH_CHECK(!value.isList() || value.toListRef().size() == length, op, ": '", name,
+                  "' has length ", value.toListRef().size(), " but '", first.name, "' has ",
+                  length);
+    }
+    return length;
+  }
+
+  // With nothing returned, autograd has nowhere to hang the backward that raises.
+  static void refuseGradients(const std::string& op, c10::ArrayRef<c10::IValue> arguments) {
+    if (!c10::GradMode::is_enabled()) return;
+    for (const c10::IValue& argument : arguments) {
+      if (argument.isList()) refuseGradients(op, argument.toListRef());
+      TORCH_CHECK(!argument.isTensor() || !argument.toTensor().requires_grad(), op,
+                  ": a tensor requires a gradient, and TH has no derivative");
+    }
+  }
+
+  const Wrapper wrapper_;
+};
+
+class AbsentKernel final : public c10::OperatorKernel {
+ public:
+  explicit AbsentKernel(const char* what) : what_(what) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack*) {
+    TORCH_CHECK(false, op.schema().name(), ": TH has no ", what_);
+  }
+
+ private:
+  const std::string what_;
 };
 
 std::unique_ptr<torch::Library> implementations(const char* ns, c10::DispatchKey key) {
@@ -185,7 +337,7 @@ std::unique_ptr<torch::Library> implementations(const char* ns, c10::DispatchKey
 
 }  // namespace
 
-Library::Library(const char* ns, Backend backend, void (*bindAll)(Library&)) {
+Library::Library(const char* ns, Backend backend, void (*bindAll)(Library&)) : backend_(backend) {
   using Key = c10::DispatchKey;
   const bool cuda = backend == Backend::CUDA;
   kernels_ = implementations(ns, cuda ? Key::CUDA : Key::CPU);
@@ -195,22 +347,40 @@ Library::Library(const char* ns, Backend backend, void (*bindAll)(Library&)) {
 
 Library::~Library() = default;
 
-void Library::pointwise(Overloads overloads, const Function& function, Parameters parameters) {
-  bind(overloads, function, parameters, /*broadcast=*/true);
-}
-
-void Library::plain(Overloads overloads, const Function& function, Parameters parameters) {
-  bind(overloads, function, parameters, /*broadcast=*/false);
-}
-
-void Library::bind(Overloads overloads, const Function& function, Parameters parameters,
-                   bool broadcast) {
+template <typename Kernel, typename Setting>
+void Library::bind(Overloads overloads, const Setting& setting) {
   for (const char* overload : overloads) {
-    kernels_->impl(overload, torch::CppFunction::makeFromBoxedFunctor(
-                                 std::make_unique<Kernel>(function, parameters, broadcast)));
+    kernels_->impl(overload,
+                   torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(setting)));
     // PyTorch's default only warns, and then drops the gradient.
     autograd_->impl(overload, torch::autograd::autogradNotImplementedFallback());
   }
+}
+
+void Library::pointwise(Overloads overloads, const Function& function, Parameters parameters) {
+  bind<TensorKernel>(overloads, Wrapper(backend_, function, parameters, Preparation::Broadcast));
+}
+
+void Library::plain(Overloads overloads, const Function& function, Parameters parameters) {
+  bind<TensorKernel>(overloads, Wrapper(backend_, function, parameters, Preparation::None));
+}
+
+void Library::shapedLikeFirst(Overloads overloads, const Function& function,
+                              Parameters parameters) {
+  bind<TensorKernel>(overloads,
+                     Wrapper(backend_, function, parameters, Preparation::BroadcastToFirst));
+}
+
+void Library::accumulating(Overloads overloads, const Function& function, Parameters parameters) {
+  bind<TensorKernel>(overloads, Wrapper(backend_, function, parameters, Preparation::Accumulate));
+}
+
+void Library::forEach(Overloads overloads, const Function& function, Parameters parameters) {
+  bind<ListKernel>(overloads, Wrapper(backend_, function, parameters, Preparation::Broadcast));
+}
+
+void Library::absent(Overloads overloads, const char* what) {
+  bind<AbsentKernel>(overloads, what);
 }
 
 }  // namespace th

@@ -12,6 +12,7 @@
 // its first. The first is the result: the argument that the schema writes to, or a new tensor. The
 // first tensor named picks the element type and the device. The C signature says the rest: every
 // tensor must have exactly its parameter's type, and every number is converted to its parameter's.
+// th::mask, th::dim, th::item and th::items mark the arguments that need more than that.
 //
 // Each overload also gets a version bump, and a backward that raises. Nothing here includes torch,
 // so a family's binding files compile in about a second.
@@ -22,6 +23,7 @@
 #include <optional>
 #include <tuple>
 #include <type_traits>
+#include <variant>
 #include <vector>
 
 #include "TH/TH.h"
@@ -105,12 +107,36 @@ using Function = std::vector<Instance>;
 
 // A schema argument's name and, if it is optional, the number that stands for None.
 struct Parameter {
-  Parameter(const char* name) : name(name) {}
-  Parameter(const char* name, int64_t ifNone) : name(name), ifNone(ifNone) {}
+  enum class Role { Plain, Mask, Dim, Item, Items };
+
+  Parameter(const char* name, Role role = Role::Plain) : name(name), role(role) {}
+  template <typename Number>
+  Parameter(const char* name, Number ifNone) : name(name), ifNone(ifNone) {}
 
   const char* name;
-  std::optional<int64_t> ifNone;
+  Role role = Role::Plain;
+  std::optional<std::variant<int64_t, double>> ifNone;
 };
+
+// A bool tensor, which TH sees as bytes.
+inline Parameter mask(const char* name) {
+  return {name, Parameter::Role::Mask};
+}
+
+// A dimension of the first tensor. A negative one counts from the end.
+inline Parameter dim(const char* name) {
+  return {name, Parameter::Role::Dim};
+}
+
+// A tensor of no dimensions, of any type and on any device, which TH sees as a number.
+inline Parameter item(const char* name) {
+  return {name, Parameter::Role::Item};
+}
+
+// A CPU vector that stands for a list of numbers.
+inline Parameter items(const char* name) {
+  return {name, Parameter::Role::Items};
+}
 
 class Library {
  public:
@@ -124,10 +150,22 @@ class Library {
   void pointwise(Overloads overloads, const Function& function, Parameters parameters);
   // Passes the tensors as they are.
   void plain(Overloads overloads, const Function& function, Parameters parameters);
+  // Broadcasts the other tensors to the shape of the first, which never grows.
+  void shapedLikeFirst(Overloads overloads, const Function& function, Parameters parameters);
+  // Casts the first tensor to the result's type: that of the tensor written to, or the schema's
+  // `dtype`, or Long if it holds integers.
+  void accumulating(Overloads overloads, const Function& function, Parameters parameters);
+  // One pointwise call for each position in the lists; any other argument goes to every call. An
+  // overload that returns nothing writes to the first list. A call that raises ends the loop.
+  void forEach(Overloads overloads, const Function& function, Parameters parameters);
+  // For what TH lacked. These raise "TH has no <what>".
+  void absent(Overloads overloads, const char* what);
 
  private:
-  void bind(Overloads overloads, const Function& function, Parameters parameters, bool broadcast);
+  template <typename Kernel, typename Setting>
+  void bind(Overloads overloads, const Setting& setting);
 
+  const Backend backend_;
   std::unique_ptr<torch::Library> kernels_;
   std::unique_ptr<torch::Library> autograd_;
 };

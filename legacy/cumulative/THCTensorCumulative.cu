@@ -1,0 +1,7 @@
+#include "THCReduce.cuh"
+#include "THCScan.cuh"
+#include "THCTensorCumulative.h"
+
+#include "generic/THCTensorCumulative.cu"
+
+#include "THCGenerateAllTypes.h"

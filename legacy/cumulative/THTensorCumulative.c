@@ -1,0 +1,5 @@
+#include "THTensorCumulative.h"
+
+#include "generic/THTensorCumulative.c"
+
+#include "THGenerateAllTypes.h"

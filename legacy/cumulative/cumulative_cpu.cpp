@@ -1,0 +1,4 @@
+#include "THTensorCumulative.h"
+#include "binding/THBindingCpu.h"
+
+#include "cumulative_bindings.h"

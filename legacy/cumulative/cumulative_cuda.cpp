@@ -1,0 +1,4 @@
+#include "THCTensorCumulative.h"
+#include "binding/THBindingCuda.h"
+
+#include "cumulative_bindings.h"

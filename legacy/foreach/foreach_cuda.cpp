@@ -1,0 +1,5 @@
+#include "THCTensorBorrowed.h"
+#include "THCTensorSubDiv.h"
+#include "binding/THBindingCuda.h"
+
+#include "foreach_bindings.h"

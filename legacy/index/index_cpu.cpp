@@ -1,0 +1,4 @@
+#include "THTensorIndex.h"
+#include "binding/THBindingCpu.h"
+
+#include "index_bindings.h"

@@ -1,0 +1,4 @@
+#include "THCTensorIndex.h"
+#include "binding/THBindingCuda.h"
+
+#include "index_bindings.h"

@@ -1,0 +1,5 @@
+#include "THTensorLerp.h"
+
+#include "generic/THTensorLerp.c"
+
+#include "THGenerateFloatTypes.h"

@@ -1,0 +1,4 @@
+#include "THTensorLerp.h"
+#include "binding/THBindingCpu.h"
+
+#include "lerp_bindings.h"

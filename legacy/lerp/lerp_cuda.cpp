@@ -1,0 +1,4 @@
+#include "THCTensorLerp.h"
+#include "binding/THBindingCuda.h"
+
+#include "lerp_bindings.h"

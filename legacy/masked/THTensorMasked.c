@@ -1,0 +1,5 @@
+#include "THTensorMasked.h"
+
+#include "generic/THTensorMasked.c"
+
+#include "THGenerateAllTypes.h"

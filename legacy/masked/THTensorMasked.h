@@ -1,0 +1,7 @@
+#pragma once
+
+#include "TH.h"
+
+#include "generic/THTensorMasked.h"
+
+#include "THGenerateAllTypes.h"

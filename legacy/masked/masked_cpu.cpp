@@ -1,0 +1,4 @@
+#include "THTensorMasked.h"
+#include "binding/THBindingCpu.h"
+
+#include "masked_bindings.h"

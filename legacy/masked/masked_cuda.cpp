@@ -1,0 +1,4 @@
+#include "THCTensorMasked.h"
+#include "binding/THBindingCuda.h"
+
+#include "masked_bindings.h"

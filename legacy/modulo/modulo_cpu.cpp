@@ -1,0 +1,4 @@
+#include "THTensorModulo.h"
+#include "binding/THBindingCpu.h"
+
+#include "modulo_bindings.h"

@@ -1,0 +1,4 @@
+#include "THCTensorModulo.h"
+#include "binding/THBindingCuda.h"
+
+#include "modulo_bindings.h"

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "TH.h"
+
+#include "generic/THTensorTrace.h"
+
+#include "THGenerateAllTypes.h"
