@@ -1,11 +1,21 @@
 """How a call's arguments are passed: by position up to the schema's `*`, and the rest by name."""
 
 from collections.abc import Collection, Mapping
-from typing import TypeVar
+from itertools import count, takewhile
+from typing import Any, TypeVar
 
 from atenport._schema import Schema
 
 T = TypeVar("T")
+
+
+def gathered(schema: Schema, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Collects `self[0]`, `self[1]` and so on into `self`. A lone member becomes a list of one."""
+    arguments = {p.name: values[p.name] for p in schema.parameters if p.name in values}
+    for name in schema.lists:
+        keys = takewhile(values.__contains__, (f"{name}[{index}]" for index in count()))
+        arguments[name] = [values[name]] if name in values else [values[key] for key in keys]
+    return arguments
 
 
 def split_arguments(

@@ -5,11 +5,26 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-Form = Literal["functional", "in-place", "out"]
-Number = bool | int | float | complex | None
+from atenport._dtypes import DTYPES
 
-_SCHEMA = re.compile(r"(?:\w+::)?(\w+)(?:\.(\w+))?\((.*)\)\s*->\s*Tensor(?:\(\w!\))?")
-_PARAMETER = re.compile(r"(Tensor|Scalar|SymInt|int|float|bool)(\(\w!\))?(\?)?\s+(\w+)(?:=(\S+))?")
+
+class DtypeName(str):
+    """The value of a ScalarType argument."""
+
+    def __repr__(self) -> str:
+        return f"torch.{self}"
+
+
+Form = Literal["functional", "in-place", "out"]
+Number = bool | int | float | complex | DtypeName | None
+
+_SCHEMA = re.compile(
+    r"(?:\w+::)?(\w+)(?:\.(\w+))?\((.*)\)\s*->\s*(Tensor(?:\(\w!\))?|Tensor\[\]|\(\))"
+)
+_PARAMETER = re.compile(
+    r"(Tensor|ScalarType|Scalar|SymInt|int|float|bool)(\(\w!\))?(\[\]|\?)?\s+(\w+)(?:=(\S+))?"
+)
+_SUFFIXES = {"Tensor": ("[]",), "Scalar": ("[]", "?")}
 _WORDS: dict[str, Number] = {"none": None, "null": None, "true": True, "false": False}
 
 
@@ -17,6 +32,8 @@ def parse_number(text: str) -> Number:
     """The inverse of repr. Numbers are stored as text: JSON has no NaN, infinity or complex."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
+    if text.startswith("torch.") and (name := text.removeprefix("torch.")) in DTYPES:
+        return DtypeName(name)
     for number_type in (int, float, complex):
         try:
             return number_type(text)
@@ -33,6 +50,7 @@ class Parameter:
     optional: bool
     keyword_only: bool
     default: str | None
+    is_list: bool = False  # Then `type` is that of its elements.
 
 
 @dataclass(frozen=True)
@@ -69,6 +87,20 @@ class Schema:
     def inputs(self) -> tuple[str, ...]:
         return tuple(name for name in self.tensors if name != "out")
 
+    @cached_property
+    def lists(self) -> tuple[str, ...]:
+        return tuple(parameter.name for parameter in self.parameters if parameter.is_list)
+
+    @cached_property
+    def shared(self) -> tuple[str, ...]:
+        """The single tensors of a call on lists."""
+        return tuple(name for name in self.tensors if self.lists and name not in self.lists)
+
+    @cached_property
+    def signature(self) -> tuple[tuple[str, str, bool], ...]:
+        """What the three forms of one overload have in common."""
+        return tuple((p.name, p.type, p.is_list) for p in self.parameters if p.name != "out")
+
     def of_type(self, *types: str) -> tuple[str, ...]:
         return tuple(parameter.name for parameter in self.parameters if parameter.type in types)
 
@@ -85,17 +117,19 @@ def parse_schema(text: str) -> Schema:
             keyword_only = True
             continue
         found = _PARAMETER.fullmatch(piece)
-        if not found or (found[1] == "Tensor" and found[3]):
+        if not found or (found[3] or "") not in ("", *_SUFFIXES.get(found[1], ("?",))):
             raise ValueError(
-                f"cannot take the parameter {piece!r}: the types are Tensor, and Scalar, int, "
-                "SymInt, float and bool with or without '?'"
+                f"cannot take the parameter {piece!r}: the types are Tensor, Tensor[], Scalar[], "
+                "and Scalar, int, SymInt, float, bool and ScalarType with or without '?'"
             )
-        type_name, written, optional, name, default = found.groups()
+        type_name, written, suffix, name, default = found.groups()
         if default is not None:
             parse_number(default)
         type_name = "int" if type_name == "SymInt" else type_name
         parameters.append(
-            Parameter(name, type_name, bool(written), bool(optional), keyword_only, default)
+            Parameter(
+                name, type_name, bool(written), suffix == "?", keyword_only, default, suffix == "[]"
+            )
         )
     if len({parameter.name for parameter in parameters}) < len(parameters):
         raise ValueError(f"a parameter is repeated in {text!r}")
@@ -104,4 +138,15 @@ def parse_schema(text: str) -> Schema:
     schema = Schema(text[match.start(1) :], match[1], match[2] or "", tuple(parameters))
     if not schema.inputs:
         raise ValueError(f"an op needs a tensor input, and {text!r} has none")
+    if schema.lists or not match[4].startswith("Tensor") or match[4] == "Tensor[]":
+        returns = {"functional": "Tensor[]", "in-place": "()"}.get(schema.form)
+        leads = schema.lists[:1] == schema.tensors[:1] and schema.written in (
+            None,
+            *schema.lists[:1],
+        )
+        if not leads or match[4] != returns:
+            raise ValueError(
+                "an op on lists starts with a Tensor[], and returns Tensor[], or () if it works in "
+                f"place; {text!r} does not"
+            )
     return schema

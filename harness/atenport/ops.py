@@ -5,13 +5,10 @@ that does not match would format the arguments into an error first.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from typing import Any
 
 
-def __getattr__(name: str) -> Callable[..., "Tensor"]:
+def __getattr__(name: str) -> Callable[..., Any]:
     if not name.startswith("_"):
         from atenport._functions import bundled_functions
 

@@ -2,17 +2,19 @@
 
 Each method gets a `call` with one attribute for each parameter of the schema, defaults filled in.
 A tensor is a `TensorInfo` where only shapes and dtypes matter, and an array where values do.
+The spec of an op on lists describes one member: one tensor of each list, and one of each Scalar[].
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from atenport import _dtypes
+from atenport._cases.values import cast
 
 __all__ = [
     "Array",
@@ -22,11 +24,16 @@ __all__ = [
     "Shape",
     "Spec",
     "TensorInfo",
+    "Undefined",
+    "accumulator",
     "broadcast",
+    "epsilon",
     "fused",
     "kind",
+    "largest",
     "require_fits",
     "result_type",
+    "rounded",
 ]
 
 Array = Any  # A NumPy array or scalar, of a dtype that depends on the call.
@@ -39,6 +46,7 @@ class Call(SimpleNamespace):
 
     Where tensors are arrays, they and the Scalars are already in the type to compute in. Then
     `call.info` is the same call with TensorInfos, and `call.raw` has each array in its own dtype.
+    A ScalarType is a dtype's name. `call.written_dtype` is the written tensor's, or None.
     """
 
 
@@ -53,11 +61,25 @@ class TensorInfo:
 
 
 class Invalid(Exception):
-    """The call must be refused. With `binding=False`, a candidate may also accept it."""
+    """The call must be refused. With `binding=False`, a candidate may also accept it.
 
-    def __init__(self, reason: str, *, binding: bool = True) -> None:
+    A GPU cannot raise over a tensor's values without waiting for them. `on_gpu` says if it may use
+    a device-side assert instead, or even give any result.
+    """
+
+    def __init__(
+        self,
+        reason: str,
+        *,
+        binding: bool = True,
+        on_gpu: Literal["raises", "asserts", "undefined"] = "raises",
+    ) -> None:
         super().__init__(reason)
-        self.binding = binding
+        self.binding, self.on_gpu = binding, on_gpu
+
+
+class Undefined(Exception):
+    """The call has no one right result. It must still not crash, or write out of bounds."""
 
 
 class Spec:
@@ -71,18 +93,30 @@ class Spec:
     casts_output: bool = True
     #: The parameters that take a 0-dim CPU tensor when the others are on a GPU.
     cpu_scalars: tuple[str, ...] = ()
+    #: The tensors that are bool masks, and those that are int64 indices, whatever the op's dtype.
+    masks: tuple[str, ...] = ()
+    indices: tuple[str, ...] = ()
+    #: Beside lists, the 1-D CPU tensors that hold a number for each member. Others are 0-dim.
+    one_per_member: tuple[str, ...] = ()
 
     def calls(self, shape: Shape) -> list[dict[str, Any]]:
         """Valid calls of about this shape, or none if there is no such call.
 
-        Each maps tensors to their shapes and int parameters to values. A tensor that is left out
-        has `shape`, and an int that is left out takes its default.
+        Each maps tensors to their shapes and other parameters to values. A tensor that is left out
+        has `shape`, a Scalar is drawn, and anything else takes its default.
         """
         return [{}]
 
     def values(self, name: str, values: Array) -> Array:
         """Brings the values drawn for the tensor `name` into the op's domain."""
         return values
+
+    def index_size(self, call: Call, name: str) -> int:
+        """The size of the dim that `name`, one of `indices`, points into. `call` may be invalid."""
+        raise NotImplementedError(f"{type(self).__name__} has indices, but no index_size()")
+
+    def check_values(self, call: Call, values: Callable[[str], Array]) -> None:
+        """Raises Invalid or Undefined if that depends on a tensor's elements, `values(name)`."""
 
     def result(self, call: Call) -> TensorInfo:
         """The result's shape and dtype. Raises Invalid for a call that ATen refuses."""
@@ -108,10 +142,18 @@ class Spec:
         """Where a law, such as x + 0 = x, allows no rounding error at all."""
         return False
 
+    def unconstrained(self, call: Call) -> Array:
+        """Where valid orders, too many to list, overflow differently. Any value passes there."""
+        return False
+
+    def cuts(self, call: Call) -> Iterable[int]:
+        """The result's dims that `crop` can cut. With none, a large call is checked whole."""
+        return range(len(self.result(call).shape))
+
     def crop(self, call: Call, box: Box) -> dict[str, Any]:
         """The smaller call whose result is `result[box]`: a Box for each tensor, and new numbers.
 
-        Only the result's longest dim is ever cut. Large calls are checked piece by piece with this.
+        Only the longest of `cuts` is ever cut. Large calls are checked piece by piece with this.
         """
         return {
             name: tuple(
@@ -148,6 +190,24 @@ def _tensors(call: Call) -> dict[str, TensorInfo]:
 def kind(dtype: str) -> str:
     """One of "bool", "integer", "float" and "complex"."""
     return _dtypes.kind(dtype).name.lower()
+
+
+def accumulator(dtype: str) -> str:
+    """The dtype that kernels compute and accumulate in: float32 for the half types."""
+    return _dtypes.compute_type(dtype)
+
+
+def epsilon(dtype: str) -> float:
+    return _dtypes.DTYPES[dtype].eps
+
+
+def largest(dtype: str) -> float:
+    return _dtypes.DTYPES[dtype].high
+
+
+def rounded(values: Array, dtype: str) -> Array:
+    """The values as a tensor of `dtype` would hold them. bfloat16 comes back as float32."""
+    return cast(np.asarray(values), dtype)
 
 
 def broadcast(*operands: TensorInfo | complex) -> Shape:

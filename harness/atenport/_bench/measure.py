@@ -1,15 +1,12 @@
 """Times one benchmark row in a worker, and works out its figures."""
 
 import statistics
-from collections.abc import Sequence
 
-from atenport._bench.rows import LIMIT, benchmark_cases, legacy_takes, size_of
+from atenport._bench.rows import LIMIT, benchmark_cases, bytes_moved, legacy_takes, size_of
 from atenport._bench.statistics import paired_ratio
 from atenport._cases.factory import primary_dtype
 from atenport._cases.model import Case
 from atenport._manifest.model import BUILTIN, LEGACY, Op
-from atenport._manifest.specs import spec_of
-from atenport._oracle.contract import call_info
 from atenport._results.model import Timing
 from atenport._run import Run
 from atenport._worker.protocol import Time
@@ -33,10 +30,10 @@ def measure(session: Session, op: Op, name: str, request: Time) -> Timing:
         device=session.setup.device,
         name=name,
         form=schema.form,
-        dtype=case.storage(schema.inputs[0]).dtype,
-        size=size_of(case),
+        dtype=case.storage(next(iter(case.tensors))).dtype,
+        size=size_of(op, case),
         shape=list(max(case.tensors.values(), key=lambda view: view.numel).shape),
-        bytes=sum(spec_of(op).bytes_moved(call_info(schema, case), schema.form == "in-place")),
+        bytes=sum(bytes_moved(op, case)),
         subject=subject,
         medians={party: statistics.median(samples) for party, samples in timed.samples.items()},
         host_seconds=timed.host_seconds,
@@ -62,7 +59,7 @@ def time_briefly(run: Run) -> None:
     for done, row in enumerate(rows):
         run.progress("Timing", done, len(rows), f"{row.op} on {row.device}")
         op = run.workspace.op(row.op)
-        dtypes: Sequence[str] = [d for d in op.dtypes if d in (run.arguments.dtypes or op.dtypes)]
+        dtypes = op.dtypes_among(run.arguments.dtypes)
         with run.session(row) as session:
             session.start()
             for name, case in benchmark_cases(op, row.device, [primary_dtype(dtypes)]):

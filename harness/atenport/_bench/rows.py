@@ -1,14 +1,19 @@
 """Turns a manifest's benchmarks into cases."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from atenport._cases import layouts
 from atenport._cases.factory import Factory
+from atenport._cases.lists import join
+from atenport._cases.members import members_of
 from atenport._cases.model import Case
 from atenport._errors import UsageError
-from atenport._manifest.model import LEGACY, Benchmark, Device, Op
+from atenport._manifest.model import LEGACY, Benchmark, Device, Op, Sizes
+from atenport._manifest.specs import spec_of
 from atenport._oracle.contract import contract_of
+from atenport._oracle.inputs import call_info
 from atenport._schema import Form, parse_number
 
 Size = Literal["tiny", "medium", "large"]
@@ -16,8 +21,18 @@ Size = Literal["tiny", "medium", "large"]
 COMPILED, LIMIT = "compile", "limit"
 
 
-def size_of(case: Case) -> Size:
-    return "tiny" if case.numel <= 1 << 10 else "large" if case.numel >= 1 << 22 else "medium"
+def size_of(op: Op, case: Case) -> Size:
+    numel = sum(member.case.numel for member in members_of(op, case))
+    return "tiny" if numel <= 1 << 10 else "large" if numel >= 1 << 22 else "medium"
+
+
+def bytes_moved(op: Op, case: Case) -> tuple[int, int]:
+    schema = op.schemas[case.overload]
+    moved = [
+        spec_of(op).bytes_moved(call_info(schema, member.case), schema.form == "in-place")
+        for member in members_of(op, case)
+    ]
+    return sum(read for read, _ in moved), sum(written for _, written in moved)
 
 
 def legacy_takes(op: Op, device: Device, dtypes: set[str]) -> bool:
@@ -41,24 +56,39 @@ def benchmark_cases(op: Op, device: Device, dtypes: Sequence[str]) -> Iterator[t
 
 
 def _cases(op: Op, device: Device, benchmark: Benchmark, form: Form, dtype: str) -> list[Case]:
-    shape = benchmark.shape.get(device) if isinstance(benchmark.shape, dict) else benchmark.shape
+    def here(shape: Sizes | dict[Device, Sizes]) -> Sizes | None:
+        return shape.get(device) if isinstance(shape, dict) else shape
+
+    shape = here(benchmark.shape)
     schemas = [
         s
         for s in op.schemas.values()
-        if s.form == form and not set(s.tensors) & set(benchmark.args)
+        if s.form == form
+        and not set(s.tensors) & set(benchmark.args)
+        and benchmark.overload in (None, s.overload)
     ]
     if shape is None or not schemas:
         return []
-    named = benchmark.layouts
-    call = {n: layouts.BROADCASTS.get(named.get(n, ""), tuple)(shape) for n in schemas[0].inputs}
-    [case] = Factory(op, device, [dtype], "benchmark", "0").make(
-        schemas[0],
-        call,
-        layouts={
-            name: layouts.WRITABLE.get(layout, layouts.contiguous) for name, layout in named.items()
-        },
-        numbers={name: parse_number(text) for name, text in benchmark.args.items()},
-    )
+    schema, named = schemas[0], benchmark.layouts
+    call = {n: layouts.BROADCASTS.get(named.get(n, ""), tuple)(shape) for n in schema.inputs}
+    call |= {
+        name: own for name, each in benchmark.shapes.items() if (own := here(each)) is not None
+    }
+    make = Factory(op, device, (), "benchmark", "0")
+    dtypes = itertools.islice(itertools.cycle((dtype, *benchmark.list_dtypes)), benchmark.count)
+    members = [
+        make.make(
+            schema,
+            call,
+            each,
+            layouts={
+                n: layouts.WRITABLE.get(layout, layouts.contiguous) for n, layout in named.items()
+            },
+            numbers={name: parse_number(text) for name, text in benchmark.args.items()},
+        )[0]
+        for each in dtypes
+    ]
+    case = join(make, members) if schema.lists else members[0]
     if refusal := contract_of(op, case).refusal:
         raise UsageError(
             f"{op.family.folder}/op.yaml: the benchmark {benchmark.name!r} "

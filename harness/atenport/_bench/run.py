@@ -57,7 +57,7 @@ def _time_row(run: Run, row: Row, choices: Choices, stream_library: str | None) 
     with run.session(row) as session:
         session.start()
         for name, case in benchmark_cases(op, row.device, run.arguments.dtypes):
-            form, size = op.schemas[case.overload].form, size_of(case)
+            form, size = op.schemas[case.overload].form, size_of(op, case)
             if form not in session.forms or (
                 choices.rows and not {name, form, size} & set(choices.rows)
             ):

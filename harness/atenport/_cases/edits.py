@@ -10,12 +10,12 @@ from atenport._cases.model import Case, Storage, View
 def with_views(case: Case, views: dict[str, View], extra: tuple[Storage, ...] = ()) -> Case:
     """The case with exactly these tensors. Storages are resized to fit, or dropped if unused."""
     storages = case.storages + extra
-    used = list(dict.fromkeys(view.storage for view in views.values()))
-    fitted = tuple(
-        replace(storages[index], size=max(v.end for v in views.values() if v.storage == index))
-        for index in used
-    )
-    renumbered = {name: replace(v, storage=used.index(v.storage)) for name, v in views.items()}
+    sizes: dict[int, int] = {}
+    for view in views.values():
+        sizes[view.storage] = max(sizes.get(view.storage, 0), view.end)
+    fitted = tuple(replace(storages[index], size=size) for index, size in sizes.items())
+    numbers = {index: number for number, index in enumerate(sizes)}
+    renumbered = {name: replace(v, storage=numbers[v.storage]) for name, v in views.items()}
     return replace(case, storages=fitted, tensors=renumbered)
 
 

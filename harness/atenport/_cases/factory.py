@@ -1,6 +1,7 @@
 """Builds the cases of one op, drawing whatever a generator leaves open from a seeded stream."""
 
 import hashlib
+import math
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
@@ -13,8 +14,8 @@ from atenport._cases.model import Case, Fill, Shape, Storage, View
 from atenport._dtypes import Kind
 from atenport._manifest.model import Device, Op
 from atenport._manifest.specs import spec_of
-from atenport._oracle.contract import call_info
-from atenport._schema import Number, Schema
+from atenport._oracle.inputs import call_info
+from atenport._schema import DtypeName, Number, Schema
 from atenport.spec import Invalid
 
 T = TypeVar("T")
@@ -26,7 +27,12 @@ _SCALARS: dict[Kind, tuple[Number, ...]] = {
     Kind.FLOAT: (0.1, -1.7, 2.3),
     Kind.COMPLEX: (0.3 - 1.2j, -1.7 + 0.1j),
 }
-_OTHER_NUMBERS: dict[str, tuple[Number, ...]] = {"float": (0.1, 2.3), "bool": (True, False)}
+_OTHER_NUMBERS: dict[str, tuple[Number, ...]] = {
+    "float": (0.1, 2.3),
+    "bool": (True, False),
+    "ScalarType": (DtypeName("float32"), DtypeName("int64")),
+}
+_MAX_WINDOW = 1 << 23  # The most elements that the reference is given at once.
 
 
 class Factory:
@@ -37,8 +43,11 @@ class Factory:
         self.writers = [schema for schema in self.schemas if schema.written]
         # `operand_dtypes` also has those that the op takes only beside others, or not at all.
         self.operand_dtypes = list(dtypes or _dtypes.DTYPES)
-        self.dtypes = [dtype for dtype in op.dtypes if dtype in self.operand_dtypes]
+        self.dtypes = op.dtypes_among(dtypes)
         self.primary = primary_dtype(self.dtypes)
+        self.auxiliary = dict.fromkeys(self.spec.masks, "bool") | dict.fromkeys(
+            self.spec.indices, "int64"
+        )
         digest = hashlib.sha256(f"{seed} {op.name} {kind}".encode()).digest()
         self._random = random.Random(int.from_bytes(digest))
         self._first_seed = self.below(1 << 30)
@@ -65,7 +74,19 @@ class Factory:
 
     def calls(self, shape: Shape) -> list[dict[str, Any]]:
         shapes = {name: shape for schema in self.schemas for name in schema.inputs}
-        return [shapes | call for call in self.spec.calls(shape)]
+        calls = [shapes | call for call in self.spec.calls(shape)]
+        return calls if math.prod(shape) <= _MAX_WINDOW else list(filter(self._is_checkable, calls))
+
+    def _is_checkable(self, call: Mapping[str, Any]) -> bool:
+        """Whether the result can be cut into pieces that the reference can cover."""
+        [case] = self.make(self.schemas[0], call)
+        info = call_info(self.schemas[0], case)
+        try:
+            shape = self.spec.result(info).shape
+        except Invalid:
+            return False
+        longest = max((shape[dim] for dim in self.spec.cuts(info)), default=1)
+        return math.prod(shape) <= _MAX_WINDOW * longest
 
     def make(
         self,
@@ -90,7 +111,8 @@ class Factory:
             if name in numbers:
                 chosen[name] = numbers[name]
             elif name in call and not isinstance(call[name], tuple):
-                chosen[name] = call[name]
+                is_dtype = parameter.type == "ScalarType" and call[name] is not None
+                chosen[name] = DtypeName(call[name]) if is_dtype else call[name]
             elif parameter.type == "Scalar":
                 chosen[name] = self.pick(self.scalars(dtype))
             elif parameter.default is None:
@@ -103,6 +125,7 @@ class Factory:
             tensors={},
             numbers={name: repr(number) for name, number in chosen.items()},
             poison=1 if self.below(2) else 0,
+            auxiliary=tuple(name for name in schema.inputs if name in self.auxiliary),
         )
 
         # Consecutive seeds give tables of different lengths. Ordinary ones recur, to be cached.
@@ -111,13 +134,15 @@ class Factory:
         def add(name: str, shape: Shape, usual_dtype: str) -> Case:
             strides, offset = layouts.get(name, contiguous)(shape)
             view = View(len(case.storages), shape, strides, offset)
-            storage = Storage(dtypes.get(name, usual_dtype), view.end, seed + view.storage, fill)
+            own_dtype = dtypes.get(name, self.auxiliary.get(name, usual_dtype))
+            own_fill = "ordinary" if name in self.auxiliary else fill
+            storage = Storage(own_dtype, view.end, seed + view.storage, own_fill)
             return replace(
                 case, storages=(*case.storages, storage), tensors=case.tensors | {name: view}
             )
 
         for name in schema.inputs:
-            case = add(name, tuple(call[name]), dtype)
+            case = add(name, () if name in schema.shared else tuple(call[name]), dtype)
         if schema.form == "out":
             try:
                 result = self.spec.result(call_info(schema, case))

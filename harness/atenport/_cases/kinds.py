@@ -6,15 +6,17 @@ spec decides that, and an invalid call checks the kernel's refusal.
 
 import itertools
 from collections.abc import Callable, Iterator
+from typing import get_args
 
 from msgspec.structs import replace
 
 from atenport._cases import layouts
 from atenport._cases.edits import with_storage, with_view
 from atenport._cases.factory import Factory
-from atenport._cases.model import Case, Context, Fill, Shape
+from atenport._cases.lists import lists
+from atenport._cases.model import Case, Context, Fill, IndexFill, Shape
 from atenport._dtypes import DTYPES, Kind
-from atenport._schema import Number, Schema
+from atenport._schema import DtypeName, Number, Schema
 
 Cases = Iterator[Case]
 
@@ -28,6 +30,16 @@ _WIDE_INTEGERS = (2**31 - 1, 2**31, -(2**31) - 1, 2**32, 2**32 + 1, -(2**32), 2*
 
 def _operands(make: Factory) -> list[tuple[Schema, str]]:
     return [(schema, name) for schema in make.schemas for name in schema.tensors]
+
+
+def _shaped_operands(make: Factory) -> list[tuple[Schema, str]]:
+    """Without those that are always 0-dim, and so have no layout."""
+    calls = [call for shape in _SMALL for call in make.calls(shape)]
+    return [
+        (schema, name)
+        for schema, name in _operands(make)
+        if name not in schema.shared and not (calls and all(c.get(name) == () for c in calls))
+    ]
 
 
 def formula(make: Factory) -> Cases:
@@ -60,7 +72,7 @@ def _layouts_of(make: Factory, schema: Schema, name: str) -> Cases:
 
 
 def input_layout(make: Factory) -> Cases:
-    for schema, name in _operands(make):
+    for schema, name in _shaped_operands(make):
         if name != schema.written:
             yield from _layouts_of(make, schema, name)
     for schema in make.schemas:
@@ -77,7 +89,7 @@ def broadcasting(make: Factory) -> Cases:
         call = make.call(shape)
         if call is None or len(schema.inputs) < 2:
             continue
-        for name in schema.inputs:
+        for name in (name for name in schema.inputs if name not in schema.shared):
             full = call[name]
             ones = [(*full[:d], 1, *full[d + 1 :]) for d in range(len(full))]
             for smaller in (*ones, full[1:], full[-1:], (1,) * len(full), ()):
@@ -105,9 +117,14 @@ def aliasing(make: Factory) -> Cases:
         for name, layout in itertools.product(
             schema.inputs, (layouts.contiguous, layouts.transposed, layouts.sliced(0, step=2))
         ):
-            for case in make.make(schema, make.call(shape), layouts={name: layout}):
+            dtype = make.auxiliary.get(
+                name
+            )  # Only a tensor of a mask's own dtype can be that mask.
+            if dtype and dtype not in make.dtypes:
+                continue
+            for case in make.make(schema, make.call(shape), dtype, layouts={name: layout}):
                 view = case.tensors[name]
-                if name == written or view.shape != case.tensors[written].shape:
+                if name == written or view.shape != case.tensors[written].shape or not view.shape:
                     continue
                 yield with_view(case, written, view)
                 yield with_view(case, written, view, offset=view.strides[-1])
@@ -115,17 +132,18 @@ def aliasing(make: Factory) -> Cases:
     for schema in make.schemas:
         for case in make.make(schema, make.call(*_SMALL)):
             for first, second in itertools.combinations(schema.inputs, 2):
-                yield with_view(case, second, case.tensors[first])
+                if not {first, second} & {*make.auxiliary, *schema.shared}:
+                    yield with_view(case, second, case.tensors[first])
 
 
 def wide_offsets(make: Factory) -> Cases:
     """Few elements, far apart. The memory between them is never touched."""
     narrowest = min(make.dtypes, key=lambda dtype: (dtype == "bool", DTYPES[dtype].size))
     usual = make.primary if DTYPES[make.primary].size <= 4 else narrowest
-    for schema, name in _operands(make):
+    for schema, name in _shaped_operands(make):
         call = make.call((3, 4), (4,))
         for limit, dtype, dims in ((2**31, usual, (0, 1, 2)), (2**32, narrowest, (0, -1))):
-            for dim in dims:
+            for dim in dims[: 1 if limit == 2**31 else 0] if name in make.spec.indices else dims:
                 yield from make.make(
                     schema, call, dtype, layouts={name: layouts.reaching(limit, dim)}
                 )
@@ -148,7 +166,7 @@ def tails(make: Factory) -> Cases:
         for schema in make.schemas if size == _LAUNCH_EDGES[-1] else [make.pick(make.schemas)]:
             for shape in _along_each_dim(size):
                 yield from make.make(schema, make.call(shape))
-    for schema, name in _operands(make):
+    for schema, name in _shaped_operands(make):
         layout = make.pick((layouts.transposed, layouts.sliced(-1, margin=1)))
         yield from make.make(schema, make.call((301, 263)), layouts={name: layout})
     # On a GPU, more elements than 65535 blocks of 1024 threads cover.
@@ -197,8 +215,8 @@ def _filled(make: Factory, dtypes: list[str], fill: Fill) -> Cases:
             yield from make.make(schema, make.call(*shapes), dtype, fill=fill)
         stepped = dict.fromkeys(schema.tensors, layouts.sliced(-1, step=2))
         for value in make.scalars(dtype):
-            numbers = dict.fromkeys(schema.of_type("Scalar"), value)
             call = make.call((19, 31))
+            numbers = {name: value for name in schema.of_type("Scalar") if name not in (call or ())}
             yield from make.make(schema, call, dtype, layouts=stepped, numbers=numbers, fill=fill)
 
 
@@ -214,6 +232,13 @@ def specials(make: Factory) -> Cases:
 
 def promotion(make: Factory) -> Cases:
     yield from _promotion_corners(make)
+    for schema in make.schemas:
+        for name, dtype, other in itertools.product(
+            schema.of_type("ScalarType"), make.operand_dtypes, make.operand_dtypes
+        ):
+            if schema.form == "functional" or not make.below(4):
+                numbers = {name: DtypeName(other)}
+                yield from make.make(schema, make.call(*_SMALL), dtype, numbers=numbers)
     for first, second in itertools.permutations(make.operand_dtypes, 2):
         for form in ("functional", make.pick(make.schemas).form):
             schemas = [s for s in make.schemas if s.form == form and len(s.tensors) > 1]
@@ -281,6 +306,8 @@ def lost_checks(make: Factory) -> Cases:
             longer = [(*full[:d], full[d] + 2, *full[d + 1 :]) for d in range(len(full))]
             for misfit in (*longer, full[::-1], (2, *full)):
                 yield from make.make(schema, call | {name: misfit})
+        for name, dtype in itertools.product(make.auxiliary, ("uint8", "int32", "float32")):
+            yield from make.make(schema, call, dtypes={name: dtype})
         if make.device == "cuda" and len(schema.tensors) > 1:
             for name in schema.tensors:
                 for shapes in (call, call | {name: ()}):
@@ -289,7 +316,7 @@ def lost_checks(make: Factory) -> Cases:
 
 
 def alignment(make: Factory) -> Cases:
-    for (schema, name), offset in itertools.product(_operands(make), range(1, 8)):
+    for (schema, name), offset in itertools.product(_shaped_operands(make), range(1, 8)):
         for dtype in (make.primary, make.pick(make.dtypes)):
             call = make.call(make.pick(((256,), (8, 64), (5, 67))), (8, 64))
             yield from make.make(schema, call, dtype, layouts={name: layouts.shifted(offset)})
@@ -311,12 +338,42 @@ def streams(make: Factory) -> Cases:
 
 def lazy_bits(make: Factory) -> Cases:
     for schema, name in _operands(make):
+        if name in make.auxiliary:
+            continue
         for dtype in make.of_kind(Kind.COMPLEX):
             for case in make.make(schema, make.call(*_SMALL), dtype):
                 yield with_view(case, name, conj=True)
         if DTYPES[make.primary].kind >= Kind.FLOAT:
             for case in make.make(schema, make.call(*_SMALL)):
                 yield with_view(case, name, neg=True)
+
+
+def masks(make: Factory) -> Cases:
+    """Kernels take short cuts where a whole vector or warp agrees."""
+    patterns = (
+        ("True",),
+        ("False",),
+        ("True",) * 150 + ("False",) * 161,
+        ("False",) * 96 + ("True",),
+    )
+    for (schema, name), pattern in itertools.product(_operands(make), patterns):
+        for dtype in (make.primary, make.pick(make.dtypes)) if name in make.spec.masks else ():
+            for case in make.make(schema, make.call((9, 131)), dtype):
+                yield with_storage(case, name, values=pattern)
+
+
+def indices(make: Factory) -> Cases:
+    operands = [(schema, name) for schema, name in _operands(make) if name in make.spec.indices]
+    for fill in get_args(IndexFill):
+        # On a GPU an index out of range ends the worker, which takes seconds to replace.
+        is_costly = make.device == "cuda" and fill != "repeated"
+        if not is_costly:
+            chosen = list(itertools.product(operands, (*_SMALL, (300,), (70, 133), (133, 70))))
+        else:
+            chosen = [(make.pick(operands), shape) for shape in ((7,), (70, 133)) if operands]
+        for (schema, name), shape in chosen:
+            for case in make.make(schema, make.call(shape)):
+                yield with_storage(case, name, fill=fill)
 
 
 # Every case also checks that inputs are unchanged, guards are whole and versions rise.
@@ -335,6 +392,9 @@ KINDS: dict[str, Callable[[Factory], Cases]] = {
     "lost-checks": lost_checks,
     "alignment": alignment,
     "lazy-bits": lazy_bits,
+    "masks": masks,
+    "indices": indices,
+    "lists": lists,
     "tails": tails,
     "wide-offsets": wide_offsets,
     "streams": streams,

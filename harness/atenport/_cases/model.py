@@ -5,6 +5,7 @@ Tensors could not stand in for it, since copying one loses its aliasing, offset 
 
 import hashlib
 import math
+from functools import cached_property
 from typing import Annotated, Literal
 
 import msgspec
@@ -15,7 +16,9 @@ from atenport._schema import Number, parse_number
 
 Count = Annotated[int, Meta(ge=0)]
 Shape = tuple[Count, ...]
-Fill = Literal["ordinary", "special", "extreme", "tiny", "close"]
+ValueFill = Literal["ordinary", "special", "extreme", "tiny", "close"]
+IndexFill = Literal["repeated", "negative", "above", "below", "far"]
+Fill = Literal[ValueFill, IndexFill]
 Context = Literal["plain", "side-stream", "graph", "other-gpu"]
 
 # All bits set is NaN or -1. The other is an ordinary number, for faults that NaN would hide.
@@ -88,7 +91,12 @@ def _leave_no_gap(fastest_first: list[tuple[int, int]]) -> bool:
     return True
 
 
-class Case(Record, frozen=True):
+def parameter_of(name: str) -> str:
+    """`self` for `self[3]`, the name of a member of a list."""
+    return name.partition("[")[0]
+
+
+class Case(Record, frozen=True, dict=True):
     op: str
     overload: str
     kind: str
@@ -97,6 +105,7 @@ class Case(Record, frozen=True):
     numbers: dict[str, str] = {}  # An argument that is absent takes its default.
     poison: Literal[0, 1] = 0
     context: Context = "plain"
+    auxiliary: tuple[str, ...] = ()  # Masks and indices, whose dtypes are not the call's.
 
     def __post_init__(self) -> None:
         for name, view in self.tensors.items():
@@ -114,11 +123,19 @@ class Case(Record, frozen=True):
 
     @property
     def dtypes(self) -> set[str]:
-        return {self.storage(name).dtype for name in self.tensors}
+        return {self.storage(name).dtype for name in self.tensors if name not in self.auxiliary}
 
-    @property
+    @cached_property
+    def users(self) -> dict[int, list[str]]:
+        """The tensors in each storage."""
+        users: dict[int, list[str]] = {index: [] for index in range(len(self.storages))}
+        for name, view in self.tensors.items():
+            users[view.storage].append(name)
+        return users
+
+    @cached_property
     def numel(self) -> int:
-        return max(view.numel for view in self.tensors.values())
+        return max((view.numel for view in self.tensors.values()), default=0)
 
     @property
     def is_chunked(self) -> bool:

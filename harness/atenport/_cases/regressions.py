@@ -5,10 +5,12 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from atenport._cases.members import lengths_of
 from atenport._cases.model import Case
 from atenport._errors import UsageError
 from atenport._files import read_json, write_json
 from atenport._manifest.model import Op
+from atenport._schema import DtypeName
 
 FORMAT = "atenport-case/1"
 _NUMBER_TYPES: dict[str, tuple[type, ...]] = {
@@ -16,6 +18,7 @@ _NUMBER_TYPES: dict[str, tuple[type, ...]] = {
     "int": (int,),
     "float": (int, float),
     "Scalar": (int, float, complex),
+    "ScalarType": (DtypeName,),
 }
 
 
@@ -45,14 +48,25 @@ def require_fits_schema(op: Op, case: Case, source: Path) -> None:
     schema = op.schemas.get(case.overload)
     if schema is None:
         raise UsageError(f"{source}: {op.name} has no overload {case.overload!r}.")
-    numbers = {p.name: p.default for p in schema.parameters if p.type != "Tensor"}
-    required = {name for name, default in numbers.items() if default is None}
-    given = set(case.numbers)
-    if set(case.tensors) != set(schema.tensors) or not required <= given <= set(numbers):
+    lengths = lengths_of(op, case)
+    parameters = {
+        name: parameter
+        for parameter in schema.parameters
+        for name in (
+            [f"{parameter.name}[{index}]" for index in range(lengths[parameter.name])]
+            if parameter.is_list
+            else [parameter.name]
+        )
+    }
+    tensors = {name for name, parameter in parameters.items() if parameter.type == "Tensor"}
+    required = {name for name, parameter in parameters.items() if parameter.default is None}
+    if set(case.tensors) != tensors or not (
+        required - tensors <= set(case.numbers) <= parameters.keys() - tensors
+        and set(case.auxiliary) <= tensors
+    ):
         raise UsageError(f"{source}: the case's arguments do not fit {schema.text}.")
-    for parameter in schema.parameters:
-        if parameter.name in given:
-            number = case.arguments[parameter.name]
-            fits = isinstance(number, _NUMBER_TYPES[parameter.type])
-            if not (fits or (number is None and parameter.optional)):
-                raise UsageError(f"{source}: {parameter.name} cannot be {number}.")
+    for name, number in case.arguments.items():
+        parameter = parameters[name]
+        fits = isinstance(number, _NUMBER_TYPES[parameter.type])
+        if not (fits or (number is None and parameter.optional)):
+            raise UsageError(f"{source}: {name} cannot be {number}.")

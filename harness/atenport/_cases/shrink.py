@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from atenport._cases import layouts, values
 from atenport._cases.edits import with_storage, with_view, with_views
+from atenport._cases.members import is_joined, keeping, lengths_of
 from atenport._cases.model import Case, Shape, View
 from atenport._cases.traits import traits_of
 from atenport._manifest.model import Op
@@ -27,7 +28,7 @@ def shrink(
     improved = True
     while improved:
         improved = False
-        for edits in (_plainer, _smaller, _relaid, _rounder):
+        for edits in (_shorter, _plainer, _smaller, _relaid, _rounder):
             while simpler := _first_that_fails(
                 op, case, dtype, edits(op, case, dtype), fails, go_on, tried
             ):
@@ -61,6 +62,7 @@ def complexity(op: Op, case: Case, dtype: str) -> tuple[float, ...]:
     views = case.tensors.values()
     return (
         len(traits_of(op, case)),
+        len(case.tensors) if is_joined(op, case) else 0,
         op.schemas[case.overload].form != "functional",
         sum(storage.dtype != dtype for storage in case.storages),
         sum(view.numel + sum(view.shape) + len(view.shape) for view in views),
@@ -68,17 +70,29 @@ def complexity(op: Op, case: Case, dtype: str) -> tuple[float, ...]:
         sum(view.end + sum(view.strides) for view in views),
         sum(storage.fill != "ordinary" for storage in case.storages),
         sum(map(len, case.numbers.values())),
-        sum(abs(number or 0) for number in case.arguments.values()),
+        sum(abs(n) for n in case.arguments.values() if isinstance(n, int | float | complex)),
     )
+
+
+def _shorter(op: Op, case: Case, dtype: str) -> Iterator[Case]:
+    """Drops runs of a list's members, long ones first."""
+    count = max(lengths_of(op, case).values(), default=0)
+    for shift in range(1, count.bit_length()):
+        run = count >> shift
+        for start in range(0, count, run)[-8:]:
+            yield keeping(op, case, [i for i in range(count) if not start <= i < start + run])
 
 
 def _plainer(op: Op, case: Case, dtype: str) -> Iterator[Case]:
     schema = op.schemas[case.overload]
     yield replace(case, context="plain")
     if functional := op.functional(schema):
-        inputs = {name: case.tensors[name] for name in schema.inputs}
+        inputs = {name: view for name, view in case.tensors.items() if name != "out"}
         yield replace(with_views(case, inputs), overload=functional.name)
-    retyped = tuple(replace(storage, dtype=dtype) for storage in case.storages)
+    fixed = {case.tensors[name].storage for name in case.auxiliary}
+    retyped = tuple(
+        s if i in fixed else replace(s, dtype=dtype) for i, s in enumerate(case.storages)
+    )
     if not any(view.conj for view in case.tensors.values()):
         real = {name: "2" if "j" in text else text for name, text in case.numbers.items()}
         yield replace(case, storages=retyped, numbers=real)
@@ -91,13 +105,13 @@ def _plainer(op: Op, case: Case, dtype: str) -> Iterator[Case]:
         yield with_view(case, name, conj=False, neg=False)
     for parameter in schema.parameters:
         if parameter.default is not None and parameter.name not in case.numbers:
-            for text in (parameter.default, "0", "1"):
+            for text in (parameter.default, "0", "1")[: 1 if parameter.type == "ScalarType" else 3]:
                 yield replace(case, numbers=case.numbers | {parameter.name: text})
 
 
 def _smaller(op: Op, case: Case, dtype: str) -> Iterator[Case]:
     """Cuts or drops one dim, counted from the last, in every tensor that has it."""
-    rank = max(len(view.shape) for view in case.tensors.values())
+    rank = max((len(view.shape) for view in case.tensors.values()), default=0)
     for dim in range(-rank, 0):
         size = max(view.shape[dim] for view in case.tensors.values() if len(view.shape) >= -dim)
         if size == 1:
@@ -168,7 +182,9 @@ def _relaid(op: Op, case: Case, dtype: str) -> Iterator[Case]:
     for name, view in case.tensors.items():
         everything = _moved(everything, name, view.shape, *layouts.contiguous(view.shape))
     yield everything
-    largest = max((view.shape for view in case.tensors.values()), key=lambda s: (len(s), sum(s)))
+    largest = max(
+        (view.shape for view in case.tensors.values()), key=lambda s: (len(s), sum(s)), default=()
+    )
     for name, view in case.tensors.items():
         yield _moved(case, name, largest, *layouts.contiguous(largest))
         choices = (layouts.contiguous(view.shape)[0], _tight(view), _tight(view, 2), view.strides)
@@ -178,6 +194,9 @@ def _relaid(op: Op, case: Case, dtype: str) -> Iterator[Case]:
 
 def _rounder(op: Op, case: Case, dtype: str) -> Iterator[Case]:
     for name, number in case.arguments.items():
+        if name in op.schemas[case.overload].of_type("ScalarType"):
+            yield replace(case, numbers=case.numbers | {name: "None"})
+            continue
         halved = [number // 2] if type(number) is int else []
         for simpler in (0, 1, 2, *halved):
             yield replace(case, numbers=case.numbers | {name: repr(simpler)})

@@ -5,13 +5,16 @@ so they also group findings by cause, and suggest the kind of fault.
 """
 
 from collections.abc import Iterator
+from typing import get_args
 
 from atenport import _dtypes
 from atenport._cases.layouts import contiguous
-from atenport._cases.model import Case, View
+from atenport._cases.members import is_joined
+from atenport._cases.model import Case, IndexFill, View
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
-from atenport._oracle.contract import call_info, contract_of
+from atenport._oracle.contract import Contract, contract_of, parts_of
+from atenport._oracle.inputs import call_info
 from atenport.spec import TensorInfo
 
 # Each with the kind of fault that it suggests, the most telling first.
@@ -20,6 +23,12 @@ FAULT_OF_TRAIT = {
     "graph": "stream: the call cannot be captured in a CUDA graph",
     "other-gpu": "device: there is no device guard",
     "invalid": "lost check",
+    "repeated-member": "lists: a tensor occurs twice",
+    "mixed-devices": "lists: members are on different devices",
+    "mixed-list": "lists: members have different dtypes",
+    "long-list": "lists: more members than one launch holds",
+    "repeated-indices": "index: one occurs twice",
+    "negative-indices": "index: negative values",
     "cpu-operand": "device: a 0-dim CPU operand is mishandled",
     "lazy-bits": "metadata: the conjugate or negative bit is ignored",
     "huge": "32-bit index: the element count overflows",
@@ -42,6 +51,8 @@ FAULT_OF_TRAIT = {
     "broadcast": "input layout: broadcasting",
     "strided-input": "input layout",
     "offset": "alignment or storage offset",
+    "dtype-argument": "promotion",
+    "several-members": "lists: a member other than the first",
     "default-argument": "formula: a default argument",
     "many-elements": "launch limit, tail or carry",
     "batched": "batch dims",
@@ -54,6 +65,7 @@ def known_traits(op: Op) -> set[str]:
     return {
         *FAULT_OF_TRAIT,
         *aliases,
+        *(f"{fill}-indices" for fill in get_args(IndexFill)),
         "scalar-operand",
         "widens-bfloat16",
         *spec_of(op).trait_names,
@@ -61,8 +73,28 @@ def known_traits(op: Op) -> set[str]:
 
 
 def traits_of(op: Op, case: Case) -> frozenset[str]:
-    own = spec_of(op).traits(call_info(op.schemas[case.overload], case))
-    return frozenset((*_general_traits(op, case), *own))
+    contract = contract_of(op, case)
+    traits = set(_list_traits(contract) if is_joined(op, case) else ())
+    for member, its_contract in parts_of(op, case, contract):
+        traits.update(spec_of(op).traits(call_info(op.schemas[case.overload], member.case)))
+        traits.update(_general_traits(op, member.case, its_contract))
+    return frozenset(traits)
+
+
+def _list_traits(contract: Contract) -> Iterator[str]:
+    members = [member.case for member, _ in contract.members]
+    yield from (
+        trait
+        for trait, holds in {
+            "invalid": contract.refusal is not None,
+            "several-members": len(members) > 1,
+            "long-list": len(members) > 64,
+            "mixed-list": len({frozenset(member.dtypes) for member in members}) > 1,
+            "mixed-devices": len({each.on_cpu for _, each in contract.members}) > 1,
+            "repeated-member": contract.is_sequential,
+        }.items()
+        if holds
+    )
 
 
 def _is_strided(view: View) -> bool:
@@ -77,21 +109,26 @@ def _widens_bfloat16(case: Case, inputs: tuple[str, ...], result: TensorInfo | N
     return dtype == "bfloat16" and result is not None and result.dtype == "complex64"
 
 
-def _general_traits(op: Op, case: Case) -> Iterator[str]:
+def _general_traits(op: Op, case: Case, contract: Contract) -> Iterator[str]:
     schema = op.schemas[case.overload]
-    contract = contract_of(op, case)
+    storages = [case.storage(name) for name in case.tensors]
+    operands = tuple(name for name in schema.inputs if name not in case.auxiliary)
     views = list(case.tensors.values())
     inputs = [case.tensors[name] for name in schema.inputs]
     read_only = [case.tensors[name] for name in schema.inputs if name != schema.written]
     written = case.tensors.get(schema.written or "")
-    numbers = {name: value for name, value in case.arguments.items() if value is not None}
+    numbers = {
+        name: value
+        for name, value in case.arguments.items()
+        if isinstance(value, int | float | complex)
+    }
     scalars = [numbers[name] for name in schema.of_type("Scalar") if name in numbers]
-    highest = max(_dtypes.kind(case.storage(name).dtype) for name in schema.inputs)
+    highest = max(_dtypes.kind(case.storage(name).dtype) for name in operands)
     yield from (
         trait
         for trait, holds in {
             "invalid": contract.refusal is not None,
-            "cpu-operand": any(storage.on_cpu for storage in case.storages),
+            "cpu-operand": any(storage.on_cpu for storage in storages),
             "lazy-bits": any(view.conj or view.neg for view in views),
             "huge": case.numel >= 2**31,
             "wide-offsets": any(view.end >= 2**31 for view in views),
@@ -105,10 +142,14 @@ def _general_traits(op: Op, case: Case) -> Iterator[str]:
             "mixed-dtypes": len(case.dtypes) > 1,
             "scalar-promotes": any(_dtypes.kind(_dtypes.of_number(v)) > highest for v in scalars),
             "scalar-operand": any(len(s.inputs) > len(inputs) for s in op.schemas.values()),
-            "widens-bfloat16": _widens_bfloat16(case, schema.inputs, contract.result),
+            "widens-bfloat16": _widens_bfloat16(case, operands, contract.result),
+            "dtype-argument": any(isinstance(v, str) for v in case.arguments.values()),
             "strided-output": written and _is_strided(written),
             "expanded-input": any(view.is_expanded for view in read_only),
-            "broadcast": len({view.shape for view in inputs}) > 1,
+            "broadcast": len(
+                {case.tensors[n].shape for n in schema.inputs if n not in schema.shared}
+            )
+            > 1,
             "strided-input": any(map(_is_strided, read_only)),
             "offset": any(view.offset for view in views),
             "default-argument": len(case.numbers) + len(views) < len(schema.parameters),
@@ -118,6 +159,7 @@ def _general_traits(op: Op, case: Case) -> Iterator[str]:
         if holds
     )
     yield from (f"writes-{name}" for name in contract.aliases)
-    yield from (f"{s.fill}-values" for s in case.storages if s.fill != "ordinary")
+    for fill in {storage.fill for storage in storages} - {"ordinary"}:
+        yield f"{fill}-indices" if fill in get_args(IndexFill) else f"{fill}-values"
     if case.context != "plain":
         yield case.context

@@ -1,5 +1,6 @@
 """What op.yaml holds. docs/reference.md describes each key."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -58,6 +59,10 @@ class Benchmark(Entry, frozen=True):
     dtypes: tuple[str, ...] = ()
     layouts: dict[str, str] = {}
     args: dict[str, str] = {}
+    shapes: dict[str, Sizes | dict[Device, Sizes]] = {}  # Of tensors that do not have `shape`.
+    overload: str | None = None
+    count: Annotated[int, Meta(ge=1, le=100_000)] = 1  # The length of each list.
+    list_dtypes: tuple[str, ...] = ()  # Those that take turns with the row's own along a list.
 
 
 class Manifest(Entry, frozen=True):
@@ -100,7 +105,13 @@ class Op:
         schemas = self.schemas.values()
         return {each.name for schema in schemas for each in schema.parameters if each.keyword_only}
 
+    def dtypes_among(self, wanted: Sequence[str]) -> list[str]:
+        """All of them if none is named."""
+        return [dtype for dtype in self.dtypes if dtype in (wanted or self.dtypes)]
+
     def functional(self, schema: Schema) -> Schema | None:
         """The functional overload with the same inputs."""
         others = self.schemas.values()
-        return next((s for s in others if s.written is None and s.inputs == schema.inputs), None)
+        return next(
+            (s for s in others if s.written is None and s.signature == schema.signature), None
+        )

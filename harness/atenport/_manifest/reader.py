@@ -147,6 +147,11 @@ class _Reader:
         }
         self.known((*place, "layouts"), entry.layouts, tensors, "tensor")
         self.known((*place, "layouts"), entry.layouts.values(), BENCHMARK_LAYOUTS, "layout")
+        self.known((*place, "shapes"), entry.shapes, tensors, "tensor")
+        if entry.overload is not None:
+            names = dict.fromkeys(schema.overload for schema in overloads)
+            self.known(place, [entry.overload], names, "overload")
+        list_dtypes = self.parsed((*place, "list_dtypes"), _dtypes.canonical, entry.list_dtypes)
         self.known((*place, "args"), entry.args, numbers, "parameter")
         self.parsed((*place, "args"), parse_number, entry.args.values())
-        return replace(entry, dtypes=self.dtypes(place, entry.dtypes))
+        return replace(entry, dtypes=self.dtypes(place, entry.dtypes), list_dtypes=list_dtypes)

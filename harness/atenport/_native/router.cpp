@@ -3,7 +3,14 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
+#include <algorithm>
+
 namespace {
+
+bool is_on_gpu(const c10::IValue& value) {
+  if (!value.isTensorList()) return value.isTensor() && value.toTensor().device().is_cuda();
+  return std::any_of(value.toListRef().begin(), value.toListRef().end(), is_on_gpu);
+}
 
 class Router final : public c10::OperatorKernel {
  public:
@@ -11,7 +18,7 @@ class Router final : public c10::OperatorKernel {
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
     for (const c10::IValue& value : torch::jit::last(*stack, op.schema().arguments().size())) {
-      if (value.isTensor() && value.toTensor().device().is_cuda()) return cuda_.callBoxed(stack);
+      if (is_on_gpu(value)) return cuda_.callBoxed(stack);
     }
     cpu_.callBoxed(stack);
   }

@@ -1,13 +1,18 @@
-"""What ATen's contract asks of a call, from its shapes, dtypes and devices alone."""
+"""What ATen's contract asks of a call, from its shapes, dtypes and devices."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from atenport import _dtypes
-from atenport._cases.model import Case
+from atenport._cases.members import Member, is_joined, lengths_of, members_of
+from atenport._cases.model import Case, View
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
-from atenport._schema import Schema, parse_number
-from atenport.spec import Call, Invalid, Spec, TensorInfo
+from atenport._oracle.inputs import call_info, input_values
+from atenport._schema import Schema
+from atenport.spec import Invalid, Spec, TensorInfo, Undefined
+
+_OVERLAP = "strided views overlap"
 
 
 @dataclass(frozen=True)
@@ -17,35 +22,84 @@ class Contract:
     aliases: tuple[str, ...] = ()  # The other inputs that share the written tensor's storage.
     resizes: bool = False
     may_refuse: bool = False
-    undefined: bool = False
-
-
-def call_info(schema: Schema, case: Case) -> Call:
-    defaults = {p.name: parse_number(p.default) for p in schema.parameters if p.default is not None}
-    tensors = {n: TensorInfo(case.tensors[n].shape, case.storage(n).dtype) for n in schema.inputs}
-    return Call(**defaults | case.arguments | tensors)
+    undefined: str = ""  # Why there is no one right result.
+    on_cpu: bool = False  # A member of a list that lies on the CPU in a run on a GPU.
+    # Of a call on lists, which has no `result` of its own.
+    members: tuple[tuple[Member, "Contract"], ...] = ()
+    is_sequential: bool = False  # A member uses a tensor that another writes.
 
 
 def contract_of(op: Op, case: Case) -> Contract:
+    return _of_lists(op, case) if is_joined(op, case) else _of_single(op, case)
+
+
+def parts_of(op: Op, case: Case, contract: Contract) -> tuple[tuple[Member, Contract], ...]:
+    """The single calls that make up the case, with their contracts."""
+    return contract.members if is_joined(op, case) else ((members_of(op, case)[0], contract),)
+
+
+def _of_lists(op: Op, case: Case) -> Contract:
+    schema, lengths = op.schemas[case.overload], set(lengths_of(op, case).values())
+    if len(lengths) > 1 or lengths == {0}:
+        return Contract(Invalid("the lists are empty, or differ in length"))
+    for name in schema.shared:
+        shape = tuple(lengths) if name in spec_of(op).one_per_member else ()
+        if case.tensors[name].shape != shape:
+            return Contract(Invalid(f"{name} must have the shape {shape}"))
+    members = tuple((member, _of_single(op, member.case)) for member in members_of(op, case))
+    contracts = [contract for _, contract in members]
+    repeats, overlaps = _sharing([member.case for member, _ in members], schema.written)
+    return Contract(
+        refusal=next((contract.refusal for contract in contracts if contract.refusal), None),
+        may_refuse=any(contract.may_refuse for contract in contracts),
+        undefined=max(_OVERLAP * overlaps, *(contract.undefined for contract in contracts)),
+        members=members,
+        is_sequential=repeats,
+    )
+
+
+def _sharing(members: list[Case], written: str | None) -> tuple[bool, bool]:
+    """Whether a written tensor is also one of another member's, and whether it overlaps one."""
+    uses: list[tuple[View, int, bool]] = [
+        (view, index, name == written)
+        for index, member in enumerate(members if written else ())
+        for name, view in member.tensors.items()
+        if view.numel
+    ]
+    uses.sort(key=lambda use: (use[0].storage, use[0].offset))
+    repeats = overlaps = False
+    earlier: set[tuple[View, int, bool]] = set()
+    for view, index, writes in uses:
+        earlier = {u for u in earlier if u[0].storage == view.storage and u[0].end > view.offset}
+        for other, other_index, other_writes in earlier:
+            if other_index != index and (writes or other_writes):
+                repeats, overlaps = repeats or other == view, overlaps or other != view
+        # A shared tensor is in every member, and two uses say as much as thousands.
+        if sum(use[::2] == (view, writes) for use in earlier) < 2:
+            earlier.add((view, index, writes))
+    return repeats, overlaps
+
+
+def _of_single(op: Op, case: Case) -> Contract:
     spec, schema = spec_of(op), op.schemas[case.overload]
+    on_cpu = bool(schema.lists) and case.storage(schema.lists[0]).on_cpu
+    undefined = ""
     try:
         _check_devices(spec, schema, case)
-        result = spec.result(call_info(schema, case))
+        info = call_info(schema, case)
+        result = spec.result(info)
         if result.dtype not in (*op.dtypes, "complex32"):
             raise Invalid(f"{op.name} does not take {result.dtype}")
-        if schema.written is None:
-            return Contract(result=result)
-        view, dtype = case.tensors[schema.written], case.storage(schema.written).dtype
-        castable = spec.casts_output and _dtypes.kind(result.dtype) <= _dtypes.kind(dtype)
-        if dtype != result.dtype and not castable:
-            raise Invalid(f"a result of {result.dtype} cannot be written to {dtype}")
-        resizes = view.shape != result.shape
-        if resizes and view in (case.tensors[name] for name in schema.inputs):
-            raise Invalid(
-                f"a result of shape {result.shape} cannot replace an input of {view.shape}"
-            )
+        resizes = _check_written(spec, schema, case, result)
+        if not case.is_chunked:
+            spec.check_values(info, partial(input_values, op, case))
     except Invalid as refusal:
-        return Contract(refusal)
+        return Contract(refusal, on_cpu=on_cpu)
+    except Undefined as reason:
+        undefined = str(reason)
+    if schema.written is None:
+        return Contract(result=result, undefined=undefined, on_cpu=on_cpu)
+    view = case.tensors[schema.written]
     aliases = tuple(
         name
         for name in schema.inputs
@@ -58,13 +112,30 @@ def contract_of(op: Op, case: Case) -> Contract:
         resizes=resizes,
         # Resizing an output that has elements is deprecated.
         may_refuse=bool(aliases) or view.is_expanded or (resizes and view.numel > 0),
-        undefined=any(not (view.is_dense and other.is_dense) for other in others),
+        undefined=undefined or _OVERLAP * any(not (view.is_dense and o.is_dense) for o in others),
+        on_cpu=on_cpu,
     )
+
+
+def _check_written(spec: Spec, schema: Schema, case: Case, result: TensorInfo) -> bool:
+    """Returns whether the written tensor has to be resized."""
+    if schema.written is None:
+        return False
+    view, dtype = case.tensors[schema.written], case.storage(schema.written).dtype
+    castable = spec.casts_output and _dtypes.kind(result.dtype) <= _dtypes.kind(dtype)
+    if dtype != result.dtype and not castable:
+        raise Invalid(f"a result of {result.dtype} cannot be written to {dtype}")
+    resizes = view.shape != result.shape
+    if resizes and view in (case.tensors[name] for name in schema.inputs):
+        raise Invalid(f"a result of shape {result.shape} cannot replace an input of {view.shape}")
+    return resizes
 
 
 def _check_devices(spec: Spec, schema: Schema, case: Case) -> None:
     on_cpu = [name for name in schema.tensors if case.storage(name).on_cpu]
     if on_cpu and all(name in on_cpu for name in schema.inputs):
+        if schema.lists:  # Each member of a list has a device of its own.
+            return
         raise Invalid(
             "the inputs are not on the output's device", binding=bool(case.tensors[on_cpu[0]].shape)
         )

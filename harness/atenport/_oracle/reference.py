@@ -1,7 +1,7 @@
 """The right values of a valid call, and how far from them a right kernel can land."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from atenport import _dtypes
 from atenport._cases import values
-from atenport._cases.model import Case, Shape
+from atenport._cases.model import Case, Shape, View
 from atenport._cases.values import Array
 from atenport._dtypes import DTYPES, Kind
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
-from atenport._oracle.contract import call_info
+from atenport._oracle.inputs import call_info, input_values, lazy_values
 from atenport.spec import Call, TensorInfo
 
 _WIDER = {"float64": "longdouble", "complex128": "clongdouble", "complex64": "complex128"}
@@ -32,30 +32,17 @@ class WrongElement(Struct, frozen=True):
         return f"at {list(self.index)} expected {self.expected}, got {self.actual}"
 
 
-def storage_table(op: Op, case: Case, storage: int) -> Array:
-    table = values.table(case.storages[storage])
-    for name in op.schemas[case.overload].inputs:
-        if case.tensors[name].storage == storage:
-            table = values.cast(spec_of(op).values(name, table), case.storages[storage].dtype)
-    return table
-
-
-def input_values(op: Op, case: Case, name: str) -> Array:
-    view = case.tensors[name]
-    table = storage_table(op, case, view.storage)
-    return values.resolve(table[values.positions(view) % len(table)], view)
-
-
 @dataclass
 class Reference:
     op: Op
     case: Case
     result: TensorInfo
+    written_before: Mapping[View, Array] = field(default_factory=dict)  # By earlier members.
 
     def __post_init__(self) -> None:
         self._spec, self._schema = spec_of(self.op), self.op.schemas[self.case.overload]
         self._info = call_info(self._schema, self.case)
-        self._raw = {name: input_values(self.op, self.case, name) for name in self._schema.inputs}
+        self._raw = {name: self._input(name) for name in self._schema.inputs}
         written = self._schema.written
         self.dtype = self.case.storage(written).dtype if written else self.result.dtype
         # complex32 arises only by promotion. Its parts are halves.
@@ -65,6 +52,18 @@ class Reference:
         ]
         self._computes = _dtypes.compute_type(self.result.dtype.replace("complex32", "complex64"))
         self._rounds = _dtypes.kind(self._computes) >= Kind.FLOAT and not self._spec.selects
+
+    @property
+    def stored(self) -> Array:
+        """The right values, as the written tensor holds them."""
+        with np.errstate(all="ignore"):
+            return values.cast(self._expected, self.dtype)
+
+    def _input(self, name: str) -> Array:
+        if self.case.is_chunked:
+            return lazy_values(self.op, self.case, name, np.asarray)
+        known = self.written_before.get(self.case.tensors[name])
+        return input_values(self.op, self.case, name) if known is None else known
 
     def first_wrong(self, actual: Array) -> WrongElement | None:
         with np.errstate(all="ignore"):
@@ -78,8 +77,12 @@ class Reference:
 
     def _call(self, convert: Callable[[Array], Array]) -> Call:
         numbers = {name: getattr(self._info, name) for name in self._schema.of_type("Scalar")}
-        arrays = self._raw | {n: np.array(v) for n, v in numbers.items() if v is not None}
-        converted = {name: convert(array) for name, array in arrays.items()}
+        converted = {n: convert(np.array(v)) for n, v in numbers.items() if v is not None}
+        for name, array in self._raw.items():
+            is_lazy = self.case.is_chunked
+            converted[name] = (
+                lazy_values(self.op, self.case, name, convert) if is_lazy else convert(array)
+            )
         return Call(**vars(self._info) | converted, info=self._info, raw=Call(**self._raw))
 
     def _shaped(self, array: Array | bool) -> Array:
@@ -102,7 +105,9 @@ class Reference:
     def _bound(self) -> Array:
         call = self._exact_call
         casts = sum(
-            self.case.storage(name).dtype != self.result.dtype for name in self.case.tensors
+            self.case.storage(name).dtype != self.result.dtype
+            for name in self.case.tensors
+            if name not in self.case.auxiliary
         )
         k = self._spec.tolerance + casts / 2
         if _dtypes.kind(self._computes) == Kind.COMPLEX:
@@ -122,6 +127,7 @@ class Reference:
         accepted = self._near(actual, expected, self._bound)
         if accepted.all():
             return accepted
+        accepted = accepted | self._shaped(self._spec.unconstrained(self._exact_call))
         call = self._call(lambda array: values.cast(array, self._computes))
         relative = self._spec.tolerance * max(limits.eps for limits in self._limits)
         for order in map(self._shaped, self._spec.orders(call)):

@@ -64,7 +64,7 @@ class Judge:
         ]
 
     def parties(self, case: Case) -> list[str]:
-        if case.is_chunked or case.context == "graph":
+        if case.is_chunked or case.context == "graph" or self._on_gpu(case) == "asserts":
             return [self.subject]
         if self.subject == CANDIDATE:  # The built-in is only there for notes.
             return (
@@ -77,22 +77,28 @@ class Judge:
         )
         return [self.subject, *legacy, BUILTIN]
 
+    def _on_gpu(self, case: Case) -> str:
+        """What a call that is invalid for its values may do on this device."""
+        refusal = contract_of(self.op, case).refusal if self.device == "cuda" else None
+        return refusal.on_gpu if refusal else "raises"
+
     def judge(self, case: Case, seen: Mapping[str, Observation]) -> Judgement:
         judgement = Judgement([], set(), set())
         deviations = list(self._deviations(case, seen))
         if not deviations:
             return judgement
         contract, traits = contract_of(self.op, case), traits_of(self.op, case)
+        undefined = (
+            str(contract.refusal) if self._on_gpu(case) == "undefined" else contract.undefined
+        )
         for deviation in deviations:
             party, symptom = deviation.party, deviation.problem.symptom
             what = DESCRIPTIONS[symptom]
             if party != self.subject and (names := self._declared(case, traits, deviation, seen)):
                 judgement.declared |= names
-            elif contract.undefined and symptom not in (*FATAL, "out-of-bounds"):
+            elif undefined and symptom not in (*FATAL, "out-of-bounds"):
                 if party == self.subject:
-                    judgement.notes.add(
-                        f"{party} {what} where strided views overlap, which is undefined"
-                    )
+                    judgement.notes.add(f"{party} {what} where {undefined}, which is undefined")
             elif self.subject == CANDIDATE and party == BUILTIN:
                 if deviation.is_relative and symptom.startswith("other-"):
                     judgement.notes.add(f"candidate {what} than the built-in")

@@ -85,7 +85,7 @@ def _check_rows(run: Run, rows: list[Row], only: Case | None) -> None:
 def _check_row(run: Run, row: Row, gpu: int, only: Case | None) -> None:
     op, arguments = run.workspace.op(row.op), run.arguments
     judge = Judge(op, row.device, run.subject, run.machine.torch_series)
-    dtype = primary_dtype([d for d in op.dtypes if d in (arguments.dtypes or op.dtypes)])
+    dtype = primary_dtype(op.dtypes_among(arguments.dtypes))
     start = time.monotonic()
     with run.session(row, gpu) as session:
         session.start()

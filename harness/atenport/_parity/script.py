@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from atenport._build.plan import namespace_of
-from atenport._calling import split_arguments
+from atenport._calling import gathered, split_arguments
 from atenport._cases import values
-from atenport._cases.model import POISONS, Case
+from atenport._cases.members import lengths_of
+from atenport._cases.model import POISONS, Case, View, parameter_of
 from atenport._manifest.model import BUILTIN, CANDIDATE
-from atenport._oracle.contract import contract_of
-from atenport._oracle.reference import WrongElement, storage_table
+from atenport._oracle.contract import contract_of, parts_of
+from atenport._oracle.inputs import storage_table
+from atenport._oracle.reference import WrongElement
 from atenport._parity.deviations import Deviation, Judge
 from atenport._results.model import Arguments
 from atenport._results.text import printable
-from atenport._schema import Schema
 from atenport._symptoms import FATAL
 
 _HELPERS = '''
@@ -121,7 +122,7 @@ def _kernel(judge: Judge, arguments: Arguments, case: Case, party: str) -> Itera
             yield f"sys.path.append({str(Path.cwd())!r})"
             yield f"kernel = importlib.import_module({source!r}).{first}{dot}{rest}"
     elif party == BUILTIN:
-        yield f"kernel = torch.ops.aten.{schema.attribute}"
+        yield f"kernel = torch.ops.aten.{'_' * bool(schema.lists)}{schema.attribute}"
     else:
         yield f"import atenport\natenport.load({arguments.workspace!r}, [{judge.op.name!r}])"
         yield f"kernel = torch.ops.{namespace_of(party)}.{schema.attribute}"
@@ -133,8 +134,12 @@ def _tensors(judge: Judge, case: Case) -> Iterator[str]:
         device = "cpu" if storage.on_cpu else judge.device
         made = f"storage({storage.size}, torch.{storage.dtype}, {device!r})"
         yield f"flat{index}, memory{index} = {made}"
+    for name, length in lengths_of(judge.op, case).items():
+        if name in schema.tensors:
+            yield f"{name} = [None] * {length}"
+    firsts: dict[View, str] = {}
     for name, view in case.tensors.items():
-        twin = next(other for other, same in case.tensors.items() if same == view)
+        twin = firsts.setdefault(view, name)
         if twin != name:
             yield f"{name} = {twin}"
             continue
@@ -142,7 +147,7 @@ def _tensors(judge: Judge, case: Case) -> Iterator[str]:
         if name == "out" and contract_of(judge.op, case).resizes:
             flat += ".clone()"
         line = f"{name} = view({flat}, {view.shape}, {view.strides}, {view.offset}"
-        if name in schema.inputs and view.numel:
+        if name != "out" and view.numel:
             table = storage_table(judge.op, case, view.storage)[: view.end]
             line += f", [{', '.join(map(_literal, table))}]"
         line += ")" + ".conj()" * view.conj + "._neg_view()" * view.neg
@@ -161,7 +166,9 @@ def _call(judge: Judge, case: Case, deviation: Deviation, party: str) -> Iterato
     schema, contract = judge.op.schemas[case.overload], contract_of(judge.op, case)
     symptom = "" if deviation.is_relative else deviation.problem.symptom
     by_name = judge.op.keyword_only if party == CANDIDATE else ()
-    texts = {name: name for name in case.tensors} | case.numbers
+    numbers = gathered(schema, case.numbers).items()
+    texts = {name: f"[{', '.join(n)}]" if isinstance(n, list) else n for name, n in numbers}
+    texts |= {name: name for name in schema.tensors}
     positional, named = split_arguments(schema, texts, by_name)
     listed = ", ".join([*positional, *(f"{name}={text}" for name, text in named.items())])
     call = "\n".join(_in_context(case, f"result = kernel({listed})"))
@@ -183,18 +190,22 @@ def _assertions(
 ) -> tuple[str, str]:
     """The code before the call, and the code after it."""
     schema, problem = judge.op.schemas[case.overload], deviation.problem
-    written, expected = schema.written, contract_of(judge.op, case).result
+    parts = parts_of(judge.op, case, contract_of(judge.op, case))
+    expected = parts[problem.member][1].result if parts else None
+    member = f"[{problem.member}]" if schema.lists else ""
+    written = schema.written and schema.written + member
+    result = written if written and member else f"result{member}"
     match "" if deviation.is_relative else problem.symptom:
         case "":
-            return "", "print(result, result.stride())"
+            return "", f"print({result}, {result}.stride())"
         case "accepts":
             return "", "raise AssertionError('the call was accepted')"
         case "wrong-values" if problem.element:
-            return "", _compare(written or "result", problem.element)
+            return "", _compare(written or result, problem.element)
         case "wrong-dtype" | "wrong-shape" if expected:
             dtype = case.storage(written).dtype if written else expected.dtype
             return "", (
-                "found = tuple(result.shape), result.dtype, result.device.type\n"
+                f"found = tuple({result}.shape), {result}.dtype, {result}.device.type\n"
                 f"assert found == ({expected.shape}, torch.{dtype}, {judge.device!r}), found"
             )
         case "out-of-bounds" if "fresh tensor" in problem.detail:
@@ -204,7 +215,7 @@ def _assertions(
                 f"assert all(guard.eq({poison}).all() for guard in list(guards)), 'an overrun'",
             )
         case "out-of-bounds" | "changes-input":
-            return _unchanged(case, written)
+            return _unchanged(case, schema.written)
         case "writes-then-refuses":
             return _unchanged(case, None)
         case "stale-version":
@@ -215,10 +226,10 @@ def _assertions(
             kept = "" if resizes else " == before"
             return (
                 "" if resizes else f"before = {place}",
-                f"assert (result.data_ptr(), result.stride()) == ({place}){kept}",
+                f"assert ({result}.data_ptr(), {result}.stride()) == ({place}){kept}",
             )
         case "returns-input":
-            return "", _shares_no_storage(schema)
+            return "", _shares_no_storage(case, result)
         case "hang":
             return (
                 f"faulthandler.dump_traceback_later({arguments.timeout:g}, exit=True)",
@@ -248,21 +259,21 @@ def _unchanged(case: Case, written: str | None) -> tuple[str, str]:
     after = "assert all(map(torch.equal, memories, before)), 'memory changed that should not have'"
     if written is None:
         return before, after
-    view = case.tensors[written]  # copy_ refuses the repeats of an expanded tensor.
-    shape = tuple(
-        min(size, 1) if step == 0 else size
-        for size, step in zip(view.shape, view.strides, strict=True)
-    )
-    target = f"flat{view.storage}.as_strided({shape}, {view.strides}, {view.offset})"
+    targets = []
+    for view in (view for name, view in case.tensors.items() if parameter_of(name) == written):
+        # copy_ refuses the repeats of an expanded tensor.
+        dims = zip(view.shape, view.strides, strict=True)
+        shape = tuple(min(size, 1) if step == 0 else size for size, step in dims)
+        targets.append(f"flat{view.storage}.as_strided({shape}, {view.strides}, {view.offset})")
     return (
-        f"{before}\ntarget = {target}\noriginal = target.clone()",
-        f"target.copy_(original)\n{after}",
+        f"{before}\ntargets = [{', '.join(targets)}]\noriginals = [t.clone() for t in targets]",
+        f"for target, original in zip(targets, originals):\n    target.copy_(original)\n{after}",
     )
 
 
-def _shares_no_storage(schema: Schema) -> str:
-    addresses = ", ".join(f"{name}.untyped_storage().data_ptr()" for name in schema.inputs)
-    return f"assert result.untyped_storage().data_ptr() not in [{addresses}]"
+def _shares_no_storage(case: Case, result: str) -> str:
+    addresses = ", ".join(f"{name}.untyped_storage().data_ptr()" for name in case.tensors)
+    return f"assert {result}.untyped_storage().data_ptr() not in [{addresses}]"
 
 
 def _memories(case: Case) -> str:
@@ -279,8 +290,11 @@ def _in_context(case: Case, call: str) -> Iterator[str]:
         # The first call loads the kernel, and its right answer must not be left for the second.
         yield "stream = torch.cuda.Stream()\ntorch.cuda.synchronize()"
         yield f"with torch.cuda.stream(stream):\n    {call}\n    torch.cuda.synchronize()"
-        yield "    for memory in (*memories, result):\n        memory.untyped_storage().fill_(255)"
-        yield "    del result, memory\ntorch.cuda.synchronize()"
+        yield "    results = result if isinstance(result, (list, tuple)) else [result]"
+        yield "    for memory in (*memories, *results):"
+        yield "        if memory is not None and memory.is_cuda:"
+        yield "            memory.untyped_storage().fill_(255)"
+        yield "    del result, results, memory\ntorch.cuda.synchronize()"
         write = "for memory, content in zip(memories, contents):\n    memory.copy_(content)"
         if case.context == "graph":
             yield f"graph = torch.cuda.CUDAGraph()\nwith torch.cuda.graph(graph):\n    {call}"

@@ -6,7 +6,7 @@ judges the place where the two differ most.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,10 @@ import torch
 from msgspec.structs import replace
 
 from atenport._cases.model import Case
-from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
-from atenport._oracle.contract import call_info
+from atenport._oracle.inputs import call_info
 from atenport._oracle.reference import Reference, WrongElement
+from atenport._worker.parties import Parties
 from atenport._worker.tensors import to_numpy
 from atenport.spec import Box, TensorInfo
 
@@ -26,23 +26,35 @@ _CHUNK = {"cpu": 1 << 22, "cuda": 1 << 26}
 
 
 class Chunks:
-    def __init__(self, op: Op, case: Case, expected: TensorInfo, result: torch.Tensor) -> None:
-        self.op, self.case, self.expected, self.result = op, case, expected, result
-        self.schema = op.schemas[case.overload]
-        self.dim = int(np.argmax(expected.shape))
-        self.length = expected.shape[self.dim]
-        self.slice_numel = math.prod(expected.shape) // self.length
+    def __init__(
+        self, parties: Parties, case: Case, expected: TensorInfo, result: torch.Tensor
+    ) -> None:
+        self.parties, self.case, self.expected, self.result = parties, case, expected, result
+        self.op = parties.op
+        self.schema = self.op.schemas[case.overload]
+        cuts = spec_of(self.op).cuts(call_info(self.schema, case))
+        self.dim = max(cuts, key=lambda dim: expected.shape[dim], default=-1)
+        self.length = expected.shape[self.dim] if self.dim >= 0 else 1
+        self.slice_numel = math.prod(expected.shape) // max(self.length, 1)
 
-    def first_wrong(
-        self, inputs: Mapping[str, torch.Tensor], small_call: Callable[[dict[str, Any]], Any] | None
-    ) -> WrongElement | None:
-        """`inputs` are the input tensors as they were before the call."""
-        suspects = self._disagreements(inputs, small_call) if small_call else iter(())
-        for places in (self._landmarks(), suspects):
+    def first_wrong(self, inputs: Mapping[str, torch.Tensor], party: str) -> WrongElement | None:
+        """`inputs` are the tensors as they were before the call. `party` makes the small calls."""
+        if self.dim < 0 or self.case.numel <= _WINDOW:
+            return Reference(self.op, self.case, self.expected).first_wrong(to_numpy(self.result))
+        for places in (self._landmarks(), self._disagreements(inputs, party)):
             for place in places:
                 if wrong := self._judge_window(place):
                     return wrong
         return None
+
+    def _small_call(self, party: str, arguments: dict[str, Any]) -> Any:
+        functional = self.op.functional(self.schema)
+        call = functional and self.parties.bind(party, functional, arguments)
+        try:
+            result = call() if call else None
+        except Exception:  # Then the reference judges this chunk's head.
+            return None
+        return result[0] if self.schema.lists and result else result
 
     def _landmarks(self) -> list[int]:
         shape, size = self.expected.shape, self.result.element_size()
@@ -62,7 +74,7 @@ class Chunks:
         return boxes, self.case.arguments | changes
 
     def _judge_window(self, place: int) -> WrongElement | None:
-        reach = max(_WINDOW // self.slice_numel, 1)
+        reach = _WINDOW // self.slice_numel
         box = self._box(place - reach, place + reach + 1)
         boxes, numbers = self._crop(box)
         views = dict(self.case.tensors)
@@ -85,15 +97,13 @@ class Chunks:
             wrong, index=tuple(i + part.start for i, part in zip(wrong.index, box, strict=True))
         )
 
-    def _disagreements(
-        self, inputs: Mapping[str, torch.Tensor], small_call: Callable[[dict[str, Any]], Any]
-    ) -> Iterator[int]:
+    def _disagreements(self, inputs: Mapping[str, torch.Tensor], party: str) -> Iterator[int]:
         step = max(min(_CHUNK[self.result.device.type] // self.slice_numel, self.length // 4), 1)
         for start in range(0, self.length, step):
             box = self._box(start, start + step)
             boxes, numbers = self._crop(box)
-            piece = small_call(
-                numbers | {name: inputs[name][part].clone() for name, part in boxes.items()}
+            piece = self._small_call(
+                party, numbers | {name: inputs[name][part].clone() for name, part in boxes.items()}
             )
             actual = self.result[box]
             if not isinstance(piece, torch.Tensor) or piece.shape != actual.shape:

@@ -28,6 +28,7 @@ def call_in(
         with torch.cuda.device((torch.cuda.current_device() + 1) % torch.cuda.device_count()):
             return call()
 
+    buffers = [buffer for buffer in buffers if buffer.is_cuda]  # The host's are read at once.
     contents = [buffer.clone() for buffer in buffers]
 
     def write_inputs() -> None:
@@ -37,9 +38,11 @@ def call_in(
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda.synchronize()
         # Compiling, loading or allocating for a first call could wait out the delay.
-        for buffer in (call(), *buffers):
+        first = call()
+        for buffer in (*(first if isinstance(first, list | tuple) else [first]), *buffers):
             if isinstance(buffer, torch.Tensor):
                 bytes_of(buffer).fill_(poison)
+        del first
         torch.cuda.synchronize()
         if context == "side-stream":
             torch.cuda._sleep(_DELAY_CYCLES)

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from atenport._cases import values
-from atenport._cases.model import POISONS, Case, View
+from atenport._cases.model import POISONS, Case, View, parameter_of
 from atenport._cases.values import Array
 from atenport._manifest.model import Op
-from atenport._oracle.reference import storage_table
+from atenport._oracle.inputs import storage_table
 from atenport._worker.protocol import Problem
 from atenport._worker.tensors import as_bytes, views_onto
 
@@ -45,7 +45,7 @@ class Image:
         table = values.to_memory(storage_table(op, case, index), storage.dtype)
         self.guard = guard_bytes // table.itemsize
         self.length = storage.size + 2 * self.guard
-        places = {n: values.positions(v) for n, v in case.tensors.items() if v.storage == index}
+        places = {name: values.positions(case.tensors[name]) for name in case.users[index]}
         self.watched: Array | None = None
         if storage.size > _SPARSE_ABOVE:
             touched = np.concatenate([each.reshape(-1) for each in places.values()]) + self.guard
@@ -56,16 +56,14 @@ class Image:
         self.cells = {name: self._cells(each) for name, each in places.items()}
         self.data = np.full(count * table.itemsize, POISONS[case.poison], np.uint8)
         elements = self.data.view(f"V{table.itemsize}")
-        for name in op.schemas[case.overload].inputs:
-            if name in places:
+        for name in places:
+            if name != "out":
                 elements[self.cells[name]] = table.view(elements.dtype)[places[name] % len(table)]
         self.item_size = table.itemsize
         # How far a kernel can stray by pairing the wrong stride with an index.
-        written = case.tensors.get(op.schemas[case.overload].written or "")
-        is_written = written is not None and written.storage == index
-        self.reach = (
-            written.numel * max(written.strides, default=1) if written and is_written else 0
-        )
+        written = op.schemas[case.overload].written
+        views = [case.tensors[name] for name in places if parameter_of(name) == written]
+        self.reach = max((view.numel * max(view.strides, default=1) for view in views), default=0)
 
     def _cells(self, places: Array) -> Array:
         places = np.asarray(places + self.guard)
@@ -136,12 +134,12 @@ class Memory:
             changed = image.data.view(word) != after.view(word)
             if image.item_size > 8:
                 changed = changed[::2] | changed[1::2]
-            if written in image.cells:
-                if refused and changed[image.cells[written]].any():
+            for name in (name for name in image.cells if parameter_of(name) == written):
+                if refused and changed[image.cells[name]].any():
                     yield Problem(
-                        "writes-then-refuses", f"{written} was changed, though the call raised"
+                        "writes-then-refuses", f"{name} was changed, though the call raised"
                     )
-                changed[image.cells[written]] = False
+                changed[image.cells[name]] = False
             for name, cells in image.cells.items():
                 if count := int(changed[cells].sum()):
                     yield Problem("changes-input", f"{count} of the elements of {name} changed")

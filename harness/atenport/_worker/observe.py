@@ -2,8 +2,7 @@
 
 import builtins
 import math
-import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -12,18 +11,17 @@ from typing import Any
 import psutil
 import torch
 
-from atenport._cases.model import POISONS, Case
+from atenport._cases.model import POISONS, Case, parameter_of
 from atenport._dtypes import DTYPES
 from atenport._manifest.model import BUILTIN
-from atenport._oracle.contract import contract_of
-from atenport._oracle.reference import Reference, WrongElement
+from atenport._oracle.contract import contract_of, parts_of
 from atenport._worker import contexts
 from atenport._worker.allocations import Allocations
-from atenport._worker.chunks import Chunks
 from atenport._worker.memory import GUARD_BYTES, Image, Memory
 from atenport._worker.parties import Parties
 from atenport._worker.protocol import Check, Observation, Problem
-from atenport._worker.tensors import dtype_name, filled_tensors, synchronize, to_numpy
+from atenport._worker.results import Results, state_of
+from atenport._worker.tensors import filled_tensors, synchronize
 
 
 class Observer:
@@ -53,9 +51,8 @@ class _Trial:
         return [Image(self.op, self.case, index, guard) for index in range(len(self.case.storages))]
 
     @cached_property
-    def reference(self) -> Reference:
-        assert self.contract.result
-        return Reference(self.op, self.case, self.contract.result)
+    def results(self) -> Results:
+        return Results(self.parties, self.case, self.contract)
 
     def observe(self, party: str) -> Observation:
         case, written = self.case, self.schema.written
@@ -74,11 +71,14 @@ class _Trial:
         if call is None:
             return Observation("not-run", message="ATen has no such overload")
 
-        before = _state(tensors[written]) if written else None
+        before = {n: state_of(t) for n, t in tensors.items() if parameter_of(n) == written}
         result, error = self._call(party, call, memory)
         try:
             synchronize(self.device)
         except RuntimeError as fault:
+            refusal = self.contract.refusal
+            if refusal and refusal.on_gpu == "asserts" and "device-side assert" in str(fault):
+                return Observation("raises", message=first_line(fault), asserted=True)
             return Observation("dies", (Problem("crash", first_line(fault)),))
         if error and case.context == "graph":  # A failed capture leaves the allocator unusable.
             return Observation(
@@ -102,23 +102,8 @@ class _Trial:
             problems.append(Problem("accepts", f"it should raise, because {self.contract.refusal}"))
             return Observation("returns", tuple(problems))
 
-        problems += self._identity_problems(result, tensors, before)
-        result = tensors[written] if written else result
-        if misfits := list(self._misfits(result)):
-            return Observation("returns", (*problems, *misfits))
-        if memory:
-            kept_its_place = written and before and before[1:] == _state(result)[1:] and not resized
-            actual = memory.values_of(written) if written and kept_its_place else to_numpy(result)
-            wrong, digest = (
-                self.reference.first_wrong(actual),
-                zlib.crc32(actual.tobytes()),
-            )
-        else:
-            wrong, digest = self._first_wrong_in_chunks(party, result, tensors), 0
-        if wrong:
-            problems.append(Problem("wrong-values", self._describe(wrong, result), wrong))
-        strides = None if written or not result.numel() else _state(result)[2]
-        return Observation("returns", tuple(problems), strides=strides, digest=digest)
+        found, strides, digest = self.results.judge(party, result, tensors, before, memory)
+        return Observation("returns", (*problems, *found), strides=strides, digest=digest)
 
     def _call(
         self, party: str, call: Callable[[], Any], memory: Memory | None
@@ -134,83 +119,13 @@ class _Trial:
         except Exception as error:
             return None, error.with_traceback(None)
 
-    def _identity_problems(
-        self, result: Any, tensors: Mapping[str, Any], before: Any
-    ) -> Iterator[Problem]:
-        written = self.schema.written
-        if written is None:
-            if (
-                isinstance(result, torch.Tensor)
-                and result.numel()
-                and result.layout == torch.strided
-            ):
-                for name, tensor in tensors.items():
-                    if result.untyped_storage().data_ptr() == tensor.untyped_storage().data_ptr():
-                        yield Problem("returns-input", f"the result shares its storage with {name}")
-            return
-        target = tensors[written]
-        after = _state(target)
-        if not isinstance(result, torch.Tensor) or _state(result)[1:] != after[1:]:
-            yield Problem(
-                "not-in-place", f"it returned a {type(result).__name__} that is not {written}"
-            )
-        elif not self.contract.resizes and target.numel() and before[1:] != after[1:]:
-            yield Problem("not-in-place", f"{written} was given other memory or other strides")
-        if after[0] == before[0] and target.numel():
-            yield Problem(
-                "stale-version",
-                f"{written}._version did not rise, so autograd cannot see the write",
-            )
-
-    def _misfits(self, result: Any) -> Iterator[Problem]:
-        expected = self.contract.result
-        assert expected
-        if not isinstance(result, torch.Tensor) or result.layout != torch.strided:
-            yield Problem("wrong-dtype", f"expected a dense tensor, got a {type(result).__name__}")
-            return
-        dtype = (
-            self.case.storage(self.schema.written).dtype if self.schema.written else expected.dtype
-        )
-        if dtype_name(result) != dtype:
-            yield Problem("wrong-dtype", f"expected {dtype}, got {dtype_name(result)}")
-        elif result.device != self.device:
-            yield Problem("wrong-dtype", f"expected a result on {self.device}, got {result.device}")
-        if tuple(result.shape) != expected.shape:
-            yield Problem("wrong-shape", f"expected {expected.shape}, got {tuple(result.shape)}")
-
-    def _describe(self, wrong: WrongElement, result: torch.Tensor) -> str:
-        poison = torch.full((16,), POISONS[self.case.poison], dtype=torch.uint8).view(result.dtype)
-        is_poison = repr(to_numpy(poison)[0].item()) == wrong.actual and wrong.actual != "-1"
-        hint = "; that may be poison, from memory that was never written" if is_poison else ""
-        return f"{wrong} ({wrong.wrong} of {wrong.compared} wrong{hint})"
-
-    def _first_wrong_in_chunks(
-        self, party: str, result: torch.Tensor, tensors: Mapping[str, Any]
-    ) -> WrongElement | None:
-        assert self.contract.result
-        functional = self.op.functional(self.schema)
-        inputs = (
-            filled_tensors(self.op, self.case, self.device)
-            if self.schema.form == "in-place"
-            else tensors
-        )
-
-        def small_call(arguments: dict[str, Any]) -> Any:
-            call = functional and self.parties.bind(party, functional, arguments)
-            try:
-                return call() if call else None
-            except Exception:  # Then the reference judges this chunk's head.
-                return None
-
-        return Chunks(self.op, self.case, self.contract.result, result).first_wrong(
-            inputs, small_call
-        )
-
     def _lack_of_memory(self) -> str | None:
-        if not self.case.is_chunked or not self.contract.result:
+        if not self.case.is_chunked or self.contract.refusal:
             return None
         stored = sum(storage.size * DTYPES[storage.dtype].size for storage in self.case.storages)
-        fresh = {"functional": self.contract.result.nbytes, "in-place": stored, "out": 0}
+        parts = parts_of(self.op, self.case, self.contract)
+        results = sum(contract.result.nbytes for _, contract in parts if contract.result)
+        fresh = {"functional": results, "in-place": stored, "out": 0}
         needed = (stored + fresh[self.schema.form]) * 1.05
         if needed < _free_bytes(self.device):
             return None
@@ -224,14 +139,6 @@ def _free_bytes(device: torch.device) -> int:
     limit = Path("/sys/fs/cgroup/memory.max")
     text = limit.read_text().strip() if limit.exists() else ""
     return min(int(psutil.virtual_memory().available), int(text) if text.isdecimal() else 2**63)
-
-
-def _state(tensor: torch.Tensor) -> tuple[int, int, tuple[int, ...]]:
-    """Version, address, and the strides that matter."""
-    strides = tuple(
-        step * (size > 1) for size, step in zip(tensor.shape, tensor.stride(), strict=True)
-    )
-    return tensor._version, tensor.data_ptr(), strides
 
 
 def first_line(error: BaseException) -> str:

@@ -8,14 +8,14 @@ from typing import Any
 import torch
 
 from atenport._build.plan import namespace_of
-from atenport._calling import split_arguments
+from atenport._calling import gathered, split_arguments
 from atenport._cases.levels import default_cases
 from atenport._errors import UsageError
 from atenport._load import register
 from atenport._manifest.model import BUILTIN, CANDIDATE
 from atenport._manifest.specs import spec_of
 from atenport._manifest.workspace import Workspace
-from atenport._schema import Form, Schema, parse_number
+from atenport._schema import DtypeName, Form, Schema, parse_number
 from atenport._worker import candidates
 from atenport._worker.protocol import Setup
 from atenport._worker.tensors import filled_tensors
@@ -49,10 +49,11 @@ class Parties:
         return tuple(forms)
 
     def bind(
-        self, party: str, schema: Schema, values: Mapping[str, Any]
+        self, party: str, schema: Schema, arguments: Mapping[str, Any]
     ) -> Callable[[], Any] | None:
         """The call, ready to make. None if the party has no such overload."""
-        spec = spec_of(self.op)
+        spec, values = spec_of(self.op), gathered(schema, arguments)
+        values |= {n: getattr(torch, v) for n, v in values.items() if isinstance(v, DtypeName)}
         if party == BUILTIN and type(spec).builtin is not Spec.builtin:
             defaults = {p.name: parse_number(p.default) for p in schema.parameters if p.default}
             call = Call(**defaults | dict(values))
@@ -63,6 +64,8 @@ class Parties:
         else:
             namespace = getattr(torch.ops, "aten" if party == BUILTIN else namespace_of(party))
             packet = getattr(namespace, schema.function, None)
+            if packet is None and party == BUILTIN:  # ATen starts some names with an underscore.
+                packet = getattr(namespace, f"_{schema.function}", None)
             function = getattr(packet, schema.overload or "default", None)
             positional, named = split_arguments(schema, values)
         return None if function is None else partial(function, *positional, **named)

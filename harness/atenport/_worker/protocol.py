@@ -49,6 +49,7 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     symptom: Symptom
     detail: str
     element: WrongElement | None = None
+    member: int = 0  # Of a list.
 
 
 class Observation(Message, frozen=True):
@@ -56,7 +57,8 @@ class Observation(Message, frozen=True):
     problems: tuple[Problem, ...] = ()
     message: str = ""  # The error, or why the case was not run.
     error_class: str = ""
-    strides: Shape | None = None  # Of a fresh result, with 0 for dims of size 1.
+    strides: Shape | None = None  # Of fresh results, with 0 for dims of size 1.
+    asserted: bool = False  # It raised by a device-side assert, which leaves the worker useless.
     digest: int = 0
 
 

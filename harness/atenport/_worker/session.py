@@ -75,7 +75,7 @@ class Session:
                 ):
                     detail = re.sub(r"(?m)^=+ +", "", report[0]).strip()
                     seen[party] = Observation("dies", (Problem("sanitizer", detail),))
-                if seen[party].outcome == "dies":
+                if seen[party].outcome == "dies" or seen[party].asserted:
                     self.retire()
                     break
         return seen

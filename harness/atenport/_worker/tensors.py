@@ -1,15 +1,17 @@
 """Moves between a case's recipe, NumPy and torch."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 
 from atenport._cases import values
+from atenport._cases.members import Member
 from atenport._cases.model import POISONS, Case, View
 from atenport._cases.values import Array
 from atenport._manifest.model import Op
-from atenport._oracle.reference import storage_table
+from atenport._oracle.inputs import storage_table
 
 
 def dtype_name(tensor: torch.Tensor) -> str:
@@ -54,13 +56,14 @@ def views_onto(case: Case, storages: list[torch.UntypedStorage]) -> dict[str, An
 
 def filled_tensors(op: Op, case: Case, device: torch.device) -> dict[str, Any]:
     """A case's tensors, filled on the device with no guards. For cases too large for the host."""
-    inputs = {case.tensors[name].storage for name in op.schemas[case.overload].inputs}
+    inputs = {view.storage for name, view in case.tensors.items() if name != "out"}
     storages = []
     for index, storage in enumerate(case.storages):
         table = values.to_memory(storage_table(op, case, index), storage.dtype)
-        data = torch.empty(storage.size * table.itemsize, dtype=torch.uint8, device=device)
+        home = "cpu" if storage.on_cpu else device
+        data = torch.empty(storage.size * table.itemsize, dtype=torch.uint8, device=home)
         if index in inputs:
-            pattern = as_bytes(np.tile(table, 64)).to(device)
+            pattern = as_bytes(np.tile(table, 64)).to(home)
             whole = len(data) - len(data) % len(pattern)
             data[:whole].view(torch.int64).view(-1, len(pattern) // 8).copy_(
                 pattern.view(torch.int64)
@@ -70,6 +73,16 @@ def filled_tensors(op: Op, case: Case, device: torch.device) -> dict[str, Any]:
             data.fill_(POISONS[case.poison])
         storages.append(data.untyped_storage())
     return views_onto(case, storages)
+
+
+def member_tensors(member: Member, tensors: Mapping[str, Any], index: int) -> dict[str, Any]:
+    """The tensors of the index-th member of a case, under the schema's names."""
+    own = {name: tensors[member.names[name]] for name in member.case.tensors}
+    # Of a tensor with a number for each member, a list of one needs its part.
+    dealt = [
+        name for name, view in member.case.tensors.items() if own[name].dim() > len(view.shape)
+    ]
+    return own | {name: own[name][index : index + 1] for name in dealt}
 
 
 def synchronize(device: torch.device) -> None:

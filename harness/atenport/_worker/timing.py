@@ -12,22 +12,22 @@ from typing import Any
 
 import torch
 
-from atenport._bench.rows import COMPILED, LIMIT, size_of
-from atenport._cases.model import POISONS
+from atenport._bench.rows import COMPILED, LIMIT, bytes_moved, size_of
+from atenport._cases.model import POISONS, parameter_of
 from atenport._manifest.model import BUILTIN
-from atenport._manifest.specs import spec_of
-from atenport._oracle.contract import call_info, contract_of
+from atenport._oracle.contract import contract_of, parts_of
 from atenport._worker.chunks import Chunks
 from atenport._worker.observe import first_line
 from atenport._worker.parties import Parties
 from atenport._worker.protocol import Time, Timed
-from atenport._worker.tensors import dtype_name, filled_tensors, synchronize
+from atenport._worker.tensors import dtype_name, filled_tensors, member_tensors, synchronize
 
 Thunk = Callable[[], Any]
 
 _MAX_ROUNDS = 101
 _HOST_CALLS = 100
-_DELAY_CYCLES = 400_000  # Keeps the GPU waiting until the host has queued the call.
+_MIN_DELAY = 2e-4  # In seconds. It keeps the GPU waiting until the host has queued the call.
+_CYCLES_PER_SECOND = 2e9
 _COPY_BYTES = 1 << 30
 
 
@@ -48,6 +48,15 @@ def time_parties(parties: Parties, request: Time) -> Timed:
         except Exception as error:
             problems[party] = f"raises {type(error).__name__}: {first_line(error)}"
 
+    kernels = {party: call for party, call in calls.items() if party != LIMIT}
+    on_gpu = parties.device.type == "cuda"
+    host = {party: row.host_seconds(call, 5) for party, call in kernels.items() if on_gpu}
+    # Launching is the work of a list of small tensors, so there the host's time must count.
+    if row.schema.lists and size_of(parties.op, request.case) != "large":
+        row.delay = 0
+    else:
+        row.delay = max(_MIN_DELAY, 2 * max(host.values(), default=0))
+
     samples: dict[str, list[float]] = {party: [] for party in calls}
     order = list(calls)
     deadline = time.perf_counter() + request.seconds
@@ -62,13 +71,11 @@ def time_parties(parties: Parties, request: Time) -> Timed:
             )
     gc.enable()
 
-    kernels = {party: call for party, call in calls.items() if party != LIMIT}
-    on_gpu = parties.device.type == "cuda"
-    host = {party: row.host_seconds(call, 5) for party, call in kernels.items() if on_gpu}
     for party, call in kernels.items():
         if problem := row.problem_of(call):
             problems[party] = problem
-            del samples[party]
+            if party == request.parties[0]:  # A wrong rival can still be outrun.
+                del samples[party]
     return Timed(samples, host, problems)
 
 
@@ -79,10 +86,11 @@ class _Row:
         self.schema = self.op.schemas[self.case.overload]
         self.tensors = filled_tensors(self.op, self.case, self.device)
         self.inputs = dict(self.tensors)
-        self.changed = self.schema.written if self.schema.form == "in-place" else None
-        if self.changed:
-            self.inputs[self.changed] = self.tensors[self.changed].clone()
-        self.is_tiny = size_of(self.case) == "tiny"
+        in_place = self.schema.written if self.schema.form == "in-place" else None
+        self.changed = [name for name in self.tensors if parameter_of(name) == in_place]
+        self.inputs |= {name: self.tensors[name].clone() for name in self.changed}
+        self.is_tiny = size_of(self.op, self.case) == "tiny"
+        self.delay = _MIN_DELAY
         self.flush = torch.ones(
             0 if self.is_tiny else _flush_bytes(self.device) // 4, device=self.device
         )
@@ -94,7 +102,7 @@ class _Row:
             return self._limit()
         if party != COMPILED:
             return self.parties.bind(party, self.schema, arguments)
-        functional = self.op.functional(self.schema)
+        functional = self.schema if self.schema.lists else self.op.functional(self.schema)
         inputs = {name: value for name, value in arguments.items() if name != "out"}
         eager = functional and self.parties.bind(BUILTIN, functional, inputs)
         if not eager:
@@ -106,8 +114,8 @@ class _Row:
         return torch.compile(whole, dynamic=False)
 
     def reset(self) -> None:
-        if self.changed:
-            self.tensors[self.changed].copy_(self.inputs[self.changed])
+        for name in self.changed:
+            self.tensors[name].copy_(self.inputs[name])
 
     def sample(self, call: Thunk) -> float:
         if self.is_tiny:
@@ -122,11 +130,15 @@ class _Row:
             del result  # Freeing it is not the kernel's work.
             return seconds
         begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        torch.cuda._sleep(_DELAY_CYCLES)
+        if self.delay:
+            torch.cuda._sleep(int(self.delay * _CYCLES_PER_SECOND))
+        else:
+            torch.cuda.synchronize()
         begin.record()
-        call()
+        result = call()
         end.record()
         end.synchronize()
+        del result
         return float(begin.elapsed_time(end)) / 1e3
 
     def host_seconds(self, call: Thunk, count: int) -> float:
@@ -140,34 +152,35 @@ class _Row:
 
     def problem_of(self, call: Thunk) -> str | None:
         """Checks the output once more, now that the timing is over."""
-        expected = contract_of(self.op, self.case).result
-        assert expected
         self.reset()
+        written = self.schema.written
         if self.schema.form == "out":
             self.tensors["out"].untyped_storage().fill_(POISONS[0])
         returned = call()
-        result = self.tensors[self.schema.written] if self.schema.written else returned
-        if not isinstance(result, torch.Tensor) or (tuple(result.shape), dtype_name(result)) != (
-            expected.shape,
-            expected.dtype,
-        ):
-            return "gives the wrong shape or dtype"
-        functional = self.op.functional(self.schema)
-
-        def small_call(arguments: dict[str, Any]) -> Any:
-            builtin = functional and self.parties.bind(BUILTIN, functional, arguments)
-            return builtin() if builtin else None
-
-        wrong = Chunks(self.op, self.case, expected, result).first_wrong(self.inputs, small_call)
-        if wrong is None:
-            return None
-        return f"gives wrong values: {wrong}"
+        parts = parts_of(self.op, self.case, contract_of(self.op, self.case))
+        if written:
+            returned = [self.tensors[member.names[written]] for member, _ in parts]
+        elif not self.schema.lists:
+            returned = [returned]
+        if not isinstance(returned, list | tuple) or len(returned) != len(parts):
+            return "gives the wrong number of tensors"
+        for index, ((member, contract), result) in enumerate(zip(parts, returned, strict=True)):
+            expected = contract.result
+            assert expected
+            if not isinstance(result, torch.Tensor) or (
+                (tuple(result.shape), dtype_name(result)) != (expected.shape, expected.dtype)
+            ):
+                return "gives the wrong shape or dtype"
+            inputs = member_tensors(member, self.inputs, index)
+            if wrong := Chunks(self.parties, member.case, expected, result).first_wrong(
+                inputs, BUILTIN
+            ):
+                return f"gives wrong values: {wrong}"
+        return None
 
     def _limit(self) -> Thunk:
         """A call that takes, times `limit_scale`, as long as the row's fewest bytes must."""
-        read, written = spec_of(self.op).bytes_moved(
-            call_info(self.schema, self.case), bool(self.changed)
-        )
+        read, written = bytes_moved(self.op, self.case)
         if self.device.type == "cuda":
             source = torch.rand(_COPY_BYTES // 4, device=self.device)
             self.limit_scale = (read + written) / (2 * _COPY_BYTES)
