@@ -12,6 +12,7 @@ from atenport._scan.cpp.hazards import report_hazards
 from atenport._scan.cpp.includes import rewrite_includes
 from atenport._scan.cpp.leftovers import report_leftovers
 from atenport._scan.cpp.state import remove_state
+from atenport._scan.cpp.toolkit import report_old_device_code
 from atenport._scan.cpp.types import rewrite_types
 from atenport._scan.ffi.convert import convert_extensions
 from atenport._scan.findings import Finding
@@ -39,10 +40,12 @@ def scan(tree: Tree) -> list[Finding]:
     with _no_collection():
         project = _mend(tree, RULES)
         report_hazards(project.program)
+        for cpp in project.program:
+            report_old_device_code(cpp)
         for file in project.python:
             report_masks(file)
             report_removed_modules(file)
-    return sorted({finding for source in project.sources for finding in source.findings})
+        return [finding for source in project.sources for finding in source.findings()]
 
 
 def rewrite(

@@ -7,7 +7,7 @@ from atenport._scan.rules import Severity
 FORMAT = "atenport-scan/1"
 
 
-class Finding(msgspec.Struct, frozen=True, order=True):
+class Finding(msgspec.Struct, frozen=True):
     file: str
     line: int
     column: int

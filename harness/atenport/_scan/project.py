@@ -20,7 +20,7 @@ class Project:
         self.unparsed: dict[str, dict[str, str]] = {"cpp": {}, "python": {}}
         self._written: dict[str, bytes] = {}
         self._reserved: set[str] = set()
-        for path, data in tree.files.items():
+        for path, data in sorted(tree.files.items()):
             if language := language_of(path):
                 self.sources.append(self._parse(language, path, data, enabled))
         self.python = [each for each in self.sources if isinstance(each, PythonFile)]

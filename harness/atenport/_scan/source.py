@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from atenport._scan.rules import RULES
 
 LINE_END = re.compile(r"\r\n?|\n")
 _REST_OF_LINE = re.compile(r"[ \t]*(\r\n?|\n|\Z)?")
+_BLOCK = 512  # Characters. Edits are filed by block, so that a stretch finds its own quickly.
 
 
 class ParseError(Exception):
@@ -39,8 +41,8 @@ class Source:
         self.text, self._encoding = _decode(data)
         self.enabled = enabled
         self.frozen = False  # For C that stays C.
-        self.findings: list[Finding] = []
-        self._edits: list[tuple[int, int, str]] = []
+        self._found: list[tuple[int, str, str, bool]] = []
+        self._edits: dict[int, list[tuple[int, int, str]]] = defaultdict(list)  # By block.
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -64,22 +66,24 @@ class Source:
 
     def mends(self, rule: str, offset: int, subject: str) -> bool:
         """Records a finding that has a mechanical fix. The caller makes it if this is true."""
-        self._record(rule, offset, subject, automatic=not self.frozen)
+        message = f"{subject}: its file has to become C++ first" if self.frozen else subject
+        self._found.append((offset, rule, message, not self.frozen))
         return rule in self.enabled and not self.frozen
 
     def leaves(self, rule: str, offset: int, subject: str, why: str = "") -> None:
         """Records a finding for a person."""
-        self._record(rule, offset, f"{subject}: {why}" if why else subject, automatic=False)
+        self._found.append((offset, rule, f"{subject}: {why}" if why else subject, False))
 
-    def _record(self, name: str, offset: int, message: str, automatic: bool) -> None:
-        rule, line = RULES[name], self.line_of(offset)
-        column = max(0, offset - self.line_starts[line - 1]) + 1
-        self.findings.append(
-            Finding(self.path, line, column, name, rule.severity, message, rule.fix, automatic)
-        )
+    def findings(self) -> Iterator[Finding]:
+        for offset, name, message, automatic in sorted(set(self._found)):
+            rule, line = RULES[name], self.line_of(offset)
+            column = max(0, offset - self.line_starts[line - 1]) + 1
+            yield Finding(
+                self.path, line, column, name, rule.severity, message, rule.fix, automatic
+            )
 
     def edit(self, start: int, end: int, text: str) -> None:
-        self._edits.append((start, end, text))
+        self._edits[start // _BLOCK].append((start, end, text))
 
     def insert_lines(self, offset: int, lines: str) -> None:
         """`offset` is the start of a line, or the end of the file."""
@@ -110,7 +114,8 @@ class Source:
     def edited(self, start: int, end: int) -> str:
         """A stretch of the text, with the edits in it. An edit inside a wider one is lost."""
         pieces, at = [], start
-        inside = (edit for edit in self._edits if start <= edit[0] and edit[1] <= end)
+        blocks = (self._edits[block] for block in range(start // _BLOCK, end // _BLOCK + 1))
+        inside = [edit for block in blocks for edit in block if start <= edit[0] and edit[1] <= end]
         for first, last, text in sorted(inside, key=lambda e: (e[0], e[1] > e[0], -e[1])):
             if first >= at:
                 pieces += [self.text[at:first], text]

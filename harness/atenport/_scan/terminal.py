@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 
 from atenport._results.terminal import say
+from atenport._results.text import printable
 from atenport._scan.findings import Finding
 from atenport._scan.rules import RULES, SEVERITIES, Example
 from atenport._scan.tree import Tree
@@ -37,7 +38,7 @@ def show_findings(
                 lines.append(f"    and {len(found) - len(shown)} more, which --all lists")
             if examples and not all(finding.automatic for finding in found):
                 lines += _example(rule.example)
-            say(console, "\n".join(lines))
+            console.file.write(printable("\n".join(lines)) + "\n")  # rich is slow on so many.
 
 
 def _line(finding: Finding) -> str:

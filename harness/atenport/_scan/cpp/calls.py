@@ -15,6 +15,7 @@ _CONTEXT_MEMBERS = {
 }
 _CHECKS = ("TORCH_CHECK(", "TORCH_CHECK_INDEX(", "TORCH_INTERNAL_ASSERT(")
 STATE_GETTERS = ("lazyInitCUDA", "getTHCState")
+_PLAIN = re.compile(rf"(\w+(::|\.|->)|::)*(\w+|globalContext\(\)\.({'|'.join(STATE_GETTERS)})\(\))")
 _TEMPLATES: dict[str, tuple[Rule, dict[int | None, str]]] = {}
 for _rule in RULES.values():
     for _call, _template in _rule.calls.items():
@@ -46,17 +47,16 @@ def context_calls(file: CppFile, members: tuple[str, ...]) -> Iterator[tuple[int
 def is_plain_state(file: CppFile, span: range) -> bool:
     """Whether an expression for the THCState can be dropped with no other effect."""
     text = "".join(file.words[span.start : span.stop])
-    getters = "|".join(STATE_GETTERS)
-    return bool(re.fullmatch(rf"(\w+(::|\.|->)|::)*(\w+|globalContext\(\)\.({getters})\(\))", text))
+    return _PLAIN.fullmatch(text) is not None
 
 
 def _rewrite_call(file: CppFile, index: int) -> None:
     rule, templates = _TEMPLATES[file.words[index]]
     template = templates.get(None, "")
-    arguments = file.tokens.arguments(index + 1)
     if template and "(" not in template:
         _rename(file, index, rule, template)
         return
+    arguments = file.tokens.arguments(index + 1)
     if not arguments or not all(arguments):
         file.leave(rule.name, index, "it is not a plain call")
         return

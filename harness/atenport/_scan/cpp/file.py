@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(r"\$(\d)")
 _MAX_TEMPLATE_TOKENS = 64
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Function:
     name: str
     at: int
@@ -130,8 +130,12 @@ class CppFile(Source):
                     found.append(Function(name, at, range(opening + 1, closing), range(brace, end)))
         return found
 
+    @cached_property
+    def _function_starts(self) -> list[int]:
+        return [function.parameters.start for function in self.functions]
+
     def function_at(self, index: int) -> Function | None:
-        position = bisect_right(self.functions, index, key=lambda each: each.parameters.start)
+        position = bisect_right(self._function_starts, index)
         function = self.functions[position - 1] if position else None
         return function if function and index < function.body.stop else None
 
@@ -140,7 +144,8 @@ class CppFile(Source):
     def replace(self, first: int, last: int, text: str) -> None:
         """Replaces tokens and the space between them. Comments among them stay."""
         self.gone.update(range(first, last + 1))
-        text += self._comments(first + 1, last)
+        if first < last and (comments := self._comments(first + 1, last)):
+            text = text.rstrip(" ") + comments if comments[0] == " " else text + comments
         self.edit(self.tokens.starts[first], self.tokens.ends[last], text)
 
     def remove(self, first: int, last: int) -> None:
@@ -184,6 +189,8 @@ class CppFile(Source):
             if right > last:
                 if self.words[left + 1 : right] != [text]:
                     self.replace(left + 1, last, text)
+            elif right == first + 2 and text.endswith("("):  # Only the name differs.
+                self.replace(first, first, text[:-1])
             elif self.words[left + 1 : right] != [text.strip()]:
                 self._join(left, right, text, keep_left=left < first)
 
@@ -196,7 +203,7 @@ class CppFile(Source):
         else:
             self.replace(left + 1, right - 1, text)
             self.edit(self.tokens.ends[right - 1], self.tokens.starts[right], "")
-        if not keep_left and not self.tokens.gaps[left + 1].strip():
+        if not keep_left and not text.startswith(",") and not self.tokens.gaps[left + 1].strip():
             self.edit(self.tokens.ends[left], self.tokens.starts[left + 1], "")
 
     def _comments(self, first: int, last: int) -> str:

@@ -72,14 +72,21 @@ def _add_needed(program: Program, file: CppFile) -> None:
             if not any(
                 d.header in providers
                 and d.span.start <= limit
-                and _covers(d.conditions, conditions)
+                and _covers(file, d.conditions, conditions)
                 for d in present + added
             ):
                 added.append(_include(file, header, use, legacy))
 
 
-def _covers(outer: tuple[int, ...], inner: tuple[int, ...]) -> bool:
-    return inner[: len(outer)] == outer
+def _covers(file: CppFile, outer: tuple[int, ...], inner: tuple[int, ...]) -> bool:
+    """Whether code under the `inner` conditions is compiled only when that under `outer` is."""
+
+    def test(index: int) -> str | int:
+        opening = file.tokens.directive_at(index)
+        is_first_branch = opening and opening.name.startswith("if")
+        return file.tokens.spelling(opening.span) if opening and is_first_branch else index
+
+    return inner[: len(outer)] == outer or [*map(test, inner[: len(outer)])] == [*map(test, outer)]
 
 
 def _end_of_includes(file: CppFile, index: int) -> int:
@@ -96,7 +103,7 @@ def _include(file: CppFile, header: str, use: int, legacy: list[Directive]) -> D
     def usable(directive: Directive) -> bool:
         at = directive.span.start
         outside = at == 0 or tokens.enclosing(at) is None  # Not in `extern "C" {`, say.
-        return at <= use and outside and _covers(directive.conditions, conditions)
+        return at <= use and outside and _covers(file, directive.conditions, conditions)
 
     candidates = [directive for directive in legacy if usable(directive)]
     if candidates:

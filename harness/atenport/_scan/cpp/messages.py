@@ -13,6 +13,8 @@ _JOINT = '" "'  # Keeps literals apart, since an escape must not run on into the
 def streamed(file: CppFile, text: range, values: list[range]) -> Callable[[], int] | str:
     """Why it cannot be done, or the edit, which returns the first token that it keeps."""
     words = file.words[text.start : text.stop]
+    if "__VA_ARGS__" in words:
+        return "its format is a macro's argument"
     if not values and not any("%" in word for word in words if word[0] == '"'):
         return lambda: text.start
     if not all(word[0] == '"' or _INTEGER_MACRO.fullmatch(word) for word in words):

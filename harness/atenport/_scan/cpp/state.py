@@ -7,6 +7,7 @@ variables that it is passed down from.
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from atenport._scan.cpp.calls import STATE_GETTERS, context_calls, is_plain_state
 from atenport._scan.cpp.file import MEMBER_ACCESS, CppFile, Function
@@ -33,7 +34,7 @@ class _Analysis:
         self.program = program
         self.functions: dict[str, _Holder] = defaultdict(_Holder)
         self.variables: list[_Holder] = []
-        self.scoped: dict[tuple[CppFile, Function, str], _Holder | None] = {}
+        self.scoped: dict[tuple[CppFile, str], dict[Function, _Holder | None]] = defaultdict(dict)
         self.globals: dict[tuple[CppFile, str], list[_Holder]] = defaultdict(list)
         self.externs: dict[str, _Holder] = defaultdict(_Holder)  # Ties externs to definitions.
         self.defined: set[str] = set()
@@ -51,8 +52,9 @@ class _Analysis:
                 holder.stays = f"{name} is not defined in this tree"
             elif name in self.program.unparsed_words:
                 holder.stays = f"a file that does not parse names {name}"
+        heads = {name.partition("(")[0] for name in self.functions}
         for file in self.program:
-            self._calls(file)
+            self._calls(file, heads)
         for file in self.program:
             self._uses(file)
         holders = [*self.functions.values(), *self.variables]
@@ -101,7 +103,7 @@ class _Analysis:
             self.names.add(file.words[name])
             self.accounted[file].add(name)
             if function:
-                self.scoped[file, function, file.words[name]] = holder
+                self.scoped[file, file.words[name]][function] = holder
 
     def _variable(self, file: CppFile, index: int, first: int, name: int) -> None:
         words, holder = file.words, _Holder(at=[(file, index)])
@@ -123,7 +125,7 @@ class _Analysis:
         elif not function and "static" not in words[first:index]:
             self.externs[words[name]].sources.append(holder)
         if function:
-            self.scoped[file, function, words[name]] = holder
+            self.scoped[file, words[name]][function] = holder
         else:
             for other in self.program.compiled_with([file]):
                 self.globals[other, words[name]].append(holder)
@@ -137,8 +139,8 @@ class _Analysis:
                 start = kind - (file.words[kind - 1] in _QUALIFIERS)
                 self._variable(file, member, start, name)
 
-    def _calls(self, file: CppFile) -> None:
-        heads = {name.partition("(")[0] for name in self.functions}
+    def _calls(self, file: CppFile, heads: set[str]) -> None:
+        namesakes = cache(partial(_defined_without_state, file))
         for index in file.tokens.where(heads):
             if index in self.accounted[file] or index in file.gone:
                 continue
@@ -153,13 +155,13 @@ class _Analysis:
             if arguments is None:
                 holder.stays = f"{name} is used other than in a plain call, {_place(file, index)}"
                 continue
-            for argument in (arguments[n] for n in holder.positions if n < len(arguments)):
+            for argument in (arguments[n] for n in sorted(holder.positions) if n < len(arguments)):
                 if self._is_state(file, argument):
                     holder.items.append((file, argument))
                     self.passed_to |= {(file, each): holder for each in argument}
                     break
             else:
-                if not file.is_declared(index) and name not in _defined_without_state(file):
+                if not file.is_declared(index) and name not in namesakes():
                     holder.stays = f"{name} gets something else for it, {_place(file, index)}"
 
     def _is_state(self, file: CppFile, argument: range) -> bool:
@@ -188,11 +190,11 @@ class _Analysis:
         function = file.function_at(index)
         if directive and not function:
             yield from self._holders_in_macro(file, directive.span, name)
-        elif function and (file, function, name) in self.scoped:
-            yield from filter(None, [self.scoped[file, function, name]])
+        elif function and function in self.scoped[file, name]:
+            yield from filter(None, [self.scoped[file, name][function]])
         elif file.is_declared(index):  # Such as `curandState state`.
             if function:
-                self.scoped[file, function, name] = None
+                self.scoped[file, name][function] = None
         else:
             yield from self.globals.get((file, name), ())
 
@@ -202,11 +204,9 @@ class _Analysis:
         takes_arguments = file.words[opening] == "(" and not file.tokens.gaps[opening]
         closing = file.tokens.partner.get(opening, opening) if takes_arguments else opening
         if name not in file.words[opening:closing]:
-            visible = self.program.compiled_with([file])
             yield from self.globals.get((file, name), ())
-            for (other, _, variable), holder in self.scoped.items():
-                if holder and variable == name and other in visible:
-                    yield holder
+            for other in self.program.compiled_with([file]):
+                yield from filter(None, self.scoped[other, name].values())
 
 
 def remove_state(program: Program) -> None:

@@ -5,10 +5,11 @@ Nothing is preprocessed, since the headers may be gone and every branch has to b
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, compress, count
+from itertools import accumulate, chain, compress, count
 
 from atenport._scan.source import LINE_END, ParseError
 
@@ -64,7 +65,10 @@ class Tokens:
         self.directives = list(self._find_directives())
         self._directive_starts = [directive.span.start for directive in self.directives]
         self._blank_what_is_not_code()
-        self.vocabulary = set(self.words)
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for index, word in enumerate(self.words):
+            self._places[word].append(index)
+        self.vocabulary = set(self._places)
         self._check_literals()
         self.partner: dict[int, int] = {}
         self._brackets: list[int] = []
@@ -72,11 +76,12 @@ class Tokens:
         self._pair_brackets()
 
     def where(self, words: Collection[str]) -> list[int]:
-        wanted = self.vocabulary.intersection(words)
-        return list(compress(count(), map(wanted.__contains__, self.words))) if wanted else []
+        found = [self._places[word] for word in self.vocabulary.intersection(words)]
+        return found[0] if len(found) == 1 else sorted(chain.from_iterable(found))
 
     def reads(self, index: int, *words: str) -> bool:
-        return index >= 0 and tuple(self.words[index : index + len(words)]) == words
+        is_near = index >= 0 and self.words[index] == words[0]
+        return is_near and tuple(self.words[index : index + len(words)]) == words
 
     def spelling(self, span: range) -> str:
         """The span on one line, with no comments."""
@@ -101,9 +106,11 @@ class Tokens:
 
     def siblings(self, start: int, stop: int) -> Iterator[int]:
         """The tokens of a stretch, without what is inside its brackets."""
+        partner = self.partner.get
         while start < stop:
             yield start
-            start = max(start, self.partner.get(start, start)) + 1
+            closing = partner(start, 0)
+            start = closing + 1 if closing > start else start + 1
 
     def split(self, start: int, stop: int) -> list[range]:
         """A list's items."""
@@ -246,7 +253,7 @@ def _after_directive(
 
 def _split(text: str) -> list[str]:
     """Gaps and tokens in turn."""
-    if not _RAW_OPENING.search(text):  # The usual case, with no loop in Python.
+    if 'R"' not in text or not _RAW_OPENING.search(text):  # The usual case, with no loop in Python.
         parts = _TOKEN.split(text)
         del parts[::3]
         return parts

@@ -8,6 +8,7 @@ from atenport._scan.cpp.program import Program
 _DISPATCH = re.compile(r"AT_DISPATCH_(?!CASE)\w+")
 _TYPE_MEMBERS = {"is_cuda": "is_cuda", "is_sparse": "is_sparse", "scalarType": "scalar_type"}
 _FACTORIES = frozenset({"tensor", "zeros", "ones", "empty", "full", "arange", "rand", "randn"})
+_LOOK_BACK = 1000  # Tokens.
 _OTHER_FRAMEWORKS = ("caffe2/", "paddle/")  # Their tensors still have data<T>().
 
 
@@ -17,6 +18,7 @@ def rewrite_types(program: Program) -> None:
     for file in program:
         _dispatches(file, wrappers)
         _type_members(file)
+        _type_factories(file)
         if file not in other_data:
             _data_pointers(file)
 
@@ -76,7 +78,7 @@ def _holds_a_type(file: CppFile, index: int) -> bool:
     function, name = file.function_at(index), file.words[index]
     if not function or not name.isidentifier():
         return False
-    for earlier in range(index, function.body.start, -1):
+    for earlier in range(index, max(function.body.start, index - _LOOK_BACK), -1):
         if file.words[earlier] == name and file.words[earlier + 1] == "=":
             ends = (i for i in file.tokens.siblings(earlier, index) if file.words[i] == ";")
             return _is_type_call(file, next(ends, earlier) - 3)
@@ -88,10 +90,21 @@ def _type_members(file: CppFile) -> None:
         if not _is_type_call(file, index) or file.words[index + 3] != ".":
             continue
         member = file.words[index + 4]
-        if member in _FACTORIES:
-            file.leave("type-factory", index, subject=f".type().{member}")
-        elif member in _TYPE_MEMBERS and file.mend("type-member", index, f".type().{member}()"):
+        if member in _TYPE_MEMBERS and file.mend("type-member", index, f".type().{member}()"):
             file.replace(index, index + 4, _TYPE_MEMBERS[member])
+
+
+def _type_factories(file: CppFile) -> None:
+    """`x.type().zeros(...)`, `CUDA(kFloat).zeros(...)` and `at::zeros(x.type(), ...)`."""
+    words = file.words
+    for index in file.tokens.where(_FACTORIES):
+        opening = file.tokens.partner.get(index - 2, index)
+        on_a_type = words[index - 1] == "." and (
+            _is_type_call(file, opening - 1) or words[opening - 1] in ("CPU", "CUDA")
+        )
+        arguments = file.tokens.arguments(index + 1) if words[index - 1] == "::" else None
+        if on_a_type or (arguments and _is_type_call(file, arguments[0].stop - 3)):
+            file.leave("type-factory", index)
 
 
 def _data_pointers(file: CppFile) -> None:

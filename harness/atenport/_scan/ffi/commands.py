@@ -44,6 +44,15 @@ def replace_build_commands(script: ScriptFile, successors: dict[str, str | None]
                 script.edit(word.start, word.end, f"{path} build_ext --inplace")
 
 
+def rename_sources(script: ScriptFile, new_paths: dict[str, str]) -> None:
+    """A Makefile may list them as prerequisites."""
+    folder = posixpath.dirname(script.path)
+    for word in (word for words in script.commands for word in words):
+        if new_path := new_paths.get(posixpath.normpath(posixpath.join(folder, word.text))):
+            start = word.end - len(posixpath.basename(word.text))
+            script.edit(start, word.end, posixpath.basename(new_path))
+
+
 def _python_scripts_run(script: ScriptFile) -> Iterator[tuple[str | None, Word]]:
     """Each with the working folder, where that is known."""
     folder: str | None = posixpath.dirname(script.path)

@@ -10,7 +10,7 @@ from atenport._scan.cpp.includes import th_includes
 from atenport._scan.cpp.tensors import rewrite_tensors
 from atenport._scan.ffi import setup_script
 from atenport._scan.ffi.bindings import bindings
-from atenport._scan.ffi.commands import remove_nvcc_command, replace_build_commands
+from atenport._scan.ffi.commands import remove_nvcc_command, rename_sources, replace_build_commands
 from atenport._scan.ffi.dialect import keep_c_linkage, make_cpp
 from atenport._scan.ffi.extension import Extension, NeedsAPerson, Reader
 from atenport._scan.ffi.script import evaluate
@@ -121,10 +121,12 @@ def _convert(project: Project, scripts: list[_Script], all_scripts: list[str]) -
         _write_package(project, extension)
         for shell_script, words in extension.nvcc_commands:
             remove_nvcc_command(shell_script, words)
+    renamed = {file.path: file.new_path for file in filter(_is_c, sources) if file.new_path}
     successors: dict[str, str | None] = dict.fromkeys(all_scripts)
     successors.update(_write_setup_scripts(project, scripts))
     for shell_script in project.scripts:
         replace_build_commands(shell_script, successors)
+        rename_sources(shell_script, renamed)
 
 
 def _write_package(project: Project, extension: Extension) -> None:

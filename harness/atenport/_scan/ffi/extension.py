@@ -117,8 +117,13 @@ class Reader:
         program, name = self.program, posixpath.basename(path)
         commands = [(s, words) for s, words in _nvcc_commands(self.scripts) if _makes(words, name)]
         closest = nearest((script.path for script, _ in commands), self.script_path)
+        # A script further up often repeats the command, to build several extensions.
+        self.commands += [
+            (script, words)
+            for script, words in commands
+            if script.path in closest or path.startswith(posixpath.dirname(f"{ROOT}/{script.path}"))
+        ]
         commands = [(script, words) for script, words in commands if script.path in closest]
-        self.commands += commands
         wanted = [
             posixpath.basename(word.unquoted)
             for _, words in commands
@@ -144,7 +149,7 @@ def _known(arguments: dict[str, Any], option: str, default: Any) -> list[Any]:
         for each in item if is_pair else [item]:
             if not isinstance(each, str | int | None if is_pair else str):
                 where = f" on line {each.line}" if isinstance(each, Unknown) else ""
-                raise NeedsAPerson(f"its {option} is computed{where}; spell it out, and run again")
+                raise NeedsAPerson(f"{option} is computed{where}; spell it out, and run again")
     return [tuple(item) if isinstance(item, list) else item for item in items]
 
 

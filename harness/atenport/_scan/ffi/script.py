@@ -76,8 +76,8 @@ class _Evaluator:
 
     def statement(self, node: ast.stmt) -> None:
         match node:
-            case ast.Assign(targets=[ast.Name(name)]):
-                self.names[name] = self.value(node.value)
+            case ast.Assign(targets=[target]):
+                self.assign(target, self.value(node.value))
             case ast.AugAssign(target=ast.Name(name)):
                 summed = ast.BinOp(node.target, node.op, node.value, lineno=node.lineno)
                 self.names[name] = self.value(summed)
@@ -93,18 +93,34 @@ class _Evaluator:
             case ast.Assert():
                 if not self.value(node.test):
                     raise _Stopped
-            case ast.FunctionDef() | ast.Import() | ast.ImportFrom():
+            case ast.FunctionDef():
+                self.names[node.name] = node
+            case ast.Import() | ast.ImportFrom() | ast.Pass():
                 pass
             case _:
                 self.forget(node)
 
-    def forget(self, node: ast.stmt) -> None:
+    def assign(self, target: ast.expr, value: Any) -> None:
+        match target:
+            case ast.Name():
+                self.names[target.id] = value
+            case ast.Tuple() if isinstance(value, list) and len(value) == len(target.elts):
+                for each, item in zip(target.elts, value, strict=True):
+                    self.assign(each, item)
+            case ast.Subscript(slice=ast.Constant(key)) if isinstance(
+                options := self.value(target.value), dict
+            ):
+                options[key] = value
+            case _:
+                self.forget(target)
+
+    def forget(self, node: ast.stmt | ast.expr) -> None:
         """Whatever a statement that cannot be followed might change becomes unknown."""
         for each in ast.walk(node):
             changed = each.value if isinstance(each, ast.Attribute | ast.Subscript) else each
-            is_stored = isinstance(getattr(each, "ctx", None), ast.Store)
             if isinstance(changed, ast.Name) and (
-                is_stored or getattr(each, "attr", "") in _METHODS
+                isinstance(getattr(each, "ctx", None), ast.Store)
+                or (each is not changed and isinstance(self.names.get(changed.id), list | dict))
             ):
                 self.names[changed.id] = Unknown(node.lineno)
 
@@ -132,6 +148,9 @@ class _Evaluator:
                 return self.names[node.id]
             case ast.List() | ast.Tuple():
                 return [self.value(each) for each in node.elts]
+            case ast.Dict():
+                pairs = zip(node.keys, node.values, strict=True)
+                return {key and self.known(key): self.value(value) for key, value in pairs}
             case ast.BinOp(op=ast.Add()):
                 return self.known(node.left) + self.known(node.right)
             case ast.BinOp(op=ast.Mod(), left=ast.Constant(str(text))):
@@ -176,9 +195,24 @@ class _Evaluator:
         elif name in self.functions:
             keywords = {str(each.arg): self.known(each.value) for each in node.keywords}
             return self.functions[name](*map(self.known, node.args), **keywords)
+        elif isinstance(own := self.names.get(name), ast.FunctionDef):
+            return self._own_function(own, node)
         elif isinstance(node.func, ast.Attribute):
             return self._method(self.known(node.func.value), node.func.attr, node)
         raise ValueError
+
+    def _own_function(self, function: ast.FunctionDef, call: ast.Call) -> Any:
+        """Followed if it takes nothing, and returns only at its end, as a `main()` does."""
+        *body, last = function.body
+        returns = [each for each in ast.walk(function) if isinstance(each, ast.Return)]
+        if function.args.args or call.args or call.keywords or returns not in ([], [last]):
+            self.forget(function)
+            for argument in map(self.value, call.args):
+                if isinstance(argument, list):  # The function may change it.
+                    argument.append(Unknown(call.lineno))
+            raise ValueError
+        self.block(body if returns else function.body)
+        return self.value(returns[0].value) if returns and returns[0].value else None
 
     def _method(self, receiver: Any, name: str, node: ast.Call) -> Any:
         if isinstance(receiver, list):
@@ -186,6 +220,8 @@ class _Evaluator:
             if name in _METHODS and not any(isinstance(each, Unknown) for each in values):
                 return getattr(receiver, name)(*values)
             receiver.append(Unknown(node.lineno))
+        elif isinstance(receiver, dict):
+            receiver["sources"] = Unknown(node.lineno)  # Any option may have changed.
         # A format's fields could reach attributes, so only empty and numbered ones pass.
         elif isinstance(receiver, str) and name in _METHODS and not _FIELD.search(receiver):
             return getattr(receiver, name)(*map(self.known, node.args))

@@ -69,8 +69,9 @@ def _find_sites(
     sites: dict[ast.ClassDef, list[_Site]] = defaultdict(list)
     names = {node.name for node in classes}
     modules = Modules(files)
+    words = {file: set(re.findall(r"\w+", file.text)) for file in files if names}
     for _ in range(2):  # An alias can be imported in turn.
-        relevant = [file for file in files if names.intersection(re.findall(r"\w+", file.text))]
+        relevant = [file for file, used in words.items() if not names.isdisjoint(used)]
         for file in relevant:
             names |= {a for a, full in file.imports.items() if full.rpartition(".")[2] in names}
     for file in relevant:
@@ -118,17 +119,8 @@ def _obstacle(site: _Site, function: FunctionClass) -> str | None:
 
 def _is_inspected(file: PythonFile, statement: ast.AST) -> bool:
     """Whether a stored instance has an attribute read, or is called with keywords."""
-    if not isinstance(statement, ast.Assign):
-        return False
-    for target in statement.targets:
-        name = file.full_name(target)
-        kind = ast.FunctionDef if isinstance(target, ast.Name) else ast.ClassDef
-        for node in ast.walk(file.enclosing(statement, kind) or file.module):
-            if isinstance(node, ast.Attribute) and name and file.full_name(node.value) == name:
-                return True
-            if isinstance(node, ast.Call) and node.keywords and file.full_name(node.func) == name:
-                return True
-    return False
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    return any(file.variable(target) in file.inspected for target in targets)
 
 
 def _filled_in(call: ast.Call, function: FunctionClass) -> list[ast.keyword | str] | None:

@@ -17,6 +17,19 @@ _FILLER = re.compile(r"(?:[\s\\]++|#[^\r\n]*+)*+")
 _CLOSERS = re.compile(r"(?:[\s\\)]++|#[^\r\n]*+)*+")
 
 
+def descendants(root: ast.AST) -> list[tuple[ast.AST, ast.AST]]:
+    """Each with its parent. Several times as fast as ast.walk, which the time would go to."""
+    found = [(root, root)]
+    for node, _ in found:
+        for field in node._fields:
+            value = getattr(node, field)
+            if type(value) is list:
+                found += [(child, node) for child in value if isinstance(child, ast.AST)]
+            elif field != "ctx" and isinstance(value, ast.AST):
+                found.append((value, node))
+    return found[1:]
+
+
 class PythonFile(Source):
     def __init__(self, path: str, data: bytes, enabled: Collection[str]) -> None:
         super().__init__(path, data, enabled)
@@ -32,13 +45,7 @@ class PythonFile(Source):
 
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
-        parents: dict[ast.AST, ast.AST] = {}
-        pending: list[ast.AST] = [self.module]
-        for node in pending:
-            for child in ast.iter_child_nodes(node):
-                parents[child] = node
-                pending.append(child)
-        return parents
+        return dict(descendants(self.module))
 
     @cached_property
     def _by_type(self) -> dict[type, list[ast.AST]]:
@@ -95,6 +102,21 @@ class PythonFile(Source):
             if isinstance(node, kind):
                 return node
         return None
+
+    def variable(self, node: ast.expr) -> tuple[ast.AST | None, str]:
+        """Identifies a local by its function, and `self.name` by its class."""
+        kind = ast.FunctionDef if isinstance(node, ast.Name) else ast.ClassDef
+        return self.enclosing(node, kind), self.full_name(node) or str(id(node))
+
+    @cached_property
+    def inspected(self) -> set[tuple[ast.AST | None, str]]:
+        """The variables that have an attribute read, or are called with keywords."""
+        read = [node.value for node in self.nodes(ast.Attribute)]
+        read += [node.func for node in self.nodes(ast.Call) if node.keywords]
+        found = {self.variable(node) for node in read if isinstance(node, ast.Name | ast.Attribute)}
+        # A name that a function does not assign is the module's.
+        own = {self.variable(n) for n in self.nodes(ast.Name) if isinstance(n.ctx, ast.Store)}
+        return found | {(None, name) for _, name in found - own}
 
     # Positions
 

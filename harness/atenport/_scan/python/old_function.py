@@ -6,9 +6,9 @@ order, `forward` keeps its own defaults, and a stored instance can be a functool
 
 import ast
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from atenport._scan.python.file import Located, PythonFile, is_docstring
+from atenport._scan.python.file import Located, PythonFile, descendants, is_docstring
 
 _BASES = ("autograd.Function", "autograd.function.Function", "function.InplaceFunction")
 
@@ -26,6 +26,7 @@ class FunctionClass:
         self.file, self.node = file, node
         self.methods = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
         self.init = self.methods.get("__init__")
+        self._contexts: dict[ast.FunctionDef, str] = {}
         forward = self.methods.get("forward")
         self.is_old = forward is not None and not (_is_static(forward) or _is_class_method(forward))
         self.settings = [each.arg for each in _positional(self.init)[1:]] if self.init else []
@@ -44,9 +45,9 @@ class FunctionClass:
             special = method.name.startswith("__") and method is not self.init
             if special or any(self.file.full_name(d) == "property" for d in method.decorator_list):
                 return f"its {method.name} needs an instance"
-            if method is not self.init and any(map(_is_super, ast.walk(method))):
+            if method is not self.init and any(map(_is_super, _walk(method))):
                 return f"its {method.name} uses super()"
-        for _, use in self._own_members():
+        for _, use in self._own_members:
             call = self.file.parents[use]
             if use.attr in self.methods and getattr(call, "func", None) is not use:
                 return f"it keeps the bound method {use.attr}"
@@ -58,16 +59,16 @@ class FunctionClass:
         forward, arguments = self.methods["forward"], init.args
         if arguments.vararg or arguments.kwarg or arguments.kwonlyargs or not _positional(init):
             return "its constructor takes *args or keywords alone"
-        if any(isinstance(node, ast.Return) for node in ast.walk(init)):
+        if any(isinstance(node, ast.Return) for node in _walk(init)):
             return "its constructor returns early"
         moved = self._moved_statements()
-        if any(_is_super(node) for statement in moved for node in ast.walk(statement)):
+        if any(_is_super(node) for statement in moved for node in _walk(statement)):
             return "its constructor uses super()"
         inner = [self.file.indentation(each.body[0]) for each in (init, forward)]
         if moved and (inner[0] != inner[1] or inner[0].strip()):
             return "its constructor and forward are indented differently"
         own, theirs = _bound(init) - {_first(init)}, _bound(forward) - {_first(forward)}
-        parameters = {each.arg for each in ast.walk(forward.args) if isinstance(each, ast.arg)}
+        parameters = {each.arg for each in _walk(forward.args) if isinstance(each, ast.arg)}
         clashes = (own & (parameters | (_named(forward) - theirs))) | (
             theirs & (_named(*moved) - own - {_first(init)})
         )
@@ -99,13 +100,16 @@ class FunctionClass:
 
     def _can_rename(self, method: ast.FunctionDef) -> bool:
         name = _first(method)
-        parameters = [n.arg for n in ast.walk(method) if isinstance(n, ast.arg)]
+        parameters = [n.arg for n in _walk(method) if isinstance(n, ast.arg)]
         in_place = all(self.file.source(node) == name for node in _uses(method, name))
         return parameters.count(name) == 1 and "ctx" not in _named(method) - {name} and in_place
 
     def _context(self, method: ast.FunctionDef) -> str:
-        renames = _first(method) == "self" and self._can_rename(method)
-        return "ctx" if renames and "ctx" not in _bound(method) else _first(method)
+        if method not in self._contexts:
+            renames = _first(method) == "self" and self._can_rename(method)
+            is_free = renames and "ctx" not in _bound(method)
+            self._contexts[method] = "ctx" if is_free else _first(method)
+        return self._contexts[method]
 
     def _rename(self, method: ast.FunctionDef, name: str) -> None:
         old = _first(method)
@@ -121,15 +125,16 @@ class FunctionClass:
                     if isinstance(parent := self.file.parents[use], ast.Attribute):
                         yield method, parent
 
-    def _own_members(self) -> Iterator[tuple[ast.FunctionDef, ast.Attribute]]:
+    @cached_property
+    def _own_members(self) -> list[tuple[ast.FunctionDef, ast.Attribute]]:
         """Uses of what the class defines, which a context object does not have."""
         fields = [each for each in self.node.body if isinstance(each, ast.Assign | ast.AnnAssign)]
         members = self.methods.keys() | {name for each in fields for name in _bound(each)}
-        return (pair for pair in self._instance_attributes() if pair[1].attr in members)
+        return [pair for pair in self._instance_attributes() if pair[1].attr in members]
 
     def _call_helpers_through_the_class(self) -> None:
         file = self.file
-        for method, use in self._own_members():
+        for method, use in self._own_members:
             file.replace(use, f"{self.node.name}.{use.attr}")
             helper, call = self.methods.get(use.attr), file.parents[use]
             if helper and isinstance(call, ast.Call) and not helper.decorator_list:
@@ -149,7 +154,7 @@ class FunctionClass:
                     file.edit(file.end(use), file.end(use), f"[{count}:]")
         backward, forward = self.methods.get("backward"), self.methods["forward"]
         several = len(_positional(forward)) != 2 or forward.args.vararg
-        for node in ast.walk(backward) if backward else ():
+        for node in _walk(backward) if backward else ():
             if isinstance(node, ast.Return) and file.enclosing(node, ast.FunctionDef) is backward:
                 self._pad_result(node, "None, " * count, bool(several))
 
@@ -194,6 +199,12 @@ class FunctionClass:
         while end < len(file.text) and not file.text[end : file.next_line_start(end)].strip():
             end = file.next_line_start(end)
         file.edit(start, end, "")
+
+
+@lru_cache(maxsize=32)  # Every question about a class is asked of the same few methods.
+def _walk(root: ast.AST) -> list[ast.Name | ast.arg | ast.Return]:
+    kinds = ast.Name | ast.arg | ast.Return
+    return [node for node, _ in descendants(root) if isinstance(node, kinds)]
 
 
 def _after_header(file: PythonFile, method: ast.FunctionDef) -> int:
@@ -247,17 +258,17 @@ def _first(method: ast.FunctionDef) -> str:
 
 
 def _uses(method: ast.FunctionDef, name: str) -> list[ast.Name]:
-    return [node for node in ast.walk(method) if isinstance(node, ast.Name) and node.id == name]
+    return [node for node in _walk(method) if isinstance(node, ast.Name) and node.id == name]
 
 
 def _named(*roots: ast.AST) -> set[str]:
-    return {node.id for root in roots for node in ast.walk(root) if isinstance(node, ast.Name)}
+    return {node.id for root in roots for node in _walk(root) if isinstance(node, ast.Name)}
 
 
 def _bound(root: ast.AST) -> set[str]:
     return {
         node.arg if isinstance(node, ast.arg) else node.id
-        for node in ast.walk(root)
+        for node in _walk(root)
         if isinstance(node, ast.arg)
         or (isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load))
     }

@@ -34,7 +34,7 @@ def report_masks(file: PythonFile) -> None:
     values: dict[tuple[ast.AST | None, str], list[ast.Assign]] = {}
     for statement in sorted(file.nodes(ast.Assign), key=lambda each: each.lineno):
         for target in statement.targets:
-            values.setdefault(_variable(file, target), []).append(statement)
+            values.setdefault(file.variable(target), []).append(statement)
 
     def is_bytes(node: ast.expr | None, line: int) -> bool:
         while node is not None:
@@ -51,7 +51,7 @@ def report_masks(file: PythonFile) -> None:
                     arguments[0] if is_function and arguments else getattr(node.func, "value", None)
                 )
             else:
-                earlier = [s for s in values.get(_variable(file, node), ()) if s.lineno < line]
+                earlier = [s for s in values.get(file.variable(node), ()) if s.lineno < line]
                 node, line = (earlier[-1].value, earlier[-1].lineno) if earlier else (None, 0)
         return False
 
@@ -62,8 +62,3 @@ def report_masks(file: PythonFile) -> None:
             masks = call.args[position:][:1] + [k.value for k in call.keywords if k.arg == "mask"]
             if masks and is_bytes(masks[0], call.lineno):
                 file.leaves("uint8-mask", file.start(call), name)
-
-
-def _variable(file: PythonFile, node: ast.expr) -> tuple[ast.AST | None, str]:
-    kind = ast.FunctionDef if isinstance(node, ast.Name) else ast.ClassDef
-    return file.enclosing(node, kind), file.full_name(node) or str(id(node))

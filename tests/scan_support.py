@@ -1,0 +1,38 @@
+"""Trees in memory, for the tests of scan and rewrite."""
+
+import textwrap
+from pathlib import Path
+
+from atenport._scan.engine import rewrite, scan
+from atenport._scan.tree import Tree
+
+
+def tree(files):
+    encoded = {
+        name: text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode()
+        for name, text in files.items()
+    }
+    return Tree(Path("."), encoded)
+
+
+def rewritten(files, groups=None):
+    """The text of each file afterwards. A second run must change nothing."""
+    result = rewrite(tree(files), groups)
+    assert rewrite(result.tree, groups).changes == []
+    return {name: data.decode() for name, data in result.tree.files.items()}
+
+
+def found(files, rule=None):
+    return [finding for finding in scan(tree(files)) if rule in (None, finding.rule)]
+
+
+def write_tree(folder, files):
+    for name, data in tree(files).files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder
+
+
+def contents(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
