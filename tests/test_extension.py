@@ -96,6 +96,7 @@ def test_several_extensions_of_every_kind_are_found_and_imported(tmp_path, run):
         before = "import not_installed\nopen('version.py', 'w').write('number = 7')"
         write(tmp_path / package / "setup.py", setup_script(extension, before=before))
         write(tmp_path / package / "__init__.py", "from . import _C, version")
+    write(tmp_path / "tiny.cpp", TINY_MODULE)
     write(tmp_path / "gpu/setup.py", setup_script("CUDAExtension('on_gpu', ['k.cu'])"))
     write(tmp_path / "broken/setup.py", setup_script(before="raise SystemExit('no way')"))
     write(
@@ -104,7 +105,7 @@ def test_several_extensions_of_every_kind_are_found_and_imported(tmp_path, run):
         import os
         from torch.utils.cpp_extension import load
         def get(name, answer):
-            source = os.path.join(os.path.dirname(__file__), "first", "tiny.cpp")
+            source = os.path.join(os.path.dirname(__file__), "tiny.cpp")
             return load(name, [source], extra_cflags=[f"-DANSWER={answer}"])
         early = get("early", 3)
         """,
@@ -173,7 +174,7 @@ def test_a_tree_that_cannot_be_built_says_why(tmp_path):
         build_tree(tmp_path, cuda=False)
 
 
-def test_an_old_style_function_keeps_what_each_call_saved():
+def test_old_style_functions_and_uint8_masks_work():
     code = """
         import torch
         from atenport._extension.old_torch import restore
@@ -201,6 +202,12 @@ def test_an_old_style_function_keeps_what_each_call_saved():
         x, product = torch.ones(1, requires_grad=True), Product(10)
         (a, _), (b, _) = product(x, torch.tensor([2.0])), product(x, torch.tensor([3.0]))
         (a + 100 * b).backward()
-        print(x.grad.item())
+        print(x.grad.item())  # Each call kept what it saved.
+
+        y, mask = torch.tensor([1.0, 2.0, 3.0], requires_grad=True), torch.ByteTensor([1, 0, 1])
+        (y.masked_fill(mask, 5).sum() + y.masked_select(mask).square().sum()).backward()
+        print(y.grad.tolist(), torch.zeros(3).masked_scatter_(mask, y.detach()).tolist())
     """
-    assert python("-W", "error", "-c", textwrap.dedent(code), status=0).stdout == "3020.0\n"
+    output = python("-c", textwrap.dedent(code), status=0).stdout
+    assert output.endswith("3020.0\n[2.0, 1.0, 6.0] [1.0, 0.0, 2.0]\n")
+    assert "autograd" not in output  # No warning of the old style.

@@ -1,10 +1,10 @@
-"""Puts back the Python API that old extensions are wrapped in."""
+"""Puts back the behaviour of old torch that extensions and their Python wrappers rely on."""
 
 import collections.abc
 import math
 import sys
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -17,15 +17,37 @@ _OF_CONTEXT = (
     *("save_for_backward", "saved_tensors", "saved_variables", "needs_input_grad"),
     *("mark_dirty", "mark_non_differentiable"),
 )
+_MASKED_OPS = (
+    *("masked_fill_.Scalar", "masked_fill_.Tensor", "masked_scatter_"),
+    *("masked_select", "masked_select.out"),
+)
 
 
 def restore() -> None:
+    _accept_uint8_masks()
     setattr(Function, "__init__", lambda *_, **__: None)  # noqa: B010 (Today's only warns.)
     setattr(Function, "__call__", _call_instance)  # noqa: B010
     six = sys.modules["torch._six"] = ModuleType("torch._six")
     vars(torch)["_six"] = six
     vars(six).update(PY2=False, PY3=True, PY37=True, inf=math.inf, nan=math.nan)
     vars(six).update(string_classes=(str, bytes), int_classes=int, container_abcs=collections.abc)
+
+
+@cache  # It also keeps the library, whose kernels last as long as it does.
+def _accept_uint8_masks() -> torch.library.Library:
+    """The dispatcher visits BackendSelect on every call, so C++ and autograd are covered too."""
+    library = torch.library.Library("aten", "IMPL")
+    for name in _MASKED_OPS:
+        packet, _, overload = name.partition(".")
+        op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        library.impl(name, partial(_with_bool_mask, op), "BackendSelect", with_keyset=True)
+    return library
+
+
+def _with_bool_mask(op: Any, keys: Any, tensor: Any, mask: Any, *more: Any, **named: Any) -> Any:
+    mask = mask.bool() if mask.dtype == torch.uint8 else mask
+    below = keys.remove(torch.DispatchKey.BackendSelect)
+    return op.redispatch(below, tensor, mask, *more, **named)
 
 
 def _call_instance(function: Function, *inputs: Any) -> Any:

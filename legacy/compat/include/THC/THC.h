@@ -7,7 +7,7 @@
 #include "THCBlas.h"
 #include "THCTensorMath.h"
 
-// Old code leans on THC.h for these. Some of it includes THC.h inside extern "C".
+// Old code leans on THC.h for these. Some of the ffi era includes THC.h inside extern "C".
 #ifdef __cplusplus
 extern "C++" {
 #endif
@@ -15,11 +15,11 @@ extern "C++" {
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cuda_runtime.h>
-#if defined(__cplusplus) && !defined(ATENPORT_FFI)
-#include <ATen/cuda/CUDAContext.h>
-#endif
 #ifdef __cplusplus
 }
+#endif
+#if defined(__cplusplus) && !defined(ATENPORT_FFI)
+#include <ATen/cuda/CUDAContext.h>
 #endif
 
 THC_API THCState* atenport_thc_state(void);
