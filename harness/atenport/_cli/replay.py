@@ -6,10 +6,11 @@ from typer import Argument, Exit, Option
 
 from atenport._cases import regressions
 from atenport._cli import options, output
+from atenport._cli.runner import run
 from atenport._errors import UsageError
 from atenport._files import read_json
+from atenport._job import Job
 from atenport._manifest.workspace import Workspace
-from atenport._parity.run import run_parity
 from atenport._results.model import FORMAT, Arguments, Finding, Result, Row
 from atenport._results.terminal import new_console, say
 
@@ -33,6 +34,7 @@ def replay(
     device: options.Devices = None,
     candidate: options.Candidate = None,
     workspace: options.WorkspaceFolder = None,
+    runner: options.Runner = options.RunnerChoice.auto,
 ) -> None:
     """Run one recorded case again."""
     stored = read_json(file, _FORMATS)
@@ -73,8 +75,8 @@ def replay(
         return
     if case.needs_gpu:
         arguments.devices = ["cuda"]
-    with output.progress() as progress:
-        result = run_parity(arguments, progress, timed=False, only=case)
+    recorded = stored.environment if isinstance(stored, Result) else None
+    result = run(Job(arguments, only=case), runner, recorded=recorded)
     raise Exit(output.finish(result, None))
 
 

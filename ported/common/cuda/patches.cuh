@@ -142,16 +142,20 @@ class Patching {
   }
 
   // Takes the next part of shared memory.
-  Window add_window(int operand) {
-    const int size = layout.item_size;
-    const int64_t col_stride = layout.dims[0].stride[operand];
+  Window add_window(int operand) { return add_window(operand, layout); }
+
+  // For an operand with smaller elements, such as a mask. `own` has `layout`'s dims.
+  Window add_window(int operand, const Layout& own) {
+    const int size = own.item_size;
+    const int rows = patch_rows(layout.item_size), cols = patch_cols(layout.item_size);
+    const int64_t col_stride = own.dims[0].stride[operand];
     const bool transposed = col_stride > size;
-    const int64_t line_stride = layout.dims[!transposed].stride[operand];
-    const int length = size * (transposed ? patch_rows(size) : col_stride ? patch_cols(size) : 1);
+    const int64_t line_stride = own.dims[!transposed].stride[operand];
+    const int length = size * (transposed ? rows : col_stride ? cols : 1);
     const int words = ceil_div(length - size, 16) + 1;
     const int pitch = 16 * words + line_stride % 16, start = shared_bytes;
-    shared_bytes += ceil_div(pitch * (transposed ? patch_cols(size) : patch_rows(size)), 16) * 16;
-    return {Walk(layout, operand),
+    shared_bytes += ceil_div(pitch * (transposed ? cols : rows), 16) * 16;
+    return {Walk(own, operand),
             line_stride,
             transposed,
             Divider(words),
