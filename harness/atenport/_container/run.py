@@ -67,7 +67,8 @@ def _follow(container: Running, progress: Progress, tell: Tell) -> Finished | Fa
                 case None:
                     break
                 case str():
-                    tell(item)
+                    if not deadline:  # Ctrl-C during its imports gets only a traceback.
+                        tell(item)
                 case Progressed():
                     progress(item.stage, item.done, item.total, item.item)
                 case _:
