@@ -14,6 +14,7 @@ from atenport._cases.model import Case, View
 from atenport._cases.regressions import require_fits_schema
 from atenport._cases.shrink import complexity, shrink
 from atenport._cases.traits import known_traits, traits_of
+from atenport._manifest.specs import spec_of
 from atenport._manifest.workspace import Workspace
 from atenport._oracle.contract import contract_of
 from support import python
@@ -68,18 +69,29 @@ def test_narrowing_leaves_only_the_dtypes_asked_for(op, device, seed, data):
     seen = set()
     for case in generated(op, device, dtypes, seed):
         # The result of a promotion needs an `out` of its own dtype.
-        seen |= {case.storage(name).dtype for name in op.schemas[case.overload].inputs}
+        seen |= {
+            case.storage(name).dtype for name in case.tensors.keys() - {"out", *case.auxiliary}
+        }
     assert seen == set(dtypes)
 
 
 @pytest.mark.parametrize("op", OPS.values(), ids=OPS)
 def test_every_op_gets_every_kind_overload_and_dtype(op):
     every = cases_of(op)
-    absent = {"broadcasting"} if all(len(s.inputs) < 2 for s in op.schemas.values()) else set()
-    assert {case.kind for case in every} >= set(KINDS) - absent
-    valid = (case for case in every if case.kind == "formula" and contract_of(op, case).result)
-    pairs = {(case.overload, case.storage("self").dtype) for case in valid}
-    assert pairs == set(itertools.product(op.schemas, op.dtypes))
+    spec, schemas = spec_of(op), op.schemas.values()
+    applies = {
+        "broadcasting": any(len(schema.inputs) > 1 for schema in schemas),
+        "masks": spec.masks,
+        "indices": spec.indices,
+        "lists": any(schema.lists for schema in schemas),
+    }
+    assert {case.kind for case in every} == {kind for kind in KINDS if applies.get(kind, True)}
+    valid = [c for c in every if c.kind == "formula" and not contract_of(op, c).refusal]
+    pairs = {(case.overload, dtype) for case in valid for dtype in case.dtypes}
+    for name, schema in op.schemas.items():
+        # In place, an op that promotes cannot take every dtype.
+        wanted = {"float32"} if schema.form == "in-place" else set(op.dtypes)
+        assert {dtype for overload, dtype in pairs if overload == name} >= wanted
 
 
 DIGEST = """

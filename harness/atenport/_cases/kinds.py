@@ -117,12 +117,13 @@ def aliasing(make: Factory) -> Cases:
         for name, layout in itertools.product(
             schema.inputs, (layouts.contiguous, layouts.transposed, layouts.sliced(0, step=2))
         ):
-            dtype = make.auxiliary.get(
-                name
-            )  # Only a tensor of a mask's own dtype can be that mask.
+            # Only a tensor of a mask's own dtype can be that mask.
+            dtype = make.auxiliary.get(name)
             if dtype and dtype not in make.dtypes:
                 continue
-            for case in make.make(schema, make.call(shape), dtype, layouts={name: layout}):
+            fitting = [call for call in make.calls(shape) if call[name] == shape]
+            call = make.pick(fitting) if fitting else make.call(shape)
+            for case in make.make(schema, call, dtype, layouts={name: layout}):
                 view = case.tensors[name]
                 if name == written or view.shape != case.tensors[written].shape or not view.shape:
                     continue

@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
 from atenport._cases import values
-from atenport._cases.model import Case, parameter_of
+from atenport._cases.model import Case, Fill, View, parameter_of
 from atenport._cases.values import Array
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
@@ -29,30 +30,31 @@ def storage_table(op: Op, case: Case, storage: int) -> Array:
     for name in readers:
         if name in spec.indices and recipe.dtype == "int64":
             size = spec.index_size(call_info(op.schemas[case.overload], case), name)
-            return _index_table(case, name, size)
+            return _index_table(case.tensors[name], recipe.fill, recipe.seed, size).copy()
     table = values.table(recipe)
     for name in readers:
         table = values.cast(spec.values(name, table), recipe.dtype)
     return table
 
 
-def _index_table(case: Case, name: str, size: int) -> Array:
+@lru_cache(maxsize=8)
+def _index_table(view: View, fill: Fill, seed: int, size: int) -> Array:
     """Scattered indices below `size`, which repeat only if they must or if the fill says so."""
-    recipe = case.storage(name)
-    places = np.unique(values.positions(case.tensors[name]))
-    count, seed, modulus = len(places), recipe.seed, max(size, 1)
+    places = np.sort(values.positions(view), axis=None)  # np.unique takes seconds over millions.
+    places = places[np.diff(places, prepend=-1) != 0]
+    count, modulus = len(places), max(size, 1)
     step = next(
         n for n in itertools.count(modulus * 5 // 8 + seed % 7) if math.gcd(n, modulus) == 1
     )
     indices = (np.arange(count, dtype=np.int64) * step + seed) % modulus
-    if count and recipe.fill == "repeated":
+    if count and fill == "repeated":
         indices[count // 2 :] = indices[: count - count // 2]
-    elif recipe.fill == "negative":
+    elif fill == "negative":
         indices[::2] -= size
-    elif count and recipe.fill in ("above", "below", "far"):
+    elif count and fill in ("above", "below", "far"):
         # The far one is in range once it is cut to 32 bits.
-        indices[-1] = {"above": size, "below": -size - 1, "far": 2**32 + indices[-1]}[recipe.fill]
-    period = next(n for n in itertools.count(count + 1) if len(np.unique(places % n)) == count)
+        indices[-1] = {"above": size, "below": -size - 1, "far": 2**32 + indices[-1]}[fill]
+    period = next(n for n in itertools.count(count + 1) if np.all(np.bincount(places % n) <= 1))
     table = np.zeros(period, np.int64)
     table[places % period] = indices
     return table

@@ -120,9 +120,7 @@ class Judge:
     def _deviations(self, case: Case, seen: Mapping[str, Observation]) -> Iterator[Deviation]:
         subject = seen[self.subject]
         for party, other in seen.items():
-            if party == LEGACY != self.subject and not legacy_takes(
-                self.op, self.device, case.dtypes
-            ):
+            if party == LEGACY != self.subject and not self._legacy_takes(case, other):
                 if other.outcome == "returns":
                     yield Deviation(
                         party, Problem("accepts", "op.yaml does not list this dtype for it")
@@ -133,6 +131,15 @@ class Judge:
             if party != self.subject and not (subject.problems or other.problems):
                 for problem in self._disagreements(subject, other, party):
                     yield Deviation(party, problem, is_relative=True)
+
+    def _legacy_takes(self, case: Case, legacy: Observation) -> bool:
+        """It may read a 0-dim operand as a number, whatever its dtype. Then it has to be right."""
+        numbers = {name for name, view in case.tensors.items() if not view.shape}
+        typed = set(case.tensors) - numbers - set(case.auxiliary) or set(list(case.tensors)[:1])
+        dtypes = {case.storage(name).dtype for name in typed}
+        return legacy_takes(
+            self.op, self.device, dtypes if legacy.outcome == "returns" else case.dtypes
+        )
 
     def _disagreements(
         self, subject: Observation, other: Observation, party: str
