@@ -1,0 +1,99 @@
+"""Writes what a migration leaves behind: a patch, and a test that needs only torch and pytest."""
+
+import json
+import re
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from atenport._errors import UsageError
+from atenport._extension.model import Build
+from atenport._files import write_atomically
+from atenport._migrate import snapshots
+from atenport._migrate.parity import Outcome
+from atenport._migrate.workspace import Workspace
+
+FORMAT = "atenport-exported-calls/1"
+PATCH, TEST, DATA = "migration.patch", "test_parity.py", "parity_calls"
+_HERE = Path(__file__).parent
+
+
+def check_destination(workspace: Workspace, folder: Path) -> None:
+    """An export replaces an earlier one, and nothing else."""
+    if any(folder.resolve().is_relative_to(tree) for tree in (workspace.work, workspace.original)):
+        raise UsageError(f"{folder} is inside a tree that is being compared. Choose another.")
+    if not (folder / DATA / "index.json").is_file():
+        for name in (PATCH, TEST, DATA):
+            if (folder / name).exists():
+                raise UsageError(f"{folder / name} is in the way.")
+
+
+def patch(workspace: Workspace) -> bytes:
+    original, work = workspace.after(0), workspace.working_copy()
+    if names := snapshots.unpatchable(original, work):
+        raise UsageError(f"A patch cannot change a link or a library: {', '.join(names)}")
+    return snapshots.diff(original, work)
+
+
+def drifted(workspace: Workspace) -> list[str]:
+    """The files that the patch changes, and that the repository has changed since init."""
+    original, source = workspace.after(0), Path(workspace.state.source)
+    if not source.is_dir():
+        return []
+    touched = snapshots.changed(original, workspace.working_copy())
+    return sorted(set(touched) & set(snapshots.changed(original, snapshots.take(source)[0])))
+
+
+def write_test(folder: Path, outcome: Outcome, build: Build) -> int:
+    """Returns how many tests there are."""
+    # An extension that is built in place is found by its name, from the folder above its package.
+    folders = {
+        module.name: str(PurePosixPath(module.location).parents[module.name.count(".")])
+        for module in build.modules
+        if module.kind != "jit"
+        and module.name.count(".") < len(PurePosixPath(module.location).parents)
+    }
+    entries, files, tests = [], {}, 0
+    for agreed in outcome.agreed:
+        call, header = agreed.call.path, agreed.call.header
+        native = header.kind == "native"
+        module, name = outcome.places.get(header.entry, (header.module, header.name))
+        if native and module not in folders:
+            continue  # What cpp_extension.load() builds has no name to import. Its wrappers do.
+        answer = f"{call.stem}-answer.zip" if agreed.answer else None
+        files[call.name] = call
+        tests += len(agreed.variants)
+        if answer and agreed.answer:
+            files[answer] = agreed.answer
+        entries.append(
+            {
+                "module": module,
+                "name": name,
+                "folder": folders[module] if native else header.folder,
+                "device": header.device,
+                "call": call.name,
+                "answer": answer,
+                "poison": agreed.poison,
+                "variants": msgspec.to_builtins(agreed.variants),
+            }
+        )
+    index = {"format": FORMAT, "folders": sorted(set(folders.values())), "calls": entries}
+    write_atomically(folder / DATA / "index.json", json.dumps(index, indent=1).encode() + b"\n")
+    for name, path in files.items():
+        write_atomically(folder / DATA / name, path.read_bytes())
+    for stale in (folder / DATA).glob("*.zip"):
+        if stale.name not in files:
+            stale.unlink()
+    write_atomically(folder / TEST, _test_source().encode())
+    return tests
+
+
+def _test_source() -> str:
+    """The template, with the code of portable.py, and the imports of both at the top."""
+    sources = [(_HERE / name).read_text() for name in ("portable.py", "test_parity.py.in")]
+    imports = re.compile(r"^(?:import|from) \S+(?: import .*)?\n", re.MULTILINE)
+    lines = {line for source in sources for line in imports.findall(source)}
+    others = {"import pytest\n", "import torch\n"}
+    standard = sorted(lines - others, key=lambda line: (line.startswith("from"), line))
+    (_, *_, code), (docstring, *_, tests) = map(imports.split, sources)
+    return "".join([docstring, *standard, "\n", *sorted(others), code, "\n", tests])

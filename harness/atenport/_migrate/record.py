@@ -1,0 +1,52 @@
+"""Runs a user's command or generator against the original, with the recorder inside it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from atenport._errors import UsageError
+from atenport._extension.model import Build
+from atenport._files import write_json
+from atenport._manifest.workspace import PACKAGE
+
+FORMAT = "atenport-record-job/1"
+JOB_VARIABLE = "_ATENPORT_RECORD_JOB"
+
+
+class Job(Struct, frozen=True):
+    format: str
+    build: Build
+    roots: list[str]  # Copies of the tree that its Python may be imported from.
+    folder: str
+    shapes: int
+    max_bytes: int
+
+
+def generator_command(generator: str) -> list[str]:
+    name = f"{generator}:generate" if generator.endswith(".py") else generator
+    return [sys.executable, "-P", "-m", "atenport._migrate.generate", name]
+
+
+def run(command: Sequence[str], job: Job) -> int:
+    """Returns the command's exit status. It keeps the terminal, and the current folder."""
+    paths = [
+        str(Path(__file__).with_name("startup")),
+        os.environ.get("PYTHONPATH"),
+        None if "site-packages" in PACKAGE.parts else str(PACKAGE.parent),
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        write_json(job_file := Path(scratch) / "job.json", job)
+        settings = {
+            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            JOB_VARIABLE: str(job_file),
+        }
+        try:
+            return subprocess.run(command, env=os.environ | settings, check=False).returncode
+        except OSError as error:
+            raise UsageError(f"Cannot run {command[0]}: {error.strerror}") from None

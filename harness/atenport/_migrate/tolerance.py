@@ -1,0 +1,91 @@
+"""Turns several runs of the original into an answer: its values, and how far from them is right."""
+
+import math
+from typing import Any
+
+import torch
+
+from atenport._migrate.portable import Answer, Json, Outputs, describe, distance, pack, widened
+
+FORMAT = "atenport-answer/1"
+_NOISE_FACTOR = 4  # A few runs seldom show the worst order of a sum.
+_HALF_ULPS = 1 / 32  # Half types compute in float32, and are rounded only a few times.
+
+
+class Spread:
+    """How far the original's runs lie from its first."""
+
+    def __init__(self, first: Outputs, arguments: list[str]) -> None:
+        self._first, self._arguments = first, arguments
+        self.written = list(first.changed)
+        self.erratic = ""  # Why the runs cannot even be compared.
+        self._apart: dict[str, torch.Tensor] = {}
+
+    def add(self, run: Outputs) -> None:
+        self.written += [name for name in run.changed if name not in self.written]
+        for name, first in self._outputs().items():
+            if (found := describe(run.values.get(name))) != describe(first):
+                self.erratic = f"{name} is {describe(first)} in one run and {found} in another"
+            elif isinstance(first, torch.Tensor | float):
+                apart = distance(widened(run.values[name]), widened(first))
+                self._apart[name] = torch.maximum(apart, self._apart.get(name, apart))
+
+    def _outputs(self) -> Json:
+        return {
+            name: value
+            for name, value in self._first.values.items()
+            if name in self.written or name not in self._arguments
+        }
+
+    @property
+    def varies(self) -> bool:
+        return any(bool(apart.any()) for apart in self._apart.values())
+
+    def answer(self, ulps: float, backward: bool) -> tuple[bytes, float, str]:
+        """The archive, the largest rounding noise, and what varies by more than rounding."""
+        outputs, tolerances, free, unstable, noises = self._outputs(), {}, {}, [], [0.0]
+        for name, apart in self._apart.items():
+            relative, absolute, limit = _rounding(outputs[name], ulps)
+            racing = apart > limit
+            noises.append(float(apart.masked_fill(racing, 0).max()) if apart.numel() else 0.0)
+            # A race that reached these elements may reach as many others next time.
+            spare = int(racing.sum())
+            absolute += _NOISE_FACTOR * noises[-1]
+            tolerances[name] = {"relative": relative, "absolute": absolute, "spare": spare}
+            if spare:
+                free[name] = racing
+                unstable.append(f"{name} varies in {spare} of {apart.numel()} elements")
+        untouched = [name for name in self._arguments if name not in self.written]
+        header = {"format": FORMAT, "backward": backward, "untouched": untouched}
+        values = {"outputs": {name: _dense(v) for name, v in outputs.items()}, "free": free}
+        return pack(header | {"tolerances": tolerances}, values), max(noises), "; ".join(unstable)
+
+
+def _dense(value: Any) -> Any:
+    return value.detach().contiguous() if isinstance(value, torch.Tensor) else value
+
+
+def _rounding(value: torch.Tensor | float, ulps: float) -> tuple[float, float, float]:
+    """The relative and absolute error that rounding explains, and the noise that it cannot.
+
+    An element may be small because its terms cancelled, so it is also allowed the error of a
+    typical element. The median is typical even beside a sentinel such as 1e10.
+    """
+    dtype = value.dtype if isinstance(value, torch.Tensor) else torch.float32
+    if not (dtype.is_floating_point or dtype.is_complex):
+        return 0, 0, 0
+    info = torch.finfo(dtype)
+    relative = ulps * info.eps * (_HALF_ULPS if info.bits < 32 else 1)
+    sizes = widened(value).abs().reshape(-1)
+    sizes = sizes[(sizes > 0) & (sizes < math.inf)]
+    typical, largest = (float(sizes.median()), float(sizes.max())) if len(sizes) else (0.0, 0.0)
+    return relative, relative * max(typical, info.tiny), max(1e-3, 32 * info.eps) * largest
+
+
+def excusing(answer: Answer, outputs: Outputs) -> bytes:
+    """The same answer, but for the elements that are wrong in `outputs`."""
+    free = dict(answer.free)
+    for name, errors in answer.errors(outputs).items():
+        if (wrong := errors > 1).any():
+            free[name] = wrong | free.get(name, wrong)
+    return pack(answer.header, {"outputs": answer.values, "free": free})

@@ -1,0 +1,180 @@
+"""A migration's folder: the pinned original, a working copy, its history, and the recordings."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
+from filelock import FileLock, Timeout
+from msgspec import Meta, Struct, field
+
+from atenport._errors import UsageError
+from atenport._files import read_json, write_atomically, write_json
+from atenport._manifest.model import Device
+from atenport._migrate import results, snapshots
+from atenport._migrate.calls import Call, read_calls
+from atenport._migrate.results import Result
+from atenport._migrate.snapshots import Snapshot
+
+FORMAT = "atenport-migration/1"
+STATE_FILE = "migration.json"
+Verdict = Literal["unchecked", "no-build", "differs", "agrees"]
+
+
+class Step(Struct):
+    title: str
+    snapshot: str
+    verdict: Verdict = "unchecked"
+    plain: bool = False  # Built with torch alone.
+
+
+class State(Struct, forbid_unknown_fields=True):
+    format: str
+    source: str
+    original: str  # Its snapshot.
+    device: Device | None = None
+    only: list[str] = field(default_factory=list)
+    ulps: Annotated[float, Meta(gt=0)] = 64.0
+    timeout: Annotated[float, Meta(gt=0)] = 60.0
+    kept: dict[str, str] = field(default_factory=dict)  # The original's faults, with reasons.
+    steps: list[Step] = field(default_factory=list)
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.original, self.work = self.root / "original", self.root / "work"
+        self.recordings = self.root / "recordings"
+        self.store = snapshots.Store(self.root / "history")
+        self.state = read_json(self.root / STATE_FILE, {FORMAT: State})
+        self._last_check = self.root / "last-check.json"
+
+    def save(self) -> None:
+        write_json(self.root / STATE_FILE, self.state)
+
+    def calls(self) -> list[Call]:
+        return read_calls(self.recordings)
+
+    def after(self, steps: int) -> Snapshot:
+        return self.store.load(
+            self.state.steps[steps - 1].snapshot if steps else self.state.original
+        )
+
+    def head(self) -> Snapshot:
+        return self.after(len(self.state.steps))
+
+    def working_copy(self) -> Snapshot:
+        if not self.work.exists():
+            snapshots.restore(self.work, self.head())
+        return snapshots.take(self.work)[0]
+
+    def pinned(self) -> Path:
+        """The original, once it is known to be as it was."""
+        if not self.original.exists():
+            snapshots.restore(self.original, self.after(0))
+        if names := snapshots.changed(self.after(0), snapshots.take(self.original)[0]):
+            raise UsageError(
+                f"The pinned original has been changed: {', '.join(names[:5])}. Edits belong in "
+                f"{self.work}. Delete {self.original}, and it will be restored."
+            )
+        return self.original
+
+    def add_step(self, title: str) -> None:
+        self.state.steps.append(Step(title, self.store.save(self.working_copy())))
+        self.save()
+
+    def revert(self, steps: int) -> Path | None:
+        """Goes back to after that many steps. Returns a patch of what was undone."""
+        target, patch = self.after(steps), None
+        if undone := snapshots.diff(target, self.working_copy()):
+            names = (self.root / "reverted" / f"{number}.patch" for number in range(1, 1 << 30))
+            patch = next(name for name in names if not name.exists())
+            write_atomically(patch, undone)
+        snapshots.restore(self.work, target)
+        del self.state.steps[steps:]
+        self.save()
+        self.remember(None)
+        return patch
+
+    def forget_verdict(self) -> None:
+        """The last step has not been checked with calls that were recorded after it."""
+        if self.state.steps:
+            self.state.steps[-1].verdict = "unchecked"
+            self.save()
+        self.remember(None)
+
+    def last_check(self) -> Result | None:
+        """Of the last step, with today's recordings."""
+        if not self._last_check.exists():
+            return None
+        return read_json(self._last_check, {results.FORMAT: Result})
+
+    def remember(self, result: Result | None) -> None:
+        if result:
+            write_json(self._last_check, result)
+        else:
+            self._last_check.unlink(missing_ok=True)
+
+
+def create(source: Path, root: Path, device: Device | None, only: list[str]) -> list[str]:
+    """Returns the files that were not copied."""
+    source, root = source.resolve(), root.resolve()
+    if root.is_relative_to(source):
+        raise UsageError(
+            f"{root} is inside {source}, which is never changed. Choose another place."
+        )
+    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        raise UsageError(f"{root} is in the way. Choose another folder with --workspace.")
+    snapshot, left_out = snapshots.take(source)
+    if not any(name.endswith((".c", ".cc", ".cpp", ".cxx", ".cu")) for name in snapshot):
+        raise UsageError(f"{source} has no C, C++ or CUDA source.")
+    root.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=root.parent, prefix=".migration-") as folder:
+        staged = Path(folder) / "workspace"
+        digest = snapshots.Store(staged / "history").save(snapshot)
+        for copy in ("original", "work"):
+            snapshots.restore(staged / copy, snapshot)
+        write_json(staged / STATE_FILE, State(FORMAT, str(source), digest, device, only))
+        root.mkdir(exist_ok=True)  # It may be the current folder, which must not be replaced.
+        for name in ("history", "original", "work", STATE_FILE):
+            shutil.move(staged / name, root / name)
+    return left_out
+
+
+def default_folder(source: Path) -> Path:
+    """Beside the source, where it is found from the source and from the folder that holds both."""
+    source = source.resolve()
+    return source.parent / f"{source.name}-migration"
+
+
+def find(folder: Path | None) -> Path:
+    if folder:
+        if not (folder / STATE_FILE).is_file():
+            raise UsageError(f"{folder} is no migration workspace: it has no {STATE_FILE}.")
+        return folder
+    here = Path.cwd()
+    for place in (here, *here.parents):
+        for root in (place, default_folder(place)):
+            if (root / STATE_FILE).is_file():
+                return root
+    below = sorted(file.parent for file in here.glob(f"*/{STATE_FILE}"))
+    if len(below) == 1:
+        return below[0]
+    problem = "There are several migrations here" if below else "There is no migration here"
+    raise UsageError(f"{problem}. Name one with --workspace, or run: atenport migrate init PATH")
+
+
+@contextmanager
+def locked(folder: Path | None) -> Iterator[Workspace]:
+    root = find(folder)
+    lock = FileLock(root / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UsageError(f"Another atenport command is using {root}.") from None
+    try:
+        yield Workspace(root)
+    finally:
+        lock.release()

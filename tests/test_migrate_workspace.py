@@ -1,0 +1,156 @@
+"""A migration's folder and history. Nothing here is compiled."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from atenport._errors import UsageError
+from atenport._migrate import export, snapshots, steps, workspace
+from atenport._migrate.workspace import Workspace
+from support import cli, write
+
+FILES = {
+    "src/kernel.c": b"int one(void) {\r\n  return 1; /* caf\xe9 */\r\n}",
+    "src/old name.h": b"int one(void);\n",
+    os.fsdecode(b"notes-\xff.txt"): b"",
+    "make.sh": b"#!/bin/sh\n",
+}
+
+
+@pytest.fixture
+def source(tmp_path):
+    for name, content in FILES.items():
+        write(tmp_path / "repo" / name, "").write_bytes(content)
+    (tmp_path / "repo/make.sh").chmod(0o755)
+    return tmp_path / "repo"
+
+
+@pytest.fixture
+def migration(source):
+    workspace.create(source, workspace.default_folder(source), None, [])
+    return Workspace(workspace.default_folder(source))
+
+
+def edit(work):
+    (work / "src/kernel.c").rename(work / "src/kernel.cpp")
+    (work / "src/kernel.cpp").write_bytes(FILES["src/kernel.c"].replace(b"1;", b"2;"))
+    (work / "src/old name.h").unlink()
+    (work / "make.sh").unlink()
+    write(work / "new/__init__.py", "")
+    write(work / "new/setup.py", "pass\n")
+
+
+def test_only_sources_are_pinned_and_no_link_is_followed(source, tmp_path):
+    for name in (".git/config", "build/temp.linux/x.d", "venv/pyvenv.cfg", "src/__pycache__/x"):
+        write(source / name, "text")
+    write(source / "weights.pth", "\0")
+    os.mkfifo(source / "pipe")
+    (source / "data").symlink_to(write(tmp_path / "outside/secret.c", "int x;").parent)
+    left_out = workspace.create(source, tmp_path / "w", None, [])
+    assert left_out == ["pipe", "weights.pth"]
+    pinned = Workspace(tmp_path / "w").after(0)
+    assert set(pinned) == {*FILES, "data"}
+    assert (pinned["data"].kind, pinned["make.sh"].kind) == ("link", "executable")
+
+
+def test_revert_brings_back_every_byte_and_loses_nothing(migration):
+    original = migration.working_copy()
+    edit(migration.work)
+    assert steps.take_hand_edits(migration)
+    assert not steps.take_hand_edits(migration)
+    write(migration.work / "later.py", "not yet a step\n")
+    edited = migration.working_copy()
+
+    cli("migrate", "revert", status=0, cwd=migration.root)
+    assert snapshots.changed(edited, migration.working_copy()) == ["later.py"]
+    cli("migrate", "revert", status=0, cwd=migration.root)
+    assert migration.working_copy() == original
+    assert not (migration.work / "new").exists()
+    assert "nothing to revert" in cli("migrate", "revert", status=2, cwd=migration.root)
+
+    for patch in ("2.patch", "1.patch"):
+        command = ["git", "apply", migration.root / "reverted" / patch]
+        subprocess.run(command, cwd=migration.work, check=True)
+    assert migration.working_copy() == edited
+
+
+def test_the_patch_turns_the_repository_into_the_working_copy(migration, source):
+    edit(migration.work)
+    subprocess.run(["git", "apply"], input=export.patch(migration), cwd=source, check=True)
+    assert snapshots.take(source)[0] == migration.working_copy()
+
+
+def test_a_change_that_no_patch_can_carry_is_refused(migration):
+    (migration.work / "link").symlink_to("make.sh")
+    with pytest.raises(UsageError, match="link"):
+        export.patch(migration)
+
+
+def test_export_notices_that_the_repository_has_moved_on(migration, source):
+    edit(migration.work)
+    write(source / "README", "not in the patch")
+    assert export.drifted(migration) == []
+    write(source / "src/kernel.c", "int two;")
+    assert export.drifted(migration) == ["src/kernel.c"]
+
+
+def test_export_overwrites_no_file_of_the_user(migration, tmp_path):
+    write(tmp_path / "tests/test_parity.py", "theirs")
+    with pytest.raises(UsageError, match="in the way"):
+        export.check_destination(migration, tmp_path / "tests")
+
+
+def test_a_changed_original_is_refused_and_can_be_restored(migration):
+    write(migration.original / "src/kernel.c", "int two;")
+    with pytest.raises(UsageError, match="src/kernel.c"):
+        migration.pinned()
+    shutil.rmtree(migration.original)
+    assert (migration.pinned() / "src/kernel.c").read_bytes() == FILES["src/kernel.c"]
+
+
+def test_a_history_cannot_write_outside_the_working_copy(migration):
+    with pytest.raises(UsageError, match="outside"):
+        snapshots.restore(migration.work, {"../escaped": snapshots.File("file", b"x")})
+    assert not (migration.root / "escaped").exists()
+
+
+def test_a_damaged_history_is_reported(migration):
+    (migration.root / "history" / migration.state.original).write_text("{}")
+    with pytest.raises(UsageError, match="damaged"):
+        migration.head()
+
+
+@pytest.mark.parametrize("place", ["repo", "repo/src", "repo-migration/work/src", "."])
+def test_the_workspace_is_found_from_nearby(migration, tmp_path, monkeypatch, place):
+    monkeypatch.chdir(tmp_path / place)
+    assert workspace.find(None) == migration.root
+
+
+def test_one_command_at_a_time(migration):
+    with workspace.locked(migration.root):
+        assert "Another atenport" in cli("migrate", "revert", status=2, cwd=migration.root)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["init", "repo"], "in the way"),
+        (["init", "repo", "--workspace", "repo/w"], "never changed"),
+        (["status", "--workspace", "repo"], "no migration workspace"),
+        (["next"], "Nothing is recorded"),
+        (["next", "--group", "nonsense"], "no group 'nonsense'"),
+        (["record"], "either a command"),
+        (["revert", "--to", "3"], "no step 3"),
+        (["keep", "*", "--reason", "why"], "found no fault"),
+    ],
+)
+def test_bad_usage_is_explained(migration, tmp_path, arguments, message):
+    assert message in cli("migrate", *arguments, status=2, cwd=tmp_path)
+
+
+def test_a_newer_workspace_is_refused(migration):
+    (migration.root / "migration.json").write_text(json.dumps({"format": "atenport-migration/2"}))
+    assert "Upgrade" in cli("migrate", "status", status=2, cwd=migration.root)
