@@ -19,6 +19,7 @@ def body(code):
     ("before", "after"),
     [
         ('THError("no");', 'TORCH_CHECK(false, "no");'),
+        ('THError("%d.", a, unused);', 'TORCH_CHECK(false, a, ".");'),
         ("THError(text);", "TORCH_CHECK(false, text);"),
         ('THError("100%% of %s", s);', 'TORCH_CHECK(false, "100% of ", s);'),
         ('THError("%ld%5.2f\\n", a, g(b, c));', 'TORCH_CHECK(false, a, g(b, c), "\\n");'),

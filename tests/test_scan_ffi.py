@@ -157,6 +157,11 @@ def test_the_packages_own_setup_script_is_extended_if_it_can_be(arguments, scrip
     assert f"python3 {script} build_ext --inplace" in after["pkg/make.sh"]
 
 
+def test_a_build_run_from_another_folder_moves_there():
+    after = rewritten(PACKAGE | {"all.sh": "python pkg/build.py || exit\n"})
+    assert after["all.sh"] == '(cd "pkg" && python setup.py build_ext --inplace) || exit\n'
+
+
 def test_no_other_group_touches_the_c():
     others = [group for group in GROUPS if group != "ffi"]
     after = rewritten(PACKAGE, others)
@@ -171,6 +176,7 @@ def test_no_other_group_touches_the_c():
     [
         ("build.py", '["src/rows.c"]', "find()", "sources is computed"),
         ("build.py", "open(", "while x: sources.pop()\n        open(", "sources is computed"),
+        ("build.py", "open(", "setup(", "also calls setup()"),
         ("build.py", "src/rows.c", "../../rows.c", "outside the tree"),
         ("build.py", "src/rows.c", "src/lost.c", "pkg/src/lost.c is missing"),
         ("src/rows.h", "float new", "float *values", "`float *`, which needs its own binding"),

@@ -33,11 +33,16 @@ def streamed(file: CppFile, text: range, values: list[range]) -> Callable[[], in
         else:
             pieces[-1] += "%"
     pieces[-1] += whole[at:]
-    if len(kinds) != len(values) or any("__VA_ARGS__" in file.words[v.stop - 1] for v in values):
-        return f"its format takes {len(kinds)} values, and the call does not give as many"
+    if any(file.words[value.stop - 1] == "__VA_ARGS__" for value in values):
+        return "its values are a macro's arguments"
+    values, ignored = values[: len(kinds)], values[len(kinds) :]
+    if len(values) < len(kinds) or any(len(value) > 1 for value in ignored):
+        return f"its format takes {len(kinds)} values, and is given {len(values + ignored)}"
     bodies = [piece.strip("\0").replace("\0", _JOINT) for piece in pieces]
 
     def edit() -> int:
+        if ignored:
+            file.replace(ignored[0].start - 1, ignored[-1].stop - 1, "")
         for value, kind, body in zip(values, kinds, bodies[1:], strict=True):
             if kind == "c":
                 file.insert(value.start, "static_cast<char>(")

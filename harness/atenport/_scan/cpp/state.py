@@ -91,7 +91,7 @@ class _Analysis:
             position = next(n for n, each in enumerate(parameters) if index in each)
             holder.positions.add(position)
             holder.items.append((file, parameters[position]))
-            self.accounted[file].add(at)
+            self.accounted[file].update([at, *parameters[position]])
         else:
             holder = _Holder(stays="this is not the parameter of a plain function")
             self.variables.append(holder)

@@ -68,7 +68,7 @@ class Tokens:
         self._places: dict[str, list[int]] = defaultdict(list)
         for index, word in enumerate(self.words):
             self._places[word].append(index)
-        self.vocabulary = set(self._places)
+        self.vocabulary = self._places.keys() - {""}
         self._check_literals()
         self.partner: dict[int, int] = {}
         self._brackets: list[int] = []

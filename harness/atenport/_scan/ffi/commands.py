@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from atenport._scan.scripts.file import ScriptFile, Word
 
+_OPENS_BLOCK = ("then", "do", "else", "{")
+
 
 def remove_nvcc_command(script: ScriptFile, words: list[Word]) -> None:
     """setup.py compiles the kernel now. A Makefile's rule is left, since others depend on it."""
@@ -15,7 +17,7 @@ def remove_nvcc_command(script: ScriptFile, words: list[Word]) -> None:
     if script.text[end : script.next_line_start(end)].strip() == "\\":  # Onto an empty line.
         end = script.text.index("\\", end) + 1
     position = script.commands.index(words)
-    opens_block = position and script.commands[position - 1][-1].text in ("then", "do", "else", "{")
+    opens_block = position and script.commands[position - 1][-1].text in _OPENS_BLOCK
     rest = script.text[end : script.next_line_start(end)].strip()
     before = script.text[script.commands[position - 1][-1].end if position else 0 : start]
     if opens_block or rest[:1] not in ("", "#") or set(before) & set("&|;"):
@@ -26,7 +28,7 @@ def remove_nvcc_command(script: ScriptFile, words: list[Word]) -> None:
 
 def replace_build_commands(script: ScriptFile, successors: dict[str, str | None]) -> None:
     """`successors` maps each ffi build script to its setup script, or to None if it stays."""
-    for folder, word in _python_scripts_run(script):
+    for folder, words, word in _python_scripts_run(script):
         name = posixpath.basename(word.unquoted)
         exact = posixpath.normpath(posixpath.join(folder or "", word.unquoted))
         namesakes = [path for path in successors if posixpath.basename(path) == name]
@@ -38,10 +40,12 @@ def replace_build_commands(script: ScriptFile, successors: dict[str, str | None]
         }
         if len(setups) == 1 and (setup := setups.pop()):
             path = posixpath.normpath(posixpath.join(posixpath.dirname(word.unquoted), setup))
-            if posixpath.dirname(path):
-                script.leaves("ffi-build", word.start, word.text, f"run {path} from its own folder")
-            else:
-                script.edit(word.start, word.end, f"{path} build_ext --inplace")
+            elsewhere, name = posixpath.split(path)
+            script.edit(word.start, word.end, f"{name} build_ext --inplace")
+            if elsewhere:  # setuptools builds in the working folder.
+                start = words[0].start + words[0].text.startswith("@")
+                script.edit(start, start, f'(cd "{elsewhere}" && ')
+                script.edit(words[-1].end, words[-1].end, ")")
 
 
 def rename_sources(script: ScriptFile, new_paths: dict[str, str]) -> None:
@@ -53,8 +57,8 @@ def rename_sources(script: ScriptFile, new_paths: dict[str, str]) -> None:
             script.edit(start, word.end, posixpath.basename(new_path))
 
 
-def _python_scripts_run(script: ScriptFile) -> Iterator[tuple[str | None, Word]]:
-    """Each with the working folder, where that is known."""
+def _python_scripts_run(script: ScriptFile) -> Iterator[tuple[str | None, list[Word], Word]]:
+    """Each with its command, and the working folder where that is known."""
     folder: str | None = posixpath.dirname(script.path)
     previous = folder
     for words in script.commands:
@@ -66,7 +70,8 @@ def _python_scripts_run(script: ScriptFile) -> Iterator[tuple[str | None, Word]]
                 folder, previous = None, folder
             else:
                 folder, previous = posixpath.normpath(posixpath.join(folder, target)), folder
+        first = int(words[0].text in _OPENS_BLOCK)
         for program, word in zip(words, words[1:], strict=False):
             runs = "python" in program.text.lower() and word.unquoted.endswith(".py")
             if runs and words[0].text.lstrip("@") != "echo":
-                yield folder, word
+                yield folder, words[first:], word

@@ -60,7 +60,9 @@ def convert_extensions(project: Project) -> None:
         if user.path in packages:
             user.mends(_RULE, user.start(node), _FFI)
         elif not user.calls("create_extension"):
-            user.leaves(_RULE, user.start(node), _FFI, "this is not a build script")
+            user.leaves(
+                _RULE, user.start(node), _FFI, "no extension that is converted has this file"
+            )
 
 
 def _is_c(file: CppFile) -> bool:
@@ -79,6 +81,8 @@ def _read(project: Project, file: PythonFile, node: ast.stmt) -> _Script:
     with_gpu, without = (evaluate(file, program.by_path, has_gpu) for has_gpu in (True, False))
     reader = Reader(program, project.scripts, file.path)
     try:
+        if file.calls("setup"):
+            raise NeedsAPerson("it also calls setup(); move create_extension to its own script")
         if not with_gpu:
             raise NeedsAPerson("its call of create_extension cannot be followed without running it")
         for arguments in with_gpu:
@@ -134,7 +138,8 @@ def _write_package(project: Project, extension: Extension) -> None:
     for part in extension.name.split("."):
         folder = posixpath.join(folder, part)
         path = f"{folder}/__init__.py"
-        if folder == extension.package:
+        old = project.tree.files.get(path, b"")
+        if folder == extension.package and (_FFI.encode() in old or not old.strip()):
             project.write(path, setup_script.wrapper(extension))
         elif not project.has(path):
             project.write(path, "")

@@ -132,18 +132,18 @@ def _filled_in(call: ast.Call, function: FunctionClass) -> list[ast.keyword | st
     for name in function.settings[len(call.args) :]:
         if name in keywords:
             rest.append(keywords.pop(name))
-        elif name in function.defaults and _is_literal(function.defaults[name]):
+        elif name in function.defaults and _is_literal(function.file, function.defaults[name]):
             rest.append(function.file.source(function.defaults[name]))
         else:
             return None
     return None if keywords or len(call.args) > len(function.settings) else rest
 
 
-def _is_literal(node: ast.expr) -> bool:
+def _is_literal(file: PythonFile, node: ast.expr) -> bool:
     """Whether it means the same in another file, whatever that file's encoding."""
     parts = ast.Constant | ast.Tuple | ast.List | ast.UnaryOp | ast.BinOp
     plain = all(isinstance(each, parts) for each in ast.walk(node) if isinstance(each, ast.expr))
-    return plain and ast.unparse(node).isascii()
+    return plain and file.source(node).isascii()
 
 
 def _rewrite_site(site: _Site, function: FunctionClass) -> None:
