@@ -93,10 +93,11 @@ def test_several_extensions_of_every_kind_are_found_and_imported(tmp_path, run):
     for number, package in enumerate(("first", "second"), 1):
         write(tmp_path / package / "tiny.cpp", TINY_MODULE)
         extension = f"CppExtension('_C', ['tiny.cpp'], define_macros=[('ANSWER', {number})])"
-        before = "import not_installed\nopen('version.py', 'w').write('number = 7')"
+        before = "import not_installed, os\nos.mkdir('version')\n"
+        before += "open('version/__init__.py', 'w').write('from .._C import *\\nnumber = 7')"
         write(tmp_path / package / "setup.py", setup_script(extension, before=before))
         write(tmp_path / package / "__init__.py", "from . import _C, version")
-    write(tmp_path / "tiny.cpp", TINY_MODULE)
+    write(tmp_path / "tiny.c", TINY_MODULE)  # load() compiles it as C++.
     write(tmp_path / "gpu/setup.py", setup_script("CUDAExtension('on_gpu', ['k.cu'])"))
     write(tmp_path / "broken/setup.py", setup_script(before="raise SystemExit('no way')"))
     write(
@@ -105,7 +106,7 @@ def test_several_extensions_of_every_kind_are_found_and_imported(tmp_path, run):
         import os
         from torch.utils.cpp_extension import load
         def get(name, answer):
-            source = os.path.join(os.path.dirname(__file__), "tiny.cpp")
+            source = os.path.join(os.path.dirname(__file__), "tiny.c")
             return load(name, [source], extra_cflags=[f"-DANSWER={answer}"])
         early = get("early", 3)
         """,
@@ -171,6 +172,14 @@ def test_a_tree_that_cannot_be_built_says_why(tmp_path):
         build_tree(tmp_path)
     write(tmp_path / "setup.py", setup_script("CppExtension('a', ['gone.cpp'])"))
     with pytest.raises(UsageError, match=f"{tmp_path}/setup.py builds gone.cpp, which does not"):
+        build_tree(tmp_path, cuda=False)
+
+
+def test_a_cast_from_aten_to_th_is_refused(tmp_path):
+    cast = "auto raw = (THFloatTensor*)tensor.unsafeGetTensorImpl();"
+    write(tmp_path / "a.cpp", f"#include <TH/TH.h>\n{cast}")
+    write(tmp_path / "setup.py", setup_script("CppExtension('a', ['a.cpp'])"))
+    with pytest.raises(SetupError, match="a.cpp casts an at::Tensor to a TH tensor"):
         build_tree(tmp_path, cuda=False)
 
 

@@ -46,7 +46,7 @@ def test_outdated_flags_are_dropped_only_with_the_layer():
     given = [*old, "-O3", "-Xcompiler", "'-fPIC'", "-I inc", "-D", "N=2", "--use_fast_math"]
     flags = compile_flags(given, compat=True)
     assert (flags.kept, flags.includes) == (["-DN=2", "--use_fast_math"], ["inc"])
-    assert flags.outdated == ["-std=c++11", "-gencode arch=compute_50,code=sm_50", "-arch=sm_35"]
+    assert flags.outdated == ["-std=c++11", *["its own list of GPU architectures"] * 2]
     assert compile_flags(given, compat=False).kept == [*old, *flags.kept]
     assert link_flags(["-lTHC", "-l", "gomp", "-lcudart"]) == ["-lgomp"]
 
@@ -109,5 +109,6 @@ def test_a_module_is_run_only_as_far_as_its_last_load(tmp_path, imports, load):
     start = f"{imports}\n\ndef get(name):\n    return {load}(name, [])\nop = get('op')"
     script = write(tmp_path / "op.py", f"{start}\ntrain(torch.load('weights'))\n")
     write(tmp_path / "other.py", f"{imports}\ntorch.load('weights')\n")
+    write(tmp_path / "train.py", "# See ext_modules in setup(), or ffi.create_extension()\n")
     assert list(find_scripts(tmp_path)) == [(script, "jit")]
     assert ast.unparse(up_to_last_load(script)) == start

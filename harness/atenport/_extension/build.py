@@ -136,14 +136,7 @@ def _build(
         )
         for plan, library in zip(plans, libraries, strict=True)
     ]
-    notes = [
-        f"{plan.recipe.name} is built without {', '.join(dict.fromkeys(plan.outdated))}"
-        for plan in plans
-        if plan.outdated
-    ]
-    if not found.cuda and (left_out := [f for f in files_in(copy, ".cu") if f.name[0] != "."]):
-        names = ", ".join(map(relative, left_out[:5])) + (", ..." if len(left_out) > 5 else "")
-        notes.append(f"This build is for the CPU alone, and leaves out {names}")
+    folders = [copy, *(folder for recipe in recipes for folder in _import_folders(recipe))]
     return Build(
         root=str(root),
         compat=compat,
@@ -152,14 +145,23 @@ def _build(
         modules=tuple(modules),
         skipped=tuple(skipped),
         patch=patch,
-        notes=tuple(notes),
-        import_folders=tuple(dict.fromkeys([".", *(relative(_import_folder(r)) for r in recipes)])),
+        notes=tuple(_notes(plans, copy, found.cuda)),
+        import_folders=tuple(dict.fromkeys(map(relative, folders))),
         generated={
             relative(file): file.read_text(errors="replace")
             for file in files_in(copy, ".py")
             if not (root / relative(file)).exists()
         },
     )
+
+
+def _notes(plans: list[Plan], copy: Path, cuda: bool) -> Iterator[str]:
+    for plan in plans:
+        if dropped := ", ".join(dict.fromkeys(plan.outdated)):
+            yield f"{plan.recipe.name} is built without {dropped}"
+    if not cuda and (names := [str(file.relative_to(copy)) for file in files_in(copy, ".cu")]):
+        listed = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
+        yield f"This build is for the CPU alone, and leaves out {listed}"
 
 
 def _parts(location: str) -> tuple[str, ...]:
@@ -194,12 +196,11 @@ def _labels(recipes: list[Recipe], copy: Path) -> dict[Recipe, str]:
     return labels
 
 
-def _import_folder(recipe: Recipe) -> Path:
-    """The folder above the extension's top package."""
+def _import_folders(recipe: Recipe) -> list[Path]:
+    """The folder that the extension's name starts from, and the one above all its packages."""
     location, parts = Path(recipe.location), tuple(recipe.name.split("."))
-    if location.parts[-len(parts) :] != parts:
-        return Path(recipe.folder)
-    folder = location.parents[len(parts) - 1]
-    while recipe.kind != "setup" and (folder / "__init__.py").exists():
-        folder = folder.parent
-    return folder
+    named_from = location.parents[len(parts) - 1]
+    top = start = named_from if location.parts[-len(parts) :] == parts else Path(recipe.folder)
+    while (top / "__init__.py").exists():
+        top = top.parent
+    return [top, start]

@@ -14,8 +14,9 @@ _INCLUDE = re.compile(r"(?:-I|-isystem|--include-path)[ =]?(.+)")
 _NO_EFFECT = re.compile(r"-O[0-3s]?|-g\d?|-ggdb|-fPIC|-fpic|-w|-W(?![lp],|error)\S*")
 _OUTDATED = re.compile(
     r"--?std[ =](c|gnu)\+\+(98|03|0x|11|1y|14|1z|17)|-Werror\S*|-D ?_GLIBCXX_USE_CXX11_ABI=\d"
-    r"|--?(gencode|generate-code|arch|gpu-architecture|code|gpu-code|ccbin|compiler-bindir)[ =].*"
+    r"|--?(ccbin|compiler-bindir)[ =].*"
 )
+_ARCHITECTURE = re.compile(r"--?(gencode|generate-code|arch|gpu-architecture|code|gpu-code)[ =].*")
 _FOR_HOST = re.compile(r"(?:-Xcompiler|--compiler-options)[ =]['\"]?(.*?)['\"]?")
 # torch has loaded these, or the compatibility layer stands in for them.
 _LOADED = re.compile(
@@ -37,6 +38,8 @@ def compile_flags(given: Iterable[str], compat: bool) -> Flags:
         inner = found[1] if (found := _FOR_HOST.fullmatch(text)) else text
         if include := _INCLUDE.fullmatch(text):
             flags.includes.append(include[1])
+        elif compat and _ARCHITECTURE.fullmatch(text):
+            flags.outdated.append("its own list of GPU architectures")
         elif compat and _OUTDATED.fullmatch(inner):
             flags.outdated.append(text)
         elif not _NO_EFFECT.fullmatch(inner):

@@ -3,6 +3,7 @@
 import glob
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from pathlib import Path, PurePosixPath
@@ -34,15 +35,32 @@ class ExtensionFinder(MetaPathFinder):
         by_name = (m for m in self.modules if name in (m.name, m.location.replace("/", ".")))
         module = next(in_place, None) or next(by_name, None)
         if module is None:
-            return None
+            return self.generated_spec(name, path)
         filler = _Filler(lambda empty: vars(empty).update(self.contents(module)))
         spec = ModuleSpec(name, filler, origin=module.library)
         spec.has_location = True
         return spec
 
+    def generated_spec(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        """For a Python file that a build script wrote."""
+        for file, text in self.build.generated.items():
+            location = file.removesuffix(".py").removesuffix("/__init__")
+            if place := _place(self.build, location, name, path):
+                origin = f"{place}{file.removeprefix(location)}"
+                spec = ModuleSpec(name, _Filler(partial(_execute, text, origin)), origin=origin)
+                spec.has_location = True
+                if file.endswith("/__init__.py"):
+                    spec.submodule_search_locations = [str(place)]
+                return spec
+        return None
+
+
+def _execute(text: str, file: str, module: ModuleType) -> None:
+    exec(compile(text, file, "exec"), vars(module))
+
 
 class BuildProductFinder(MetaPathFinder):
-    """It comes last, and supplies what only a build in place would have left in the tree."""
+    """It comes last, for folders that a build in place would make, and extensions not built."""
 
     def __init__(self, build: Build) -> None:
         self.build = build
@@ -51,10 +69,6 @@ class BuildProductFinder(MetaPathFinder):
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         build = self.build
-        for file, text in build.generated.items():
-            if _place(build, file.removesuffix(".py"), name, path):
-                code = compile(text, file, "exec")
-                return ModuleSpec(name, _Filler(lambda module: exec(code, vars(module))))  # noqa: B023
         for module in build.modules:  # A package such as `_ext`, which held only extensions.
             folders = map(str, PurePosixPath(module.location).parents)
             place = next(filter(None, (_place(build, f, name, path) for f in folders)), None)

@@ -48,6 +48,11 @@ def forced_headers(text: str, code: str, with_cuda: bool) -> list[Path]:
     return [_COMPAT / "include" / name for name in names]
 
 
+def casts_aten_to_th(code: str) -> bool:
+    """A THTensor was an at::TensorImpl for some years. Here it is not, and a cast would compile."""
+    return bool(re.search(r"\bTH\w*Tensor\s*\*\s*[)>][^;]*\bunsafeGet(TensorImpl|TH)\b", code))
+
+
 def runtime_units(is_ffi: bool, with_cuda: bool) -> list[Unit]:
     """Each library has a private copy. The bundled ops use the same objects for legacy/TH."""
     shared = [*_LEGACY.glob("TH/*.c"), *([_LEGACY / "binding/THBridge.cpp"] if is_ffi else [])]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from atenport._build.builder import LibraryWithFlags, UnitWithHeader
 from atenport._build.plan import Unit
-from atenport._errors import UsageError
+from atenport._errors import SetupError, UsageError
 from atenport._extension import layer
 from atenport._extension.flags import compile_flags, link_flags
 from atenport._extension.kernels import Kernel, kernel_for
@@ -23,6 +23,7 @@ _NAMED_FILE = re.compile(
     r'^[ \t]*#[ \t]*(?:include|define\s+\w+)[ \t]*["<]([^">\n]{1,200})[">]', re.M
 )
 _USES_TORCH = re.compile(r'#\s*include\s*["<](torch/|ATen/|c10/|TH)')
+_USES_ATEN = re.compile(r'#\s*include\s*["<](torch|ATen|pybind11)/')
 _USES_PYBIND = re.compile(r'^[ \t]*#\s*include\s*["<]torch/(extension|torch)\.h[">]', re.M)
 _TOOLKIT_LIBRARY = re.compile(r"/.*/cuda[-\d.]*/lib(64)?/[^/]+")
 _SYSTEM_FOLDER = re.compile(r"/usr(/local)?/include|.*/(cuda[-\d.]*|torch(/lib)?)/include(/.*)?")
@@ -103,6 +104,11 @@ class Plan:
 
     def recipe_unit(self, source: Path) -> Unit:
         recipe = self.recipe
+        # torch gives every file to the C++ compiler. Old setup.py builds kept plain C as C.
+        if source.suffix == ".c" and recipe.kind != "ffi":
+            is_cpp = _USES_ATEN.search(source.read_bytes().decode("latin-1"))
+            if recipe.kind == "jit" or is_cpp:
+                source = _with_suffix(source, ".cpp")
         flags = [f"-DTORCH_EXTENSION_NAME={recipe.name.rpartition('.')[2]}"]
         if source.suffix == ".cu":
             flags += [*(f"-D__CUDA_NO_{name}__" for name in _NO_HALF), *recipe.nvcc_flags]
@@ -129,7 +135,9 @@ class Plan:
                 self.link_flags += self.prebuilt(self.in_tree(self.find(flag)))
         sources = {source: kernel for kernel in wanted for source in kernel.sources}
         self.sources += sources
-        return [self.unit(_as_cuda(s), list(k.flags), k.folder) for s, k in sources.items()]
+        return [
+            self.unit(_with_suffix(s, ".cu"), list(k.flags), k.folder) for s, k in sources.items()
+        ]
 
     def in_tree(self, path: Path) -> Path:
         """Binaries are not copied."""
@@ -168,7 +176,13 @@ class Plan:
             if self.recipe.kind == "ffi":
                 kept.append("-DATENPORT_FFI")
             if source.suffix != ".c":
-                forced = layer.forced_headers(text, code_of(text), self.recipe.needs_cuda)
+                code = code_of(text)
+                if layer.casts_aten_to_th(code):
+                    raise SetupError(
+                        f"{source} casts an at::Tensor to a TH tensor, which the compatibility "
+                        "layer cannot support. Replace those TH calls with at::Tensor's own first."
+                    )
+                forced = layer.forced_headers(text, code, self.recipe.needs_cuda)
                 kept += [w for h in forced for w in ("-include", f"{h.parent.name}/{h.name}")]
         header = "torch/extension.h" if precompile else ""
         return _Unit(source, includes, tuple(kept), precompiled=header, forced=tuple(forced))
@@ -185,10 +199,10 @@ class Plan:
         return "\n".join(texts)
 
 
-def _as_cuda(source: Path) -> Path:
-    """`nvcc -x cu` took kernels from files of any suffix."""
-    if source.suffix == ".cu":
+def _with_suffix(source: Path, suffix: str) -> Path:
+    """The builder chooses the language by suffix, where old builds did not always."""
+    if source.suffix == suffix:
         return source
-    wrapper = source.with_name(f".{source.name}.cu")
+    wrapper = source.with_name(f".{source.name}{suffix}")
     wrapper.write_text(f'#include "{source.name}"\n')
     return wrapper

@@ -14,9 +14,9 @@ _LOAD = "torch.utils.cpp_extension.load"
 def find_scripts(root: Path) -> Iterator[tuple[Path, Kind]]:
     for file in files_in(root, ".py"):
         text = file.read_bytes()
-        if b"create_extension" in text and b"ffi" in text:
+        if b"create_extension" in text and b"ffi" in text and _may_call(file, "create_extension"):
             yield file, "ffi"
-        elif b"ext_modules" in text and b"setup" in text:
+        elif b"ext_modules" in text and _may_call(file, "setup"):
             yield file, "setup"
         elif b"cpp_extension" in text and up_to_last_load(file):
             yield file, "jit"
@@ -27,27 +27,43 @@ def up_to_last_load(file: Path) -> ast.Module | None:
 
     A function that loads on first use is called at the end, if it needs no argument.
     """
+    module = _parse(file)
+    if module is None:
+        return None
+    spellings = _spellings_of_load(module)
+    if not spellings & _calls_in(module):
+        return None
+    loaders, kept, lazy = set(spellings), 0, []
+    for count, statement in enumerate(module.body, 1):
+        calls = _calls_in(statement)
+        if isinstance(statement, ast.ClassDef) or not calls & loaders:
+            continue
+        if not isinstance(statement, ast.FunctionDef):
+            kept = count
+            continue
+        loaders.add(statement.name)
+        if calls & spellings and not _needs_arguments(statement):
+            lazy += ast.parse(f"{statement.name}()").body
+            kept = count
+    return ast.Module([*module.body[:kept], *lazy], [])
+
+
+def _parse(file: Path) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(file.read_bytes(), str(file))
-    except (SyntaxError, ValueError):
+            return ast.parse(file.read_bytes(), str(file))
+    except (SyntaxError, ValueError, RecursionError):
         return None
-    loaders = _spellings_of_load(module)
-    kept, lazy = 0, []
-    for count, statement in enumerate(module.body, 1):
-        calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
-        if not any(ast.unparse(call.func) in loaders for call in calls):
-            continue
-        if isinstance(statement, ast.FunctionDef):
-            if not _needs_arguments(statement) and _calls_load_itself(statement, module):
-                lazy += ast.parse(f"{statement.name}()").body
-                kept = count
-            loaders.add(statement.name)
-        elif not isinstance(statement, ast.ClassDef):
-            kept = count
-    if not any(ast.unparse(n.func) in loaders for n in ast.walk(module) if isinstance(n, ast.Call)):
-        return None
-    return ast.Module([*module.body[:kept], *lazy], [])
+
+
+def _may_call(file: Path, function: str) -> bool:
+    """A file that does not parse may: running it then reports why."""
+    module = _parse(file)
+    return module is None or any(call.split(".")[-1] == function for call in _calls_in(module))
+
+
+def _calls_in(tree: ast.AST) -> set[str]:
+    return {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
 
 
 def _spellings_of_load(module: ast.Module) -> set[str]:
@@ -66,8 +82,3 @@ def _spellings_of_load(module: ast.Module) -> set[str]:
 def _needs_arguments(function: ast.FunctionDef) -> bool:
     given = function.args
     return len(given.posonlyargs + given.args) > len(given.defaults) or None in given.kw_defaults
-
-
-def _calls_load_itself(function: ast.FunctionDef, module: ast.Module) -> bool:
-    calls = {ast.unparse(node.func) for node in ast.walk(function) if isinstance(node, ast.Call)}
-    return bool(calls & _spellings_of_load(module))
