@@ -35,7 +35,7 @@ def test_scan_groups_its_findings_and_writes_them(tmp_path):
 def test_scan_imports_no_torch_and_runs_nothing(tmp_path):
     write_tree(tmp_path, {"setup.py": f"open({str(tmp_path / 'ran')!r}, 'w')\n"})
     output = python("-X", "importtime", "-m", "atenport", "scan", tmp_path, status=0).stdout
-    assert "atenport._scan.engine" in output and " torch" not in output.replace("| torch.", "")
+    assert "atenport._scan.engine" in output and " torch" not in output
     assert not (tmp_path / "ran").exists()
 
 

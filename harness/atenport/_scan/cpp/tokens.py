@@ -4,6 +4,7 @@ Nothing is preprocessed, since the headers may be gone and every branch has to b
 """
 
 import re
+from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -60,8 +61,8 @@ class Tokens:
         parts = _split(text)
         offsets = list(accumulate(map(len, parts)))
         self.gaps, self.words = parts[0::2] + [""] * _PADDING, parts[1::2] + [""] * _PADDING
-        self.starts = offsets[0::2] + [len(text)] * _PADDING
-        self.ends = offsets[1::2] + [len(text)] * _PADDING
+        self.starts = array("i", offsets[0::2] + [len(text)] * _PADDING)
+        self.ends = array("i", offsets[1::2] + [len(text)] * _PADDING)
         self.directives = list(self._find_directives())
         self._directive_starts = [directive.span.start for directive in self.directives]
         self._blank_what_is_not_code()
