@@ -1,0 +1,206 @@
+// A task takes a strip of neighbouring chains, and walks along them tile by tile with one carry for
+// each. A tile's rows follow the output's memory: they are pieces of chains, or cut across them.
+// No chain is shared between threads, so results do not depend on how many there are.
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "common/cpu/widened.h"
+#include "cumulative.h"
+
+namespace atenport::cpu {
+namespace {
+
+constexpr int64_t kTileElements = 2048;  // With its carries and buffers, a tile stays in L1.
+constexpr int64_t kWidestStrip = 2048;
+constexpr int64_t kTransposedSide = 128;
+
+// Floats are carried as doubles, as in TH and ATen, so that a long chain loses no digits.
+template <class T>
+using Carry =
+    std::conditional_t<std::is_floating_point_v<T>, double,
+                       std::conditional_t<c10::is_complex<T>::value, c10::complex<double>, T>>;
+
+typedef double Quad __attribute__((vector_size(32)));
+typedef float FloatQuad __attribute__((vector_size(16)));
+
+// Lanes 0 to 3 are a's, and 4 to 7 are b's.
+template <int... Lane>
+Quad pick(Quad a, Quad b) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, Lane...);
+#else
+  typedef int64_t Lanes __attribute__((vector_size(32)));
+  return __builtin_shuffle(a, b, Lanes{Lane...});
+#endif
+}
+
+template <class Op, class T>
+Carry<T> scan_in_turn(T* out, int64_t out_step, const T* in, int64_t in_step, int64_t count,
+                      Carry<T> carry) {
+  for (int64_t i = 0; i < count; ++i) {
+    carry = Op::combine(carry, static_cast<Carry<T>>(in[i * in_step]));
+    out[i * out_step] = static_cast<T>(carry);
+  }
+  return carry;
+}
+
+// Four floats are scanned among themselves, so the carry waits for one operation and not for four.
+// Their product cannot overflow a double, so the order changes no more than its last digit.
+template <class Op, class T>
+Carry<T> scan_run(T* out, const T* in, int64_t count, Carry<T> carry) {
+  int64_t i = 0;
+  if constexpr (std::is_same_v<T, float>) {
+    const Quad identity = Quad{} + Op::kIdentity;
+    Quad before{carry, carry, carry, carry};
+#pragma GCC unroll 2
+    for (; i + 4 <= count; i += 4) {
+      __builtin_prefetch(reinterpret_cast<const char*>(in + i) + kNear);
+      __builtin_prefetch(reinterpret_cast<char*>(out + i) + kNear, 1);
+      Quad quad{in[i], in[i + 1], in[i + 2], in[i + 3]};
+      quad = Op::combine(pick<0, 4, 2, 6>(identity, quad), quad);
+      quad = Op::combine(pick<0, 1, 5, 5>(identity, quad), quad);
+      const FloatQuad rounded = __builtin_convertvector(Op::combine(before, quad), FloatQuad);
+      std::memcpy(out + i, &rounded, sizeof(rounded));
+      before = Op::combine(before, pick<3, 3, 3, 3>(quad, quad));
+    }
+    carry = before[0];
+  }
+  return scan_in_turn<Op>(out + i, 1, in + i, 1, count - i, carry);
+}
+
+template <class Op, class T>
+void scan_rows(const Tile& tile, Plane out, Plane in, Carry<T>* carries) {
+  const int64_t rows = tile.rows, cols = tile.cols;
+  auto each_row = [&](const auto& scan_row) {
+    for (int64_t row = 0; row < rows; ++row) {
+      carries[row] = scan_row(reinterpret_cast<T*>(out.row(row)),
+                              reinterpret_cast<const T*>(in.row(row)), carries[row]);
+    }
+  };
+  if (cols >= 8) {
+    each_row([&](T* to, const T* from, auto carry) { return scan_run<Op>(to, from, cols, carry); });
+  } else {
+    each_row([&](T* to, const T* from, auto carry) {
+      return scan_in_turn<Op>(to, 1, from, 1, cols, carry);
+    });
+  }
+}
+
+template <class Op, class T>
+void scan_columns(const Tile& tile, Plane out, Plane in, Carry<T>* carries) {
+  constexpr int64_t kSize = sizeof(T), kGroup = std::max<int64_t>(32 / kSize, 4);
+  const int64_t grouped = tile.cols / kGroup * kGroup, ahead = in.ahead(tile.cols);
+  for (int64_t row = 0; row < tile.rows && grouped > 0; ++row) {
+    T* to = reinterpret_cast<T*>(out.row(row));
+    const T* from = reinterpret_cast<const T*>(in.row(row));
+    for (int64_t first = 0; first < grouped; first += kGroup) {
+      __builtin_prefetch(reinterpret_cast<const char*>(from + first) + ahead);
+      __builtin_prefetch(reinterpret_cast<char*>(to + first) + out.row_stride, 1);
+#pragma omp simd
+      for (int64_t col = first; col < first + kGroup; ++col) {
+        carries[col] = Op::combine(carries[col], static_cast<Carry<T>>(from[col]));
+        to[col] = static_cast<T>(carries[col]);
+      }
+    }
+  }
+  for (int64_t col = grouped; col < tile.cols; ++col) {
+    carries[col] = scan_in_turn<Op>(reinterpret_cast<T*>(out.row(0)) + col, out.row_stride / kSize,
+                                    reinterpret_cast<const T*>(in.row(0)) + col,
+                                    in.row_stride / kSize, tile.rows, carries[col]);
+  }
+}
+
+// How a call is cut up, whatever its dtype.
+class Strips {
+ public:
+  explicit Strips(const Scan& call) : along_(call.along), outer_(call.chains) {
+    const auto closer = call.closer_dim();
+    across_ = outer_.dims[closer.value_or(0)];
+    outer_.dims.erase(outer_.dims.begin() + closer.value_or(0));
+    auto crosses = [&](int k) { return closer && across_.stride[k] < along_.stride[k]; };
+    chains_are_columns = crosses(Scan::kOut);
+    if (crosses(Scan::kOut) != crosses(Scan::kSelf) && along_.stride[Scan::kSelf] &&
+        std::min(along_.size, across_.size) >= 16) {
+      width_ = length_ = kTransposedSide;
+    } else if (chains_are_columns) {
+      const int64_t wanted = ceil_div(at::get_num_threads(), outer_.numel());
+      const int64_t strips = std::max(wanted, ceil_div(across_.size, kWidestStrip));
+      width_ = std::min(across_.size, ceil_div(across_.size, strips * kLine) * kLine);
+      // Few rows at a time let the processor overlap the chains of a narrow tile.
+      length_ = std::min<int64_t>(kTileElements / width_, 64);
+    } else {
+      length_ = std::min(along_.size, kTileElements);
+      width_ = kTileElements / length_;
+    }
+    width_ = std::min(width_, across_.size);
+  }
+
+  // `work` is told the number of chains in a tile that starts a strip, and 0 for any other.
+  void for_each_tile(c10::function_ref<void(const Tile&, int64_t)> work) const {
+    const int64_t strips = ceil_div(across_.size, width_);
+    for_each_range(strips * outer_.numel(), width_ * along_.size, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t first = task % strips * width_;
+        const int64_t width = std::min(width_, across_.size - first);
+        PerOperand origin = outer_.address;
+        int64_t index = task / strips;
+        for (const Dim& dim : outer_.dims) {
+          for (int k = 0; k < 2; ++k) origin[k] += index % dim.size * dim.stride[k];
+          index /= dim.size;
+        }
+        for (int64_t start = 0; start < along_.size; start += length_) {
+          work(tile_at(origin, first, width, start), start == 0 ? width : 0);
+        }
+      }
+    });
+  }
+
+  bool chains_are_columns;
+
+ private:
+  static int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+  Tile tile_at(const PerOperand& origin, int64_t first, int64_t width, int64_t start) const {
+    Tile tile;
+    tile.cols = std::min(length_, along_.size - start);
+    tile.rows = width;
+    tile.item_size = outer_.item_size;
+    if (chains_are_columns) std::swap(tile.cols, tile.rows);
+    for (int k = 0; k < 2; ++k) {
+      Plane& plane = tile.planes[k];
+      plane = Plane{origin[k], along_.stride[k], across_.stride[k]}.at(start, first);
+      if (chains_are_columns) std::swap(plane.col_stride, plane.row_stride);
+    }
+    return tile;
+  }
+
+  Dim along_, across_;
+  Layout outer_;
+  int64_t width_, length_;  // A tile's chains, and its elements of each.
+};
+
+template <class Op>
+void scan(const Scan& call) {
+  const Strips strips(call);
+  dispatch_scan(call.dtype, [&]<class T>(T) {
+    using Wide = typename Widened<T>::Wide;
+    const auto scan_tile = strips.chains_are_columns ? scan_columns<Op, Wide> : scan_rows<Op, Wide>;
+    strips.for_each_tile([&](const Tile& tile, int64_t new_chains) {
+      thread_local std::vector<Carry<Wide>> carries;
+      if (new_chains) carries.assign(new_chains, Carry<Wide>(Op::kIdentity));
+      const Widened<T> widened(tile);
+      const Plane in = widened.read(Scan::kSelf);
+      widened.write(Scan::kOut, [&](Plane out) { scan_tile(tile, out, in, carries.data()); });
+    });
+  });
+}
+
+}  // namespace
+
+ATENPORT_KERNEL(cumsum_kernel, cpu, scan<Sum>);
+ATENPORT_KERNEL(cumprod_kernel, cpu, scan<Product>);
+
+}  // namespace atenport::cpu
