@@ -44,19 +44,22 @@ def with_dispatch(source: bytes, op: str, device: str, implementation: str) -> b
     marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
     encoding = marks.get(source[:2], "utf-8")
     text = source.decode(encoding)
-    wanted = yaml.load(text, yaml.BaseLoader)
+    wanted = _load(text)
     before = wanted["ops"][op].get("dispatch", {})
     wanted["ops"][op]["dispatch"] = before | {device: implementation}
     edits = _edits(text, op, device, implementation, before)
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new + text[end:]
-    try:
-        is_exact = yaml.load(text, yaml.BaseLoader) == wanted
-    except yaml.YAMLError:
-        is_exact = False
-    if not is_exact:
+    if _load(text) != wanted:
         raise ValueError("the way that it is written would let the change reach other keys")
     return text.encode(encoding)
+
+
+def _load(text: str) -> Any:
+    try:
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        raise ValueError("the way that it is written is beyond this editor") from None
 
 
 def _edits(text: str, op: str, device: str, target: str, before: dict[str, str]) -> Iterator[Edit]:

@@ -2,7 +2,8 @@
 they look like, and every error can name its line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,8 +36,7 @@ class Document:
         if len(source) > _MAX_BYTES:
             raise self.error((), "the file is larger than 1 MiB")
         try:
-            self._refuse_deep_nesting(source)
-            root = yaml.compose(source, yaml.BaseLoader)
+            root = self._compose(source)
         except yaml.MarkedYAMLError as error:
             problem = " ".join(filter(None, (error.context, error.problem)))
             cause = "found a tab; YAML needs spaces" if "'\\t'" in problem else problem
@@ -75,12 +75,35 @@ class Document:
                 cause = f"{cause.replace('Invalid enum', 'unknown')}; there are: {choices}"
             raise self.error(place, f"{label}: {cause}") from None
 
+    def require_format(self, known: int) -> None:
+        """Comes before `convert`, since a newer format may have keys that this one lacks."""
+        if "format" in self.data and (version := self.convert(("format",), int)) != known:
+            cause = f"this atenport reads format {known}, not {version}; upgrade it"
+            raise self.error(("format",), cause)
+
+    def require_known(
+        self, place: Place, names: Iterable[str], known: Collection[str], what: str
+    ) -> None:
+        for name in names:
+            if name not in known:
+                cause = f"unknown {what} {name!r}; there are: {', '.join(known) or 'none'}"
+                raise self.error((*place, name), cause)
+
     def _at(self, line: int, cause: str) -> UsageError:
         return UsageError(f"{self.path}:{line}: {cause}")
 
-    def _refuse_deep_nesting(self, source: bytes) -> None:
+    def _compose(self, source: bytes) -> Any:
+        """libyaml is far faster, but words its errors less well, and lets some tabs through."""
+        if yaml.__with_libyaml__ and b"\t" not in source:
+            with suppress(yaml.YAMLError):
+                self._refuse_deep_nesting(source, yaml.CBaseLoader)
+                return yaml.compose(source, yaml.CBaseLoader)
+        self._refuse_deep_nesting(source, yaml.BaseLoader)
+        return yaml.compose(source, yaml.BaseLoader)
+
+    def _refuse_deep_nesting(self, source: bytes, loader: Any) -> None:
         depth = 0  # The composer recurses, so this has to come first.
-        for event in yaml.parse(source, yaml.BaseLoader):
+        for event in yaml.parse(source, loader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > _MAX_DEPTH:
@@ -97,7 +120,7 @@ class Document:
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.ScalarNode):
-            return None if node.style is None and node.value in _NULLS else node.value
+            return None if not node.style and node.value in _NULLS else node.value
         mapping: dict[str, Any] = {}
         for key, value in node.value:
             line = key.start_mark.line + 1

@@ -110,7 +110,7 @@ def _timing_of(result: Result, row: Row) -> LastTiming | None:
 
 
 def _path(kind: type[Record], workspace: Path, *names: str) -> Path:
-    key = b"\0".join(map(os.fsencode, (_FORMATS[kind], workspace, *names)))
+    key = b"\0".join(map(os.fsencode, (_FORMATS[kind], str(workspace), *names)))
     return cache_folder("status") / f"{hashlib.sha256(key).hexdigest()[:24]}.json"
 
 
