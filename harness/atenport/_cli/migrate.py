@@ -42,6 +42,9 @@ def _checker(migration: Workspace, patch_of: str = "") -> Iterator["Checker"]:
         yield it
     for name, build in builds.items():
         terminal.show_build(new_console(), name, build, with_patch=name == patch_of)
+    has_kernels = any(name.endswith(".cu") for name in migration.head())
+    if has_kernels and not all(build.cuda for build in builds.values()):
+        _say("The CUDA sources were NOT BUILT, so no change to them is checked.", "yellow")
 
 
 @migrate.command()
@@ -294,8 +297,6 @@ def export(
         if not writes:
             _say("Nothing was exported. --force exports it as it is.", "bold red")
             raise Exit(exit_status)
-        if not build.cuda and any(name.endswith(".cu") for name in migration.head()):
-            _say("The CUDA sources were NOT BUILT, so their changes are not checked.", "yellow")
         if left := steps.left_to_a_person(migration):
             _say(f"{len(left)} problem(s) remain in code that was not run; see `status`.", "yellow")
         if names := export.drifted(migration):
