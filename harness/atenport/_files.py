@@ -5,6 +5,7 @@ import secrets
 import shutil
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -53,6 +54,26 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}") from None
+
+
+def write_new_folders(root: Path, files: Mapping[Path, bytes]) -> None:
+    """Writes all of the files or none. Each lies in a folder root/<side>/<family>, which is new."""
+    made: list[Path] = []
+    try:
+        for folder in dict.fromkeys(root.joinpath(*path.parts[:2]) for path in files):
+            folder.mkdir(parents=True)
+            made.append(folder)
+        for path, data in files.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(data)
+        made = []
+    except FileExistsError as error:
+        raise UsageError(f"{error.filename} exists already, and is never overwritten.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot write {error.filename or root}: {error.strerror}") from None
+    finally:
+        for folder in made:
+            shutil.rmtree(folder)
 
 
 def write_json(path: Path, record: msgspec.Struct) -> None:

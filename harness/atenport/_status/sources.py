@@ -12,7 +12,7 @@ from atenport._manifest.model import LEGACY, Device, Op
 from atenport._manifest.workspace import Workspace
 from atenport._results.model import Result
 
-_LEFT_TO_WRITE = re.compile(r'"(left to write: [^"]*)"')
+_LEFT_TO_WRITE = re.compile(r'left to write: [^"]*')
 
 
 def _spec_text(op: Op) -> bytes:
@@ -50,7 +50,7 @@ def left_to_write(op: Op, device: Device, implementation: str) -> list[str]:
                 files |= unit.files()
     files[family.folder / "spec.py"] = _spec_text(op)
     return [
-        f"{path}:{number}: {found[1]}"
+        f"{path}:{number}: {found[0]}"
         for path, text in files.items()
         for number, line in enumerate(text.decode(errors="replace").splitlines(), 1)
         if (found := _LEFT_TO_WRITE.search(line))

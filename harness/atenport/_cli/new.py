@@ -1,0 +1,34 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from atenport._manifest.model import PORTED
+from atenport._manifest.workspace import Workspace
+from atenport._results.terminal import new_console, say
+from atenport._status.sources import left_to_write
+
+
+def new(
+    name: Annotated[str, Argument(help="An ATen op's name, a name of your own, or a schema.")],
+    schema: Annotated[
+        list[str] | None, Option(help="An overload; repeat for more. Default: ATen's.")
+    ] = None,
+    workspace: Annotated[
+        Path, Option(help="The folder to add the op to. It need not exist.")
+    ] = Path(),
+) -> None:
+    """Start a port: a manifest, a spec, a place for the TH code, and a skeleton that builds."""
+    from atenport._new.skeleton import start
+
+    workspace = workspace.expanduser()
+    started = start(name, schema or [], workspace)
+    op, console = Workspace(workspace).op(started.op), new_console()
+    say(console, f"Started {op.name} in {op.family.workspace}: {', '.join(op.schemas)}")
+    for overload, reason in started.left_out.items():
+        say(console, f"left out: {overload}: {reason}", "yellow")
+    for line in left_to_write(op, "cuda", PORTED):
+        say(console, f"  {line}")
+    command = ["atenport", "parity", "--op", op.name, "--workspace", str(workspace)]
+    say(console, f"Then run: {shlex.join(command)}")
