@@ -27,6 +27,32 @@ implementations:
   ported:
     runtime: aten
     sources: [ported/addc/*.cpp, ported/addc/*.cu]
+  # The steps of `atenport tour`, which nothing else builds.
+  addcdiv_tensor:
+    runtime: aten
+    sources: [ported/addc/tour/2_tensor/addcdiv.cpp]
+  addcdiv_iterator:
+    runtime: aten
+    sources:
+      - ported/addc/tour/3_iterator/addcdiv.cpp
+      - ported/addc/tour/3_iterator/addcdiv_cpu.cpp
+  addcdiv_vectorized:
+    runtime: aten
+    sources:
+      - ported/addc/tour/3_iterator/addcdiv.cpp
+      - ported/addc/tour/4_vectorized/addcdiv_cpu.cpp
+  addcdiv_gpu_kernel:
+    runtime: aten
+    sources:
+      - ported/addc/tour/3_iterator/addcdiv.cpp
+      - ported/addc/tour/4_vectorized/addcdiv_cpu.cpp
+      - ported/addc/tour/5_gpu_kernel/addcdiv.cu
+  addcdiv_behaviour:
+    runtime: aten
+    sources:
+      - ported/addc/tour/6_behaviour/addcdiv.cpp
+      - ported/addc/tour/4_vectorized/addcdiv_cpu.cpp
+      - ported/addc/tour/5_gpu_kernel/addcdiv.cu
 
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 

@@ -19,6 +19,28 @@ implementations:
   ported:
     runtime: aten
     sources: [ported/cross/*.cpp, ported/cross/*.cu]
+  # The steps of `atenport tour`, which nothing else builds.
+  cross_iterator:
+    runtime: aten
+    sources: [ported/cross/tour/2_iterator/cross.cpp]
+  cross_narrow_index:
+    runtime: aten
+    sources:
+      - ported/cross/tour/3_narrow_index/cross.cpp
+      - ported/cross/tour/3_narrow_index/cross_cpu.cpp
+      - ported/cross/tour/3_narrow_index/cross.cu
+  cross_offsets:
+    runtime: aten
+    sources:
+      - ported/cross/tour/4_offsets/cross.cpp
+      - ported/cross/tour/3_narrow_index/cross_cpu.cpp
+      - ported/cross/tour/3_narrow_index/cross.cu
+  cross_behaviour:
+    runtime: aten
+    sources:
+      - ported/cross/tour/5_behaviour/cross.cpp
+      - ported/cross/tour/3_narrow_index/cross_cpu.cpp
+      - ported/cross/tour/3_narrow_index/cross.cu
 
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 

@@ -28,6 +28,25 @@ implementations:
   ported:
     runtime: aten
     sources: [ported/triangular/*.cpp, ported/triangular/*.cu]
+  # The steps of `atenport tour`, which nothing else builds.
+  triu_tensor:
+    runtime: aten
+    sources: [ported/triangular/tour/2_tensor/triu.cpp]
+  triu_by_address:
+    runtime: aten
+    sources: [ported/triangular/tour/3_by_address/triu.cpp]
+  triu_by_index:
+    runtime: aten
+    sources:
+      - ported/triangular/tour/4_by_index/triu.cpp
+      - ported/triangular/tour/4_by_index/triu_cpu.cpp
+      - ported/triangular/tour/4_by_index/triu.cu
+  triu_behaviour:
+    runtime: aten
+    sources:
+      - ported/triangular/tour/5_behaviour/triu.cpp
+      - ported/triangular/tour/4_by_index/triu_cpu.cpp
+      - ported/triangular/tour/4_by_index/triu.cu
 
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 

@@ -1,0 +1,104 @@
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from rich.console import Console
+from typer import Argument, Exit, Option
+
+from atenport._cases.factory import primary_dtype
+from atenport._cli import options, output
+from atenport._errors import SetupError, UsageError
+from atenport._manifest.model import LEGACY
+from atenport._manifest.specs import blame_spec, spec_of
+from atenport._manifest.workspace import Workspace
+from atenport._results.terminal import new_console, say
+from atenport._tour.export import write_step
+from atenport._tour.model import Tour, read_tour
+from atenport._tour.run import Guide
+from atenport._tour.show import show_outcome, show_step
+from atenport._worker.process import Zygote
+
+
+def tour(
+    op: Annotated[str, Argument(help="An op that has a tour. Any other name lists those.")],
+    step: Annotated[int | None, Option(metavar="N", help="Show this step alone.")] = None,
+    through: Annotated[bool, Option("--all", help="Run through with no pause.")] = False,
+    write: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write --step out as a workspace instead, to edit and check."),
+    ] = None,
+    device: options.Devices = None,
+    workspace: options.WorkspaceFolder = None,
+) -> None:
+    """Step through a port, from the TH code to the shipped one."""
+    chosen, console = read_tour(Workspace(workspace), op), new_console()
+    if step is not None and step not in chosen.steps:
+        raise UsageError(f"--step: the tour of {op} has steps 1 to {len(chosen.steps)}.")
+    if step and through:
+        raise UsageError("--step shows one step and --all every one. Pass one of them.")
+    if write:
+        if step is None:
+            raise UsageError("--write needs --step, to say which step to write.")
+        return _write(console, chosen, step, write)
+    spec_of(chosen.op)
+    pauses = not through and sys.stdin.isatty() and sys.stdout.isatty()
+    with Zygote(shares_cores=True) as checks, Zygote() as timing:
+        guide = Guide(chosen, options.device_names(device), checks, timing)
+        try:
+            verdicts = _walk(console, guide, [step] if step else list(chosen.steps), pauses)
+        except Exception as error:
+            raise blame_spec(error) or error from None
+    if not verdicts:
+        raise SetupError("No step ran on the device that was asked for.")
+    if failed := [str(number) for number, as_told in verdicts.items() if not as_told]:
+        say(
+            console,
+            f"\nFAIL: step {', '.join(failed)} did not behave as the tour says.",
+            "bold red",
+        )
+        raise Exit(1)
+    count = f"{len(verdicts)} of {len(chosen.steps)} steps"
+    say(console, f"\nPASS: {count} ran, and behaved as the tour says.", "bold green")
+
+
+def _walk(console: Console, guide: Guide, numbers: list[int], pauses: bool) -> dict[int, bool]:
+    """Whether each step that ran behaved as told."""
+    verdicts: dict[int, bool] = {}
+    for number in numbers:
+        if pauses and number != numbers[0] and not _goes_on():
+            break
+        show_step(console, guide.tour, number)
+        with output.progress() as progress:
+            guide.build([number] if pauses else numbers, progress)
+        for device in guide.devices:
+            if reason := guide.why_not(number, device):
+                say(console, f"{device}: NOT RUN: {reason}", "yellow")
+                continue
+            with console.status(f"Checking on {device}"):
+                outcome = guide.visit(number, device)
+            show_outcome(console, guide.tour, number, outcome)
+            verdicts[number] = verdicts.get(number, True) and outcome.as_told
+    return verdicts
+
+
+def _goes_on() -> bool:
+    try:
+        return not input("\nEnter for the next step, q to stop: ").strip().lower().startswith("q")
+    except EOFError:
+        return False
+
+
+def _write(console: Console, chosen: Tour, step: int, folder: Path) -> None:
+    folder, name = folder.expanduser(), chosen.op.name
+    files = write_step(chosen, step, folder)
+    say(console, f"Wrote step {step} of {name}. Edit:")
+    for file in files:
+        say(console, f"  {file}")
+    there = ["--workspace", str(folder)]
+    say(console, "Check it as the tour does:")
+    say(console, "  " + shlex.join(["atenport", "tour", name, "--step", str(step), *there]))
+    if chosen.steps[step].implementation != LEGACY:
+        say(console, "Or see what it lacks of a finished port:")
+        dtype = primary_dtype(chosen.dtypes)
+        say(console, "  " + shlex.join(["atenport", "parity", "--dtype", dtype, *there]))

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "common/kernel.h"
+#include "common/tour/lines.h"
+
+namespace atenport {
+
+struct Triples {
+  c10::ScalarType dtype;
+  int64_t count;
+  bool fits_32_bits;
+  Lines out, a, b;
+};
+
+template <class T, class Index>
+C10_HOST_DEVICE void cross_triple(const Triples& call, Index triple) {
+  auto components = [triple](const Lines& lines) {
+    return [data = static_cast<T*>(lines.data), start = lines.start(triple),
+            step = Index(lines.step)](Index k) -> T& { return data[start + k * step]; };
+  };
+  const auto out = components(call.out), a = components(call.a), b = components(call.b);
+  out(0) = a(1) * b(2) - a(2) * b(1);
+  out(1) = a(2) * b(0) - a(0) * b(2);
+  out(2) = a(0) * b(1) - a(1) * b(0);
+}
+
+inline Kernel<void(const Triples&)> cross_kernel;
+
+}  // namespace atenport
