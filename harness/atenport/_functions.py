@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence  # noqa: F401 (the func
 from functools import cache
 from typing import Any
 
+import torch  # noqa: F401 (the functions use it)
+
 from atenport._calling import split_arguments
 from atenport._load import load
 from atenport._manifest.model import Op

@@ -89,7 +89,7 @@ def joined(op: Op, cases: Sequence[Case], on_gpu: bool, packed: bool = False) ->
     for name in dealt:
         tensors[name] = View(len(storages), (len(cases),), (1,))
         storages.append(replace(first.storage(name), on_cpu=on_gpu, fill="ordinary"))
-    whole = replace(first, storages=(), tensors={}, numbers=numbers)
+    whole = replace(first, storages=(), tensors={}, numbers=numbers, auxiliary=tuple(dealt))
     return with_views(whole, tensors, tuple(storages))
 
 

@@ -111,10 +111,11 @@ def _widens_bfloat16(case: Case, inputs: tuple[str, ...], result: TensorInfo | N
 
 def _general_traits(op: Op, case: Case, contract: Contract) -> Iterator[str]:
     schema = op.schemas[case.overload]
-    storages = [case.storage(name) for name in case.tensors]
+    names = [name for name in case.tensors if name not in spec_of(op).one_per_member]
+    storages = [case.storage(name) for name in names]
     operands = tuple(name for name in schema.inputs if name not in case.auxiliary)
-    views = list(case.tensors.values())
-    inputs = [case.tensors[name] for name in schema.inputs]
+    views = [case.tensors[name] for name in names]
+    inputs = [case.tensors[name] for name in names if name != "out"]
     read_only = [case.tensors[name] for name in schema.inputs if name != schema.written]
     written = case.tensors.get(schema.written or "")
     numbers = {
@@ -141,7 +142,7 @@ def _general_traits(op: Op, case: Case, contract: Contract) -> Iterator[str]:
             "extreme-scalar": any(v and not 1e-3 < abs(v) < 100 for v in numbers.values()),
             "mixed-dtypes": len(case.dtypes) > 1,
             "scalar-promotes": any(_dtypes.kind(_dtypes.of_number(v)) > highest for v in scalars),
-            "scalar-operand": any(len(s.inputs) > len(inputs) for s in op.schemas.values()),
+            "scalar-operand": any(len(s.inputs) > len(schema.inputs) for s in op.schemas.values()),
             "widens-bfloat16": _widens_bfloat16(case, operands, contract.result),
             "dtype-argument": any(isinstance(v, str) for v in case.arguments.values()),
             "strided-output": written and _is_strided(written),
@@ -152,7 +153,7 @@ def _general_traits(op: Op, case: Case, contract: Contract) -> Iterator[str]:
             > 1,
             "strided-input": any(map(_is_strided, read_only)),
             "offset": any(view.offset for view in views),
-            "default-argument": len(case.numbers) + len(views) < len(schema.parameters),
+            "default-argument": len(case.numbers) + len(case.tensors) < len(schema.parameters),
             "many-elements": case.numel > 16,
             "batched": any(len(view.shape) > 2 for view in inputs),
         }.items()

@@ -82,13 +82,13 @@ def _sharing(members: list[Case], written: str | None) -> tuple[bool, bool]:
 
 def _of_single(op: Op, case: Case) -> Contract:
     spec, schema = spec_of(op), op.schemas[case.overload]
-    on_cpu = bool(schema.lists) and case.storage(schema.lists[0]).on_cpu
+    on_cpu = bool(schema.lists) and all(case.storage(name).on_cpu for name in schema.tensors)
     undefined = ""
     try:
         _check_devices(spec, schema, case)
         info = call_info(schema, case)
         result = spec.result(info)
-        if result.dtype not in (*op.dtypes, "complex32"):
+        if result.dtype.replace("complex32", "complex64") not in op.dtypes:
             raise Invalid(f"{op.name} does not take {result.dtype}")
         resizes = _check_written(spec, schema, case, result)
         if not case.is_chunked:

@@ -71,7 +71,7 @@ class Reference:
             if not wrong.any():
                 return None
             index = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
-            bound = self._bound[index] if self._rounds else 0
+            bound = self._bounds[1][index] if self._rounds else 0
             expected, got, bound = (_text(x) for x in (self._expected[index], actual[index], bound))
         return WrongElement(index, expected, got, bound, int(wrong.sum()), wrong.size)
 
@@ -102,7 +102,8 @@ class Reference:
         return values.cast(values.cast(expected, self.result.dtype), self.dtype)
 
     @cached_property
-    def _bound(self) -> Array:
+    def _bounds(self) -> tuple[Array, Array]:
+        """What rounding can do, and the same but for where a law allows none."""
         call = self._exact_call
         casts = sum(
             self.case.storage(name).dtype != self.result.dtype
@@ -118,21 +119,24 @@ class Reference:
         underflow = k * max(limits.smallest for limits in self._limits) + flushed
         bound = k * eps * self._shaped(self._spec.magnitude(call)) + underflow
         lawful = self._shaped(not casts and self._spec.exact(call))
-        return np.where(lawful, underflow, np.where(np.isfinite(bound), bound, underflow))
+        rounding = np.where(np.isfinite(bound), bound, underflow)
+        return rounding, np.where(lawful, underflow, rounding)
 
     def _accepted(self, actual: Array) -> Array:
         expected = self._expected
         if not self._rounds:
             return _identical(actual.real, expected.real) & _identical(actual.imag, expected.imag)
-        accepted = self._near(actual, expected, self._bound)
+        rounding, strict = self._bounds
+        accepted = self._near(actual, expected, strict)
         if accepted.all():
             return accepted
         accepted = accepted | self._shaped(self._spec.unconstrained(self._exact_call))
         call = self._call(lambda array: values.cast(array, self._computes))
         relative = self._spec.tolerance * max(limits.eps for limits in self._limits)
         for order in map(self._shaped, self._spec.orders(call)):
-            parted = ~self._near(order, expected, self._bound / 2)
-            bound = self._bound + np.where(np.isfinite(order), relative * np.abs(order), 0)
+            # Mere rounding does not part an order from the reference, so it excuses no broken law.
+            parted = ~self._near(order, expected, rounding / 2)
+            bound = strict + np.where(np.isfinite(order), relative * np.abs(order), 0)
             accepted = accepted | parted & self._near(actual, order, bound)
         return accepted
 

@@ -78,6 +78,9 @@ class Image:
             buffer = _fenced(size, reach)
         else:
             buffer = torch.empty(size, dtype=torch.uint8, device=device)
+        if self.watched is None and device.type == "cpu":
+            buffer.numpy()[:] = self.data  # Torch would wake its threads for this.
+            return buffer
         if self.watched is None:
             return buffer.copy_(as_bytes(self.data))
         buffer[self._watched_bytes(device)] = as_bytes(self.data).to(device)
