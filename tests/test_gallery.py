@@ -56,6 +56,20 @@ FAULTS = [
     fault("ignores_the_conjugate_bit", "mul", VALUES, "metadata: the conjugate", "complex64"),
     fault("returns_its_input", "triu", "returns-input", "aliasing: the result is not a fresh"),
     fault("does_nothing_in_place", "mul", VALUES, "formula"),
+    fault(
+        "gives_all_the_first_dtype",
+        "foreach_mul",
+        "wrong-dtype",
+        "lists: members have different",
+        "float32 float64",
+    ),
+    fault("stops_after_110_members", "foreach_mul", VALUES, "lists: more members"),
+    fault("stops_at_an_empty_member", "foreach_mul", VALUES, "empty tensor"),
+    fault("reads_all_before_writing", "foreach_mul", VALUES, "lists: a tensor occurs twice"),
+    fault("checks_member_by_member", "foreach_mul", "writes-then-refuses", "lost check"),
+    fault("zips_unequal_lists", "foreach_mul", "accepts", "lost check"),
+    fault("misses_the_end", "lerp", VALUES, "precision"),
+    fault("divides_and_subtracts", "fmod", VALUES, ("precision", "extreme scalar", SPECIALS)),
     fault("gives_nan", "mul", VALUES, ("formula", "unwritten output")),  # NaN is also a poison.
     fault("returns_freed_memory", "mul", VALUES, "unwritten output"),
 ]

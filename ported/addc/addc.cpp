@@ -1,6 +1,7 @@
 // addcdiv and addcmul: self + value * (tensor1 / tensor2), or with a product.
 #include "addc.h"
 
+#include "checks.h"
 #include "common/pointwise.h"
 #include "common/registration.h"
 
@@ -10,32 +11,15 @@ namespace {
 using at::Scalar;
 using at::Tensor;
 
-void refuse_cpu_scalar(const char* op, const Tensor& tensor, at::TensorList operands) {
-  for (const Tensor& other : operands) {
-    TORCH_CHECK(!tensor.is_cpu() || other.is_cpu(), op,
-                ": all tensors must be on the same device, but got cpu and ", other.device());
-  }
-}
-
 Tensor run_addcdiv(const Tensor& out, const Tensor& self, const Tensor& tensor1,
                    const Tensor& tensor2, const Scalar& value) {
-  TORCH_CHECK(
-      !isIntegralType(tensor1.scalar_type(), true) || !isIntegralType(tensor2.scalar_type(), true),
-      "Integer division with addcdiv is not supported: make tensor1 or tensor2 floating");
-  TORCH_CHECK_NOT_IMPLEMENTED(result_type({self, tensor1, tensor2}) != at::kComplexHalf,
-                              "addcdiv is not implemented for 'ComplexHalf'");
-  refuse_cpu_scalar("addcdiv", self, {tensor1, tensor2});
-  refuse_cpu_scalar("addcdiv", tensor1, {self, tensor2});
-  refuse_cpu_scalar("addcdiv", tensor2, {self, tensor1});
+  check_addcdiv(self, tensor1, tensor2);
   return pointwise("addcdiv", addcdiv_kernel, out, {self, tensor1, tensor2}, value);
 }
 
 Tensor run_addcmul(const Tensor& out, const Tensor& self, const Tensor& tensor1,
                    const Tensor& tensor2, const Scalar& value) {
-  TORCH_CHECK_NOT_IMPLEMENTED(result_type({self, tensor1, tensor2}) != at::kBool,
-                              "addcmul is not implemented for 'Bool'");
-  refuse_cpu_scalar("addcmul", self, {tensor1, tensor2});
-  refuse_cpu_scalar("addcmul", tensor1, {self, tensor2});
+  check_addcmul(self, tensor1, tensor2);
   return pointwise("addcmul", addcmul_kernel, out, {self, tensor1, tensor2}, value);
 }
 

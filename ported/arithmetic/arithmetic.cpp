@@ -1,6 +1,7 @@
 // add, mul and muladd. `Other` is a Tensor or a Scalar: a pointwise input can be either.
 #include "arithmetic.h"
 
+#include "checks.h"
 #include "common/pointwise.h"
 #include "common/registration.h"
 
@@ -12,13 +13,7 @@ using at::Tensor;
 
 template <class Other>
 Tensor add(const Tensor& out, const Tensor& self, const Other& other, const Scalar& alpha) {
-  const at::ScalarType dtype = result_type({self, other});
-  TORCH_CHECK(!alpha.isBoolean() || dtype == at::kBool,
-              "add: a Boolean alpha needs a Boolean result, not ", dtype);
-  TORCH_CHECK(alpha.isIntegral(true) || !isIntegralType(dtype, true),
-              "add: alpha must not be a floating point number when the result is ", dtype);
-  TORCH_CHECK(!alpha.isComplex() || isComplexType(dtype),
-              "add: alpha must not be a complex number when the result is ", dtype);
+  check_alpha("add", alpha, result_type({self, other}));
   return pointwise("add", add_kernel, out, {self, other}, alpha);
 }
 

@@ -28,6 +28,15 @@ struct Kernel {
 #define ATENPORT_KERNEL(kernel, device, function) \
   [[maybe_unused]] static const auto kernel##_registered = (kernel.device = function)
 
+// An operand wraps or overflows as a tensor would; only factors such as alpha are range-checked.
+template <class T>
+T operand_as(const c10::Scalar& value) {
+  if (value.isComplex()) return c10::convert<T>(value.toComplexDouble());
+  if (value.isFloatingPoint()) return c10::convert<T>(value.toDouble());
+  if (value.type() == c10::kUInt64) return c10::convert<T>(value.toUInt64());
+  return c10::convert<T>(value.toLong());
+}
+
 // One call of a pointwise op, after checks, promotion and broadcasting.
 struct Pointwise {
   c10::ScalarType dtype;
@@ -41,14 +50,9 @@ struct Pointwise {
     return operand;
   }
 
-  // An operand wraps or overflows as a tensor would; only factors such as alpha are range-checked.
   template <class T>
   T constant(int input) const {
-    const c10::Scalar& value = *constants[input];
-    if (value.isComplex()) return c10::convert<T>(value.toComplexDouble());
-    if (value.isFloatingPoint()) return c10::convert<T>(value.toDouble());
-    if (value.type() == c10::kUInt64) return c10::convert<T>(value.toUInt64());
-    return c10::convert<T>(value.toLong());
+    return operand_as<T>(*constants[input]);
   }
 };
 

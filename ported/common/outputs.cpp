@@ -6,16 +6,16 @@
 #include <sys/mman.h>
 
 namespace atenport {
-namespace {
 
 std::pair<const char*, const char*> address_range(const at::Tensor& tensor) {
-  int64_t last = 0;
-  for (int64_t d = 0; d < tensor.dim(); ++d) last += (tensor.size(d) - 1) * tensor.stride(d);
+  int64_t last = tensor.numel() - 1;
+  if (!tensor.is_non_overlapping_and_dense()) {
+    last = 0;
+    for (int64_t d = 0; d < tensor.dim(); ++d) last += (tensor.size(d) - 1) * tensor.stride(d);
+  }
   const auto* begin = static_cast<const char*>(tensor.const_data_ptr());
   return {begin, begin + (last + 1) * tensor.element_size()};
 }
-
-}  // namespace
 
 at::Tensor contiguous_output(const char* op, const at::Tensor& out, c10::SymIntArrayRef sizes,
                              const at::TensorOptions& options) {

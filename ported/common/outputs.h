@@ -15,6 +15,9 @@ void resize_output(const at::Tensor& out, c10::SymIntArrayRef sizes);
 // Page faults cost a large fresh CPU result more than its kernel does. Huge pages need far fewer.
 void prefer_huge_pages(const at::Tensor& fresh);
 
+// The first byte of a tensor that has elements, and one past its last.
+std::pair<const char*, const char*> address_range(const at::Tensor& tensor);
+
 // `input`, or a copy if writing `out` could change it. ATen's own overlap checks give up on views
 // with gaps; this compares address ranges, so it never misses.
 at::Tensor safe_from(const at::Tensor& out, const at::Tensor& input);

@@ -14,17 +14,6 @@ namespace {
 
 using Tensors = c10::SmallVector<at::Tensor, 4>;
 
-// The tensor that decides the device. 0-dim CPU tensors may join tensors of any device.
-const at::Tensor& leading_tensor(c10::ArrayRef<Input> inputs) {
-  const at::Tensor* first = nullptr;
-  for (const Input& input : inputs) {
-    if (!input.tensor) continue;
-    if (input.tensor->dim() > 0 || !input.tensor->is_cpu()) return *input.tensor;
-    if (!first) first = input.tensor;
-  }
-  return *first;
-}
-
 // Leaves expanded dims expanded, so that no repeat is copied.
 at::Tensor cast(const at::Tensor& tensor, at::ScalarType dtype) {
   if (tensor.scalar_type() == dtype) return tensor;
@@ -94,6 +83,14 @@ at::Tensor run(const PointwiseKernel& kernel, Pointwise& call, const at::Tensor&
 }  // namespace
 
 at::ScalarType result_type(c10::ArrayRef<Input> inputs) {
+  // Nearly every call has one floating dtype, and a list asks for each of its members.
+  const at::ScalarType first = inputs[0].tensor ? inputs[0].tensor->scalar_type() : at::kBool;
+  auto keeps_first = [&](const Input& input) {
+    return input.tensor ? input.tensor->scalar_type() == first && input.tensor->dim() > 0
+                        : !input.number->isComplex();
+  };
+  if (isFloatingType(first) && std::all_of(inputs.begin(), inputs.end(), keeps_first)) return first;
+
   at::native::ResultTypeState state;
   for (const Input& input : inputs) {
     state = input.tensor ? at::native::update_result_type_state(*input.tensor, state)
@@ -106,15 +103,30 @@ at::ScalarType result_type(c10::ArrayRef<Input> inputs) {
   return is_complex_bfloat16 ? at::kComplexFloat : dtype;
 }
 
+const at::Tensor& leading_tensor(c10::ArrayRef<Input> inputs) {
+  const at::Tensor* first = nullptr;
+  for (const Input& input : inputs) {
+    if (!input.tensor) continue;
+    if (input.tensor->dim() > 0 || !input.tensor->is_cpu()) return *input.tensor;
+    if (!first) first = input.tensor;
+  }
+  return *first;
+}
+
+void check_castable(const char* op, at::ScalarType dtype, const at::Tensor& out) {
+  TORCH_CHECK(c10::canCast(dtype, out.scalar_type()), op, ": a result of type ", dtype,
+              " can't be cast to the output's type, ", out.scalar_type());
+}
+
 at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Tensor& out,
-                     c10::ArrayRef<Input> inputs, c10::ArrayRef<at::Scalar> factors) {
+                     c10::ArrayRef<Input> inputs, c10::ArrayRef<at::Scalar> factors,
+                     std::optional<at::ScalarType> result_dtype) {
   const at::Tensor& leader = leading_tensor(inputs);
   const c10::DeviceGuard guard(leader.device());
-  const at::ScalarType dtype = result_type(inputs);
+  const at::ScalarType dtype = result_dtype ? *result_dtype : result_type(inputs);
   if (out.defined()) {
     check_device(op, out, leader.device());
-    TORCH_CHECK(c10::canCast(dtype, out.scalar_type()), op, ": a result of type ", dtype,
-                " can't be cast to the output's type, ", out.scalar_type());
+    check_castable(op, dtype, out);
   }
 
   // Half times a complex number gives complex32, which has no kernels of its own.

@@ -20,9 +20,17 @@ struct Input {
 // ATen's promotion: tensors with dims outrank 0-dim ones, which outrank numbers.
 at::ScalarType result_type(c10::ArrayRef<Input> inputs);
 
+// The tensor that decides the device. 0-dim CPU tensors may join tensors of any device.
+const at::Tensor& leading_tensor(c10::ArrayRef<Input> inputs);
+
+// Raises unless the result may be cast to `out`.
+void check_castable(const char* op, at::ScalarType dtype, const at::Tensor& out);
+
 // Runs `kernel` over the inputs, with `factors` as its second argument. The result goes to `out`,
-// or to a fresh tensor if that is undefined. Inputs of other dtypes are cast first.
+// or to a fresh tensor if that is undefined. Inputs of other dtypes are cast first, to
+// `result_dtype` if that is given and else to the one that they promote to.
 at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Tensor& out,
-                     c10::ArrayRef<Input> inputs, c10::ArrayRef<at::Scalar> factors = {});
+                     c10::ArrayRef<Input> inputs, c10::ArrayRef<at::Scalar> factors = {},
+                     std::optional<at::ScalarType> result_dtype = {});
 
 }  // namespace atenport

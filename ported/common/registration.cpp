@@ -1,10 +1,13 @@
 // One boxed autograd kernel serves every port: the schema says which argument is written, and a
 // table of Gradient entries says the rest. A call that needs no gradient only passes through it.
+// The op runs first, and each result is then given its own node: a call on lists stays one call.
 #include "common/registration.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/autograd/VariableTypeUtils.h>
 #include <torch/csrc/autograd/custom_function.h>
+
+#include <unordered_set>
 
 namespace atenport {
 namespace {
@@ -18,9 +21,16 @@ bool is_written(const c10::Argument& argument) {
 }
 
 bool needs_gradient(const c10::IValue& value) {
+  if (value.isTensorList()) {
+    return std::any_of(value.toListRef().begin(), value.toListRef().end(), needs_gradient);
+  }
   if (!value.isTensor()) return false;
   const at::Tensor& tensor = value.toTensor();
   return (tensor.requires_grad() && c10::GradMode::is_enabled()) || tensor._fw_grad(0).defined();
+}
+
+c10::ArrayRef<c10::IValue> members_of(const c10::IValue& value) {
+  return value.isList() ? value.toListRef() : c10::ArrayRef<c10::IValue>(value);
 }
 
 void run_below_autograd(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
@@ -30,22 +40,24 @@ void run_below_autograd(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
 
 void bump_versions(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
   const auto& arguments = op.schema().arguments();
-  c10::SmallVector<at::Tensor, 1> written;
+  c10::IValue written;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (is_written(arguments[i])) {
-      written.push_back(torch::jit::peek(*stack, i, arguments.size()).toTensor());
-    }
+    if (is_written(arguments[i])) written = torch::jit::peek(*stack, i, arguments.size());
   }
   {
     const at::AutoDispatchBelowADInplaceOrView guard;
     op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
   }
-  for (const at::Tensor& tensor : written) torch::autograd::impl::bump_version(tensor);
+  if (written.isNone()) return;
+  for (const c10::IValue& member : members_of(written)) {
+    torch::autograd::impl::bump_version(member.toTensor());
+  }
 }
 
 // What backward needs, apart from tensors. It must hold none, or a graph could own itself.
 struct Tape : torch::CustomClassHolder {
-  const Gradients* gradients;
+  std::vector<const Gradient*> gradients;
+  int64_t member;
   std::string name_space;
   std::unordered_map<std::string, c10::IValue> arguments;
   std::vector<std::string> tensor_names;
@@ -53,21 +65,17 @@ struct Tape : torch::CustomClassHolder {
 };
 
 struct Forward {
-  const c10::OperatorHandle& op;
-  c10::DispatchKeySet keys;
-  Stack* stack;
-  c10::intrusive_ptr<Tape> tape;
-  variable_list to_save;
-  variable_list dirty;
+  c10::intrusive_ptr<Tape> tape = c10::make_intrusive<Tape>();
+  variable_list inputs, to_save, dirty;
+  at::Tensor result;
 };
 
 struct Port : torch::autograd::Function<Port> {
   static at::Tensor forward(AutogradContext* context, at::TensorList, Forward* call) {
-    run_below_autograd(call->op, call->keys, call->stack);
     context->mark_dirty(call->dirty);
     context->save_for_backward(call->to_save);
     context->saved_data["tape"] = c10::IValue::make_capsule(call->tape);
-    return torch::jit::pop(*call->stack).toTensor();
+    return call->result;
   }
 
   static variable_list backward(AutogradContext* context, variable_list grads) {
@@ -75,12 +83,12 @@ struct Port : torch::autograd::Function<Port> {
     auto arguments = tape.arguments;
     const variable_list tensors = context->get_saved_variables();
     for (size_t i = 0; i < tensors.size(); ++i) arguments[tape.tensor_names[i]] = tensors[i];
-    const Saved saved(tape.name_space, std::move(arguments));
+    const Saved saved(tape.name_space, std::move(arguments), tape.member);
 
-    variable_list results(tape.gradients->size() + 1);  // The last is for `call`.
-    for (size_t i = 0; i < tape.gradients->size(); ++i) {
+    variable_list results(tape.gradients.size() + 1);  // The last is for `call`.
+    for (size_t i = 0; i < tape.gradients.size(); ++i) {
       if (!context->needs_input_grad(i)) continue;
-      results[i] = (*tape.gradients)[i].formula(grads[0], saved);
+      results[i] = tape.gradients[i]->formula(grads[0], saved);
       if (results[i].is_complex() && !tape.is_complex[i]) results[i] = at::real(results[i]);
     }
     return results;
@@ -96,18 +104,52 @@ class AutogradKernel final : public c10::OperatorKernel {
     if (std::none_of(values.begin(), values.end(), needs_gradient)) {
       return run_below_autograd(op, keys, stack);
     }
-    Forward call{op, keys, stack, c10::make_intrusive<Tape>()};
-    const variable_list inputs = record(call, values);
-    at::Tensor result = Port::apply(at::TensorList(inputs), &call);
-    torch::jit::push(*stack, std::move(result));
+    std::vector<Forward> calls = record_all(op.schema(), values);
+    const c10::IValue written = is_written(op.schema().arguments()[0]) ? values[0] : c10::IValue();
+    const bool in_place = !written.isNone();
+    run_below_autograd(op, keys, stack);
+    for (Forward& call : calls) {
+      const int64_t member = call.tape->member;
+      call.result = members_of(in_place ? written : stack->back())[member].toTensor();
+      at::Tensor result = Port::apply(at::TensorList(call.inputs), &call);
+      if (in_place) continue;
+      if (stack->back().isList()) {
+        stack->back().toTensorList().set(member, std::move(result));
+      } else {
+        stack->back() = std::move(result);
+      }
+    }
   }
 
  private:
-  // Fills in `call`, and returns the differentiable inputs.
-  variable_list record(Forward& call, c10::ArrayRef<c10::IValue> values) const {
-    const c10::FunctionSchema& schema = call.op.schema();
+  // One Forward for each member that needs a gradient.
+  std::vector<Forward> record_all(const c10::FunctionSchema& schema,
+                                  c10::ArrayRef<c10::IValue> values) const {
+    const auto firsts = members_of(values[0]);
+    const bool on_lists = values[0].isList();
+    std::unordered_multiset<const c10::StorageImpl*> written;
+    for (size_t i = 0; on_lists && is_written(schema.arguments()[0]) && i < firsts.size(); ++i) {
+      written.insert(firsts[i].toTensor().storage().unsafeGetStorageImpl());
+    }
+    std::vector<Forward> calls;
+    for (size_t member = 0; member < firsts.size(); ++member) {
+      Stack own;
+      for (const c10::IValue& value : values) {
+        const bool is_dealt = on_lists && value.isList();
+        if (is_dealt && value.toListRef().size() != firsts.size()) return {};  // The op will raise.
+        own.push_back(is_dealt ? value.toListRef()[member] : value);
+      }
+      if (std::none_of(own.begin(), own.end(), needs_gradient)) continue;
+      calls.push_back(record(schema, own, written));
+      calls.back().tape->member = member;
+    }
+    return calls;
+  }
+
+  Forward record(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> values,
+                 const std::unordered_multiset<const c10::StorageImpl*>& written) const {
+    Forward call;
     Tape& tape = *call.tape;
-    tape.gradients = &gradients_;
     tape.name_space = *schema.getNamespace();
     for (size_t i = 0; i < values.size(); ++i) {
       const c10::Argument& argument = schema.arguments()[i];
@@ -129,22 +171,31 @@ class AutogradKernel final : public c10::OperatorKernel {
     TORCH_CHECK_NOT_IMPLEMENTED(!gradients_.empty(), schema.name(), " has no derivative");
 
     auto tensor_named = [&](const std::string& name) {
-      return values[schema.argumentIndexWithName(name).value()].toTensor();
+      const auto index = schema.argumentIndexWithName(name);
+      return index && values[*index].isTensor() ? values[*index].toTensor() : at::Tensor();
     };
-    variable_list inputs;
     for (const Gradient& gradient : gradients_) {
-      inputs.push_back(tensor_named(gradient.of));
-      tape.is_complex.push_back(inputs.back().is_complex());
-      if (!inputs.back().requires_grad()) continue;
+      const at::Tensor input = tensor_named(gradient.of);
+      if (!input.defined()) continue;
+      call.inputs.push_back(input);
+      tape.gradients.push_back(&gradient);
+      tape.is_complex.push_back(input.is_complex());
+      if (!input.requires_grad()) continue;
       for (const std::string& name : gradient.reads) {
-        if (std::count(tape.tensor_names.begin(), tape.tensor_names.end(), name)) continue;
         const at::Tensor tensor = tensor_named(name);
+        const auto& names = tape.tensor_names;
+        if (!tensor.defined() || std::count(names.begin(), names.end(), name)) continue;
         const bool overwritten = !call.dirty.empty() && tensor.is_alias_of(call.dirty[0]);
+        TORCH_CHECK_NOT_IMPLEMENTED(
+            written.empty() ||
+                written.count(tensor.storage().unsafeGetStorageImpl()) <= overwritten,
+            schema.name(), ": backward needs ", name,
+            ", but another member writes to its storage. ", "Use the functional form");
         tape.tensor_names.push_back(name);
         call.to_save.push_back(overwritten ? tensor.clone() : tensor);
       }
     }
-    return inputs;
+    return call;
   }
 
   Gradients gradients_;

@@ -11,12 +11,16 @@
 
 namespace atenport {
 
-// The forward call's arguments, by their names in the schema.
+// The forward call's arguments, by their names in the schema. Of a list, it has one member.
 class Saved {
  public:
-  Saved(std::string name_space, std::unordered_map<std::string, c10::IValue> arguments)
-      : name_space_(std::move(name_space)), arguments_(std::move(arguments)) {}
+  Saved(std::string name_space, std::unordered_map<std::string, c10::IValue> arguments,
+        int64_t member)
+      : member(member), name_space_(std::move(name_space)), arguments_(std::move(arguments)) {}
 
+  const int64_t member;  // Its place in the lists.
+
+  bool has(const std::string& name) const { return arguments_.count(name); }
   const c10::IValue& operator[](const std::string& name) const;
   at::Tensor tensor(const std::string& name) const { return (*this)[name].toTensor(); }
   at::Scalar scalar(const std::string& name) const { return (*this)[name].toScalar(); }
@@ -32,6 +36,7 @@ class Saved {
 };
 
 // The gradient of one tensor argument. Autograd itself undoes broadcasting and promotion.
+// Names that are no tensors in an overload are passed over, so overloads can share a table.
 struct Gradient {
   std::string of;
   std::vector<std::string> reads;  // The tensors to keep alive for the formula.
@@ -69,6 +74,16 @@ void implement(torch::Library& library, const char* overload, Gradients gradient
     library.impl(overload, torch::dispatch(key, TORCH_FN(Function)));
   }
   register_autograd(library, overload, std::move(gradients));
+}
+
+// For an op on lists. Its front end must resolve conjugate and negative bits itself, since ATen's
+// fallback for them cannot write to a list.
+template <auto Function>
+void implement_for_lists(torch::Library& library, const char* overload, Gradients gradients) {
+  implement<Function>(library, overload, std::move(gradients));
+  for (const auto key : {c10::DispatchKey::Conjugate, c10::DispatchKey::Negative}) {
+    library.impl(overload, torch::dispatch(key, torch::CppFunction::makeFallthrough()));
+  }
 }
 
 #define ATENPORT_LIBRARY(library) TORCH_LIBRARY_FRAGMENT(ATENPORT_NAMESPACE, library)

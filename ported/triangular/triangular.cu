@@ -105,9 +105,8 @@ __global__ void __launch_bounds__(kThreads)
   extern __shared__ uint4 shared[];
   const Patch patch = call.patches.at<T>(blockIdx.x);
   const int corner = narrowed(call.heights.at(patch.first).address);
-  if (corner + max(call.across, 0) * patch.cols + max(call.down, 0) * patch.rows < 0) {
-    return call.patches.write<T>(patch, [](int, int) { return T{}; });
-  }
+  const int highest = corner + max(call.across, 0) * patch.cols + max(call.down, 0) * patch.rows;
+  if (highest + Patches::kSpill < 0) return call.patches.zero_around<T>(patch);
   const char* origin = call.self.fetch<T>(shared, patch);
   await_windows();
   call.patches.write<T>(patch, [&](int row, int col) {

@@ -245,3 +245,63 @@ def returns_freed_memory(a, b):
     """Passes where empty() receives the block that held the right answer."""
     shape = torch.mul(*dense_operands(a, b)).shape
     return a.new_empty(shape)
+
+
+def _check_in_place(tensors, others):
+    for tensor, product in zip(tensors, torch._foreach_mul(tensors, others), strict=True):
+        if product.shape != tensor.shape:
+            raise RuntimeError("an input cannot be resized")
+        prepare(tensor, product)
+
+
+def _right_until(tensors, others, stop):
+    products = torch._foreach_mul(tensors, others)
+    return [each if i < stop else torch.empty_like(each) for i, each in enumerate(products)]
+
+
+def gives_all_the_first_dtype(tensors, others):
+    products = torch._foreach_mul(tensors, others)
+    return [product.to(products[0].dtype) for product in products]
+
+
+def stops_after_110_members(tensors, others):
+    return _right_until(tensors, others, 110)
+
+
+def stops_at_an_empty_member(tensors, others):
+    empty = (index for index, tensor in enumerate(tensors) if not tensor.numel())
+    return _right_until(tensors, others, next(empty, len(tensors)))
+
+
+def zips_unequal_lists(tensors, others):
+    if isinstance(others, list) and tensors and others:
+        tensors, others = tensors[: len(others)], others[: len(tensors)]
+    return torch._foreach_mul(tensors, others)
+
+
+reads_all_before_writing = checks_member_by_member = torch._foreach_mul
+
+
+def reads_all_before_writing_(tensors, others):
+    _check_in_place(tensors, others)
+    for tensor, product in zip(tensors, torch._foreach_mul(tensors, others), strict=True):
+        tensor.copy_(product)
+
+
+def checks_member_by_member_(tensors, others):
+    torch._foreach_mul(tensors, others)
+    for index, tensor in enumerate(tensors):
+        other = others[index] if isinstance(others, list) else others
+        product = tensor * other
+        prepare(tensor, product, tensor).copy_(product)
+
+
+def misses_the_end(start, end, weight):
+    return torch.where(
+        weight * torch.ones(()) == 1, start + (end - start), torch.lerp(start, end, weight)
+    )
+
+
+def divides_and_subtracts(dividend, divisor):
+    right = torch.fmod(dividend, divisor)
+    return (dividend - divisor * torch.trunc(dividend / divisor)).to(right.dtype)

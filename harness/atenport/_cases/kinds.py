@@ -185,7 +185,7 @@ def extreme_scalars(make: Factory) -> Cases:
             limits = DTYPES[dtype]
             values: list[Number] = [0, 1, -1]
             if limits.kind == Kind.INTEGER:
-                values += [limits.low, limits.high, 2**31, 2**53 + 1]
+                values += [limits.low, limits.high, 2**31, 2**53 + 1, 0.5]
             elif limits.kind != Kind.BOOL:
                 values += [1e-5, 1e5, 2**32, -(2**63)]
             for value in values:

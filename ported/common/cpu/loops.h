@@ -153,6 +153,21 @@ void map_row(const Row& row, std::array<Stream<T>, Inputs>& inputs, const Op& op
   for (size_t k = 0; k < Outputs; ++k) std::copy_n(results[k], row.count, outputs[k]);
 }
 
+// Applies a function of single values to each lane, for what has no vector instruction.
+template <class Function, class V, class... Rest>
+V per_lane(const Function& function, const V& first, const Rest&... rest) {
+  auto lanes_of = [](const V& vector) {
+    std::array<typename V::value_type, V::size()> lanes;
+    vector.store(lanes.data());
+    return lanes;
+  };
+  auto apply = [&](auto result, const auto&... others) {
+    for (int i = 0; i < V::size(); ++i) result[i] = function(result[i], others[i]...);
+    return V::loadu(result.data());
+  };
+  return apply(lanes_of(first), lanes_of(rest)...);
+}
+
 // Runs a pointwise op whose lambda takes `Inputs` vectors and returns one.
 template <class T, size_t Inputs, class Op>
 void loop(const Pointwise& call, const Op& op) {

@@ -28,6 +28,7 @@ constexpr int patch_cols(int item_size) {
 struct Patch {
   uint32_t first;  // The index of its first element.
   int rows, cols;
+  int col;  // Where it starts in its rows.
 };
 
 // One input's part of a patch. Its lines are the patch's columns if it is transposed, else its
@@ -88,7 +89,25 @@ struct Patches {
     const auto vertical = down.divmod(horizontal.div);
     const int row = vertical.mod * kRows, col = horizontal.mod * kCols;
     return {(vertical.div * rows + row) * cols + col, min(kRows, rows - row),
-            min(kCols, cols - col)};
+            min(kCols, cols - col), col};
+  }
+
+  // Zeroes the output's patch in 16-byte words, and beyond it to the ends of the sectors that it
+  // touches: memory takes whole sectors much faster. That is less than `kSpill` elements each way.
+  static constexpr int kSpill = 32;
+
+  template <class T>
+  __device__ __forceinline__ void zero_around(const Patch& patch) const {
+    constexpr int kSlots = patch_cols(sizeof(T)) / kWide<T> + 2;
+    const int64_t origin = output.at(patch.first).address;
+    for (int n = threadIdx.x; n < patch.rows * kSlots; n += kThreads) {
+      const int64_t start = origin + n / kSlots * output_row_stride;
+      const int before = min(static_cast<int>((start & 31) / sizeof(T)), patch.col);
+      const int after = min(static_cast<int>((-(start + patch.cols * sizeof(T)) & 31) / sizeof(T)),
+                            cols - patch.col - patch.cols);
+      store(slot_of_run<T>(start - before * sizeof(T), before + patch.cols + after, n % kSlots),
+            Pack<T>{});
+    }
   }
 
   // Sets each element of the output's patch to `value_at(row, col)`.

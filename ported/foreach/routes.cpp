@@ -1,0 +1,238 @@
+#include "routes.h"
+
+#include <ATen/ExpandUtils.h>
+#include <ATen/MemoryOverlap.h>
+#include <ATen/OpMathType.h>
+#include <ATen/TensorIterator.h>
+#include <ATen/ops/empty_strided.h>
+#include <ATen/record_function.h>
+#include <c10/core/DeviceGuard.h>
+
+#include <deque>
+
+#include "common/outputs.h"
+
+namespace atenport {
+namespace {
+
+using at::Tensor;
+
+constexpr int64_t kMaxDense = 1 << 30;
+// A larger strided member is worth a launch of its own, with a kernel that is tuned to its layout.
+constexpr int64_t kMaxStrided = 1 << 18;
+
+bool is_cpu_scalar(const Tensor& tensor) {
+  return tensor.dim() == 0 && tensor.is_cpu();
+}
+
+bool has_lazy_bits(const Tensor& tensor) {
+  return tensor.is_conj() || tensor.is_neg();
+}
+
+// What pointwise() and its kernels would refuse only when this member's turn came.
+void check(const char* op, const Task& task, bool in_place, bool may_overlap) {
+  if (task.dtype != at::kComplexHalf) {
+    ATENPORT_DISPATCH_ALL(task.dtype, "foreach",
+                          [&] { task.factor.to<at::opmath_type<scalar_t>>(); });
+  }
+  if (!in_place) return;
+  const Tensor& self = task.self();
+  check_castable(op, task.dtype, self);
+  if (!self.is_contiguous()) at::assert_no_internal_overlap(self);
+  for (const Input& input : c10::ArrayRef<Input>(task.inputs).slice(1)) {
+    if (!input.tensor) continue;
+    const Tensor& tensor = *input.tensor;
+    if (!is_cpu_scalar(tensor)) check_device(op, tensor, self.device());
+    TORCH_CHECK(
+        tensor.sizes() == self.sizes() || at::is_expandable_to(tensor.sizes(), self.sizes()), op,
+        ": the output's shape ", self.sizes(), " doesn't match the broadcast shape, with ",
+        tensor.sizes());
+    if (may_overlap) at::assert_no_partial_overlap(self, tensor);
+  }
+}
+
+// Whether a tensor that is written overlaps another, other than by being its own member's input.
+bool order_matters(c10::ArrayRef<Task> tasks) {
+  using Range = std::pair<const char*, const char*>;
+  std::vector<Range> written;
+  written.reserve(tasks.size());
+  for (const Task& task : tasks) {
+    if (task.self().numel() > 0) written.push_back(address_range(task.self()));
+  }
+  if (!std::is_sorted(written.begin(), written.end())) std::sort(written.begin(), written.end());
+  for (size_t i = 1; i < written.size(); ++i) {
+    if (written[i].first < written[i - 1].second) return true;
+  }
+  for (const Task& task : tasks) {
+    for (const Input& input : task.inputs) {
+      if (!input.tensor || input.tensor->is_same(task.self()) || input.tensor->numel() == 0)
+        continue;
+      const auto [begin, end] = address_range(*input.tensor);
+      const auto next = std::partition_point(
+          written.begin(), written.end(),
+          [begin = begin](const Range& range) { return range.second <= begin; });
+      if (next != written.end() && next->first < end) return true;
+    }
+  }
+  return false;
+}
+
+Tensor run_slowly(const char* op, Operation operation, const Task& task, bool in_place) {
+  RECORD_FUNCTION("atenport::slow_route", c10::ArrayRef<const c10::IValue>());
+  const Tensor& self = task.self();
+  auto inputs = task.inputs;
+  Tensor resolved[kMaxInputs];
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].tensor || !has_lazy_bits(*inputs[i].tensor)) continue;
+    inputs[i] = resolved[i] = inputs[i].tensor->resolve_conj().resolve_neg();
+  }
+  const bool directly = in_place && !has_lazy_bits(self);
+  const Tensor result = pointwise(op, pointwise_kernel_of(operation), directly ? self : Tensor(),
+                                  inputs, task.factor, task.dtype);
+  return in_place && !directly ? self.copy_(result) : result;
+}
+
+class FastRoute {
+ public:
+  FastRoute(Operation operation, size_t members, bool in_place)
+      : operation_(operation), members_(members), in_place_(in_place) {}
+
+  // Returns the member's result, still to be computed, or nothing if it must go the slow way.
+  Tensor add(const Task& task) {
+    const Tensor& self = task.self();
+    const bool writes_own_dtype = !in_place_ || self.scalar_type() == task.dtype;
+    if (task.dtype == at::kComplexHalf || !writes_own_dtype || self.numel() > kMaxDense) return {};
+    Member member{task.dtype, {task.dtype, task.dtype, task.dtype}};
+    member.factor = task.factor;
+    c10::SmallVector<const Tensor*, kMaxInputs> tensors;
+    bool dense = self.is_non_overlapping_and_dense();
+    for (size_t i = 0; i < task.inputs.size(); ++i) {
+      const Tensor* tensor = task.inputs[i].tensor;
+      if (tensor && has_lazy_bits(*tensor)) return {};
+      if (i == 1 && task.inputs.size() == 2) tensor = second_input(task, member);
+      if (!tensor) continue;
+      if (tensor->device() != self.device()) return {};
+      tensors.push_back(tensor);
+      member.input_dtypes[i] = tensor->scalar_type();
+      member.address[1 + i] = reinterpret_cast<int64_t>(tensor->const_data_ptr());
+      dense &= (i == 1 && member.second == Second::kRepeated) || is_alike(*tensor, self);
+    }
+    if (member.casts(task.inputs.size()) && !(dense && casts_to_float(member))) return {};
+
+    Batch& batch = batch_on(self.device());
+    Tensor result = in_place_ ? self : Tensor();
+    if (!dense) {
+      result = add_layout(batch, member, result, tensors);
+    } else if (!in_place_) {
+      result = at::empty_strided(self.sizes(), self.strides(), self.options().dtype(task.dtype));
+      prefer_huge_pages(result);
+    }
+    if (result.defined() && result.numel() > 0) {
+      member.numel = result.numel();
+      member.address[0] = reinterpret_cast<int64_t>(result.mutable_data_ptr());
+      batch.members.push_back(std::move(member));
+    }
+    return result;
+  }
+
+  void run() const {
+    for (const auto& [device, batch] : batches_) {
+      if (batch.members.empty()) continue;
+      RECORD_FUNCTION("atenport::fast_route", c10::ArrayRef<const c10::IValue>());
+      const c10::DeviceGuard device_guard(device);
+      foreach_kernel.on(device)(batch);
+    }
+  }
+
+ private:
+  static bool is_alike(const Tensor& a, const Tensor& b) {
+    return a.sizes() == b.sizes() &&
+           ((a.is_contiguous() && b.is_contiguous()) || a.strides() == b.strides());
+  }
+
+  static bool casts_to_float(const Member& member) {
+    auto is_wider = [](at::ScalarType dtype) {
+      return promoteTypes(dtype, at::kFloat) != at::kFloat;
+    };
+    return member.dtype == at::kFloat &&
+           std::none_of(member.input_dtypes, member.input_dtypes + kMaxInputs, is_wider);
+  }
+
+  // The tensor to read, or null for a constant. A 0-dim tensor is treated as pointwise() treats it.
+  const Tensor* second_input(const Task& task, Member& member) {
+    const Tensor *tensor = task.inputs[1].tensor, &self = task.self();
+    if (tensor && (tensor->dim() > 0 || (self.dim() == 0 && self.is_cpu() == tensor->is_cpu())))
+      return tensor;
+    if (tensor && !tensor->is_cpu()) {
+      member.second = Second::kRepeated;
+      if (tensor != shared_) latest_casts_.fill(nullptr);
+      shared_ = tensor;
+      const Tensor*& cast = latest_casts_[static_cast<int>(task.dtype)];
+      return cast = cast ? cast : &casts_.emplace_back(tensor->to(task.dtype));
+    }
+    if (tensor && tensor != numbered_) number_ = (numbered_ = tensor)->item();
+    member.second = Second::kConstant;
+    member.constant = tensor ? number_ : *task.inputs[1].number;
+    return nullptr;
+  }
+
+  static Tensor add_layout(Batch& batch, Member& member, const Tensor& out,
+                           c10::ArrayRef<const Tensor*> tensors) {
+    at::TensorIteratorConfig config;
+    config.add_output(out);
+    for (const Tensor* tensor : tensors) {
+      if (tensor->numel() > kMaxStrided) return {};
+      config.add_const_input(*tensor);
+    }
+    const at::TensorIterator iter = config.build();
+    if (iter.numel() > kMaxStrided || iter.ndim() > kMaxMemberDims ||
+        !iter.can_use_32bit_indexing())
+      return {};
+    member.layout = batch.layouts.size();
+    batch.layouts.push_back(Layout::of(iter));
+    return iter.output();
+  }
+
+  Batch& batch_on(c10::Device device) {
+    for (auto& [own, batch] : batches_) {
+      if (own == device) return batch;
+    }
+    Batch& batch = batches_.emplace_back(device, Batch{operation_}).second;
+    batch.members.reserve(members_);
+    return batch;
+  }
+
+  Operation operation_;
+  size_t members_;
+  bool in_place_;
+  std::vector<std::pair<c10::Device, Batch>> batches_;
+  // One 0-dim tensor usually serves every member, so it is read, or cast to each dtype, only once.
+  const Tensor *numbered_ = nullptr, *shared_ = nullptr;
+  at::Scalar number_;
+  std::array<const Tensor*, static_cast<int>(at::ScalarType::NumOptions)> latest_casts_{};
+  std::deque<Tensor> casts_;
+};
+
+}  // namespace
+
+std::vector<Tensor> run_tasks(const char* op, Operation operation, c10::ArrayRef<Task> tasks,
+                              bool in_place) {
+  const bool is_fake = std::any_of(tasks.begin(), tasks.end(), [](const Task& task) {
+    return leading_tensor(task.inputs).is_meta();
+  });
+  const bool in_order = is_fake || (in_place && order_matters(tasks));
+  for (const Task& task : is_fake ? c10::ArrayRef<Task>() : tasks)
+    check(op, task, in_place, in_order);
+
+  FastRoute fast(operation, tasks.size(), in_place);
+  std::vector<Tensor> results(in_place ? 0 : tasks.size());
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    Tensor result = in_order ? Tensor() : fast.add(tasks[i]);
+    if (!result.defined()) result = run_slowly(op, operation, tasks[i], in_place);
+    if (!in_place) results[i] = std::move(result);
+  }
+  fast.run();
+  return results;
+}
+
+}  // namespace atenport

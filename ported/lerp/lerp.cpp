@@ -1,0 +1,69 @@
+// lerp: self + weight * (end - self). Only a 0-dim tensor weight takes part in promotion.
+#include "lerp.h"
+
+#include "common/pointwise.h"
+#include "common/registration.h"
+
+namespace atenport {
+namespace {
+
+using at::Scalar;
+using at::Tensor;
+
+void check_dtype(const char* name, const Tensor& tensor, at::ScalarType dtype) {
+  TORCH_CHECK(tensor.scalar_type() == dtype, "lerp: expected dtype ", dtype, " for `", name,
+              "` but got dtype ", tensor.scalar_type());
+}
+
+Tensor run(const Tensor& out, const Tensor& self, const Tensor& end, Input weight,
+           at::ScalarType dtype) {
+  check_dtype("end", end, self.scalar_type());
+  TORCH_CHECK_NOT_IMPLEMENTED(!isIntegralType(dtype, true) && dtype != at::kComplexHalf,
+                              "lerp is not implemented for '", dtype, "'");
+  return pointwise("lerp", lerp_kernel, out, {self, end, weight}, {}, dtype);
+}
+
+Tensor by_number(const Tensor& out, const Tensor& self, const Tensor& end, const Scalar& weight) {
+  TORCH_CHECK(self.is_complex() || !weight.isComplex() || weight.toComplexDouble().imag() == 0,
+              "lerp: a complex weight needs complex tensors, not ", self.scalar_type());
+  return run(out, self, end, weight, self.scalar_type());
+}
+
+Tensor by_tensor(const Tensor& out, const Tensor& self, const Tensor& end, const Tensor& weight) {
+  if (weight.dim() > 0) {
+    check_dtype("weight", weight, self.scalar_type());
+    if (out.defined()) check_dtype("out", out, self.scalar_type());
+  }
+  return run(out, self, end, weight, result_type({self, end, weight}));
+}
+
+Tensor times_weight(const Tensor& grad, const Saved& saved) {
+  const c10::IValue& weight = saved["weight"];
+  return weight.isTensor() ? grad.mul(weight.toTensor().conj())
+                           : grad.mul(weight.toScalar().conj());
+}
+
+const Gradients kGradients{
+    {"self",
+     {"weight"},
+     [](const Tensor& grad, const Saved& saved) { return grad.sub(times_weight(grad, saved)); }},
+    {"end", {"weight"}, times_weight},
+    {"weight",
+     {"self", "end"},
+     [](const Tensor& grad, const Saved& saved) {
+       return grad.mul(saved.tensor("end").sub(saved.tensor("self")).conj());
+     }},
+};
+
+}  // namespace
+
+ATENPORT_LIBRARY(library) {
+  implement<Forms<by_number>::functional>(library, "lerp.Scalar", kGradients);
+  implement<Forms<by_number>::in_place>(library, "lerp_.Scalar", kGradients);
+  implement<Forms<by_number>::out>(library, "lerp.Scalar_out");
+  implement<Forms<by_tensor>::functional>(library, "lerp.Tensor", kGradients);
+  implement<Forms<by_tensor>::in_place>(library, "lerp_.Tensor", kGradients);
+  implement<Forms<by_tensor>::out>(library, "lerp.Tensor_out");
+}
+
+}  // namespace atenport
