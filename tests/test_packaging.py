@@ -4,6 +4,7 @@ import shutil
 import zipfile
 
 from atenport._build.plan import library_of
+from atenport._container.layout import INPUTS
 from atenport._manifest.workspace import Workspace
 from support import ROOT, cli, python, write
 
@@ -13,6 +14,7 @@ def test_wheel_works_away_from_the_checkout(tmp_path):
     [wheel] = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
+    assert all((tmp_path / "site/atenport/_workspace" / name).is_file() for name in INPUTS)
     elsewhere = {"cwd": tmp_path, "env": {"PYTHONPATH": tmp_path / "site"}}
     script = (
         "import atenport, torch; print(atenport.__file__, "
