@@ -24,7 +24,7 @@ def arguments_to_repeat(recorded: Result, file: Path) -> Arguments:
         raise UsageError(f"{file} is from a run that was interrupted or checked nothing.")
     # The rows say more than the arguments do: the file may be merged, or the workspace have grown.
     new = replace(old, ops=list(dict.fromkeys(row.op for row in rows)))
-    if old.devices:
+    if old.devices or old.sanitize:
         new.devices = list(dict.fromkeys(row.device for row in rows))
     if len(old.shards) != 1:
         if old.level == "full" or len(set(old.shards)) != old.shard_count:
@@ -61,7 +61,7 @@ def compare(recorded: Result, repeated: Result) -> Comparison:
     if differing or absent:
         lines.append(f"NOT REPRODUCED: of {len(rows)} rows, {differing} differ, {absent} not run.")
     else:
-        lines.append(f"REPRODUCED: all {len(rows)} rows have the same verdict and digest.")
+        lines.append("REPRODUCED: every row has the same verdict and digest.")
     return Comparison(lines, 1 if differing else SetupError.exit_status if absent else 0)
 
 
