@@ -10,7 +10,7 @@ namespace atenport::cpu {
 namespace {
 
 constexpr int64_t kGroupBytes = 64 << 10;
-constexpr int64_t kTileBytes = 16 << 10;
+constexpr int64_t kTileBytes = 16 << 10, kStreamBytes = 4 << 10;
 constexpr int64_t kEnoughTasks = 16;
 constexpr int64_t kWidestGroup = 4096, kTransposedGroup = 128;
 
@@ -104,7 +104,7 @@ int64_t slices_per_group(const Renorm& call) {
   const int64_t step = std::max(call.slices.stride[Renorm::kSelf], call.within.item_size);
   const int64_t least = closest_in == 2   ? kWidestGroup
                         : closest_in == 1 ? kTransposedGroup
-                                          : kWidestGroup / step;
+                                          : kStreamBytes / step;
   const int64_t cached = kGroupBytes / (call.within.numel() * call.within.item_size);
   return std::clamp<int64_t>(std::max(least, cached), 1, call.slices.size);
 }
