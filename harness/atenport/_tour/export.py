@@ -1,5 +1,6 @@
 """Writes a step out as a workspace, in which it is the port and the last step of the tour."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from atenport._manifest.workspace import is_installed
 from atenport._tour.model import Tour, tour_file
 
 _OWN_FOLDER = "step"
+_WIDTH = 120
 
 
 def write_step(tour: Tour, number: int, root: Path) -> list[Path]:
@@ -85,7 +87,15 @@ class _TextDumper(yaml.SafeDumper):
 
     yaml_implicit_resolvers: dict[Any, Any] = {}
 
+    def represent_sequence(
+        self, tag: str, sequence: Iterable[Any], flow_style: bool | None = None
+    ) -> yaml.SequenceNode:
+        is_long = len(str(sequence)) > _WIDTH
+        return super().represent_sequence(tag, sequence, False if is_long else flow_style)
+
 
 def _dump(data: dict[str, Any]) -> bytes:
-    text = yaml.dump(data, Dumper=_TextDumper, sort_keys=False, default_flow_style=None, width=120)
+    text = yaml.dump(
+        data, Dumper=_TextDumper, sort_keys=False, default_flow_style=None, width=_WIDTH
+    )
     return text.encode()

@@ -1,0 +1,187 @@
+"""Each tour behaves as it says, and says so only when it does."""
+
+import os
+import pty
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from atenport._build.plan import everyday_implementations
+from atenport._errors import UsageError
+from atenport._manifest.workspace import Workspace
+from atenport._tour.export import write_step
+from atenport._tour.model import read_tour
+from manual import blocks, commands, run_command
+from support import ROOT, TIMEOUT, cli, environment
+
+# The step that takes it, and what the checker says of it.
+WRONG_TURNS = {
+    "addcdiv": (2, r"out: .*in the storage of tensor[12].*likely fault: aliasing"),
+    "cross": (3, r"likely fault: 32-bit index: an offset overflows"),
+    "triu": (3, r"likely fault: input layout: zero strides"),
+}
+
+
+def steps_of(output):
+    return dict(enumerate(re.split(r"(?m)^Step \d+ of \d+: ", output)[1:], 1))
+
+
+@pytest.mark.parametrize("op", WRONG_TURNS)
+def test_a_tour_catches_its_wrong_turn_and_ends_at_the_shipped_port(op):
+    output = cli("tour", op, "--all", env={"CUDA_VISIBLE_DEVICES": ""}, status=0)
+    steps, (wrong, finding) = steps_of(output), WRONG_TURNS[op]
+    tour = read_tour(Workspace(), op)
+    assert steps.keys() == tour.steps.keys()
+    assert tour.steps[len(steps)].implementation == "ported"
+    for number, text in steps.items():
+        assert ("WRONG TURN, caught" in text) == (number == wrong)
+        assert ("mended: " in text) == (number == wrong + 1)
+        assert re.search(r"cpu: time, .*: [\d.]+ [µm]s", text) and "cuda: NOT RUN" in text
+        if number > 1:
+            assert f"parity against step {number - 1}:" in text and "\n+++ ported/" in text
+            assert int(re.search(r"(\d+) agree with step", text)[1]) > 100
+    assert re.search(finding, steps[wrong], re.S), steps[wrong]
+    assert "changed on purpose" in steps[len(steps) - 1]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("op", WRONG_TURNS)
+def test_a_tour_runs_on_a_gpu(op):
+    output = cli("tour", op, "--all", "--device", "cuda", status=0)
+    assert output.count("cuda: parity against step") >= 3
+
+
+@pytest.mark.parametrize("op", WRONG_TURNS)
+def test_a_tour_shows_every_file_that_its_steps_compile(op):
+    space = Workspace()
+    tour = read_tour(space, op)
+    family, last = tour.op.family, len(tour.steps)
+    assert everyday_implementations(family, space.ops.values()) == ["legacy", "ported"]
+    for number in range(2, last + 1):
+        built = set(family.sources(tour.steps[number].implementation))
+        shown = {ROOT / path for path in tour.files(number).values()}
+        current = {
+            path for path in shown if path.suffix != ".h" and ROOT / "ported" in path.parents
+        }
+        assert current == built if number < last else current <= built
+
+
+@pytest.fixture
+def copy(tmp_path):
+    for side in ("legacy", "ported"):
+        shutil.copytree(ROOT / side / "triangular", tmp_path / side / "triangular")
+    return tmp_path
+
+
+def retell(space, old, new):
+    path = space / "ported/triangular/tour/triu.yaml"
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("step", "old", "new", "complaint"),
+    [
+        (2, "[batches, empty,", "[empty,", "triu_tensor refuses a valid call"),
+        (
+            5,
+            "5_behaviour/triu.cpp\n",
+            "5_behaviour/triu.cpp\n    keeps: [batches]\n",
+            "triu_behaviour and triu_by_index differ",
+        ),
+        (
+            5,
+            "implementation: triu_by_index",
+            "implementation: ported",
+            "no case showed the change 'batches'",
+        ),
+        (
+            3,
+            "implementation: triu_by_address",
+            "implementation: triu_by_index",
+            "did not catch the wrong turn",
+        ),
+    ],
+    ids=["an unlisted fault", "an untold change", "a change that is none", "no wrong turn"],
+)
+def test_a_step_that_is_not_as_told_fails(copy, step, old, new, complaint):
+    retell(copy, old, new)
+    output = cli("tour", "triu", "--step", step, "--device=cpu", "--workspace", copy, status=1)
+    assert complaint in output and f"FAIL: step {step} " in output
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("format: 1", "format: 2\nnew: key", "triu.yaml:1: .*format 1, not 2"),
+        ("[batches,", "[batch,", r"triu.yaml:\d+: unknown difference 'batch'"),
+        ("2_tensor/", "2_tenser/", r"triu.yaml:\d+: the workspace has no file"),
+        (": triu_tensor", ": other", "unknown implementation 'other'"),
+    ],
+)
+def test_a_bad_tour_file_gets_its_line(copy, old, new, message):
+    retell(copy, old, new)
+    with pytest.raises(UsageError, match=message):
+        read_tour(Workspace(copy), "triu")
+
+
+def test_the_manuals_step_is_written_out_fails_and_passes_once_mended(tmp_path):
+    [_, (_, script)] = blocks("tour.md")
+    write, check = commands(script)
+    assert "mine/ported/triangular/step/3_by_address/triu.cpp" in run_command(write, tmp_path)
+    assert "ported gives wrong values" in run_command(check, tmp_path)
+
+    # THC's own mend: the output's address in place of the input's.
+    source = tmp_path / "mine/ported/triangular/step/3_by_address/triu.cpp"
+    text = re.sub(r"self\.(stride|const_data_ptr)", r"result.\1", source.read_text())
+    source.write_text(text.replace("from - first", "to - first"))
+    assert "PASS" in run_command(check.partition("#")[0], tmp_path)
+    assert "exists already" in run_command(f"{write} # exits with 2", tmp_path)
+    assert "to - first" in source.read_text()
+
+
+@pytest.mark.parametrize("op", WRONG_TURNS)
+def test_every_step_writes_out_as_a_workspace_that_shares_no_file_with_the_last(op, tmp_path):
+    tour = read_tour(Workspace(), op)
+    for number in tour.steps:
+        edited = write_step(tour, number, tmp_path / str(number))
+        written = read_tour(Workspace(tmp_path / str(number)), op)
+        *earlier, own = (step.implementation for step in written.steps.values())
+        assert own == ("ported" if earlier else "legacy") and len(earlier) == number - 1
+        sources = written.op.family.sources
+        assert edited and all(path.is_file() for path in edited)
+        assert {*sources(own), *edited}.isdisjoint(p for name in earlier for p in sources(name))
+        assert written.op.differences and len(written.op.benchmarks) == len(tour.op.benchmarks)
+
+
+def test_a_terminal_gets_colour_and_a_pause():
+    ours, theirs = pty.openpty()
+    settings = environment(TERM="xterm")
+    del settings["NO_COLOR"]
+    command = [sys.executable, "-m", "atenport", "tour", "triu", "--device", "cpu"]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=settings) as run:
+        os.close(theirs)
+        os.write(ours, b"\nq\n")
+        screen = b""
+        with pytest.raises(OSError):  # The terminal's end of file.
+            while True:
+                screen += os.read(ours, 1 << 16)
+        os.close(ours)
+        assert run.wait(TIMEOUT) == 0
+    assert screen.count(b"Enter for the next step") == 2 and b"2 of 6 steps ran" in screen
+    assert b"\x1b[32m+#include" in screen and b"\x1b[31m-#ifndef" in screen
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["tril"], "These have: addcdiv, cross, triu"),
+        (["triu", "--step", "0"], "steps 1 to 6"),
+        (["triu", "--write", "nowhere"], "--write needs --step"),
+    ],
+)
+def test_bad_usage_gets_the_cause(arguments, message, tmp_path):
+    assert message in cli("tour", *arguments, cwd=tmp_path, status=2)
