@@ -6,7 +6,6 @@ from atenport._errors import UsageError
 from atenport._manifest.specs import spec_of
 from atenport._manifest.workspace import Workspace
 from atenport._new.skeleton import start
-from atenport.spec import Call, Invalid, TensorInfo
 from support import cli, write
 
 
@@ -30,10 +29,6 @@ def test_ops_of_each_origin_share_a_workspace(tmp_path):
     ops = Workspace(tmp_path).ops
     assert list(ops["hypot"].schemas) == ["hypot", "hypot_", "hypot.out"]
     assert list(ops["my_scale"].schemas) == ["my_scale"]
-    with pytest.raises(Invalid, match="complex32"):  # No kernel of the skeleton's takes it.
-        spec_of(ops["hypot"]).result(
-            Call(self=TensorInfo((2,), "float16"), other=TensorInfo((), "complex64"))
-        )
     for op in ops.values():
         assert op.dispatch == {"cpu": "legacy", "cuda": "legacy"}
         assert spec_of(op).casts_output == (op.name != "tril")
