@@ -2,20 +2,35 @@
 
 import inspect
 import itertools
+import math
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.profiler import ProfilerActivity, profile
+from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
 import atenport
 from atenport._manifest.workspace import Workspace
 from support import cli
 
 OPS = Workspace().ops
+OP_OF = {name: op for op in OPS.values() for name in op.schemas}
 SCHEMAS = {name: schema for op in OPS.values() for name, schema in op.schemas.items()}
 NUMBERS = {"value": -1.5, "alpha": 2.5, "other": 1.25, "c": 0.75, "diagonal": 1, "dim": 1}
+NUMBERS |= {
+    "weight": 0.75,
+    "scalar": 1.5,
+    "scalars": 0.5,
+    "self": 7.3,
+    "p": 3,
+    "maxnorm": 2.2,
+    "dtype": None,
+}
+REAL = ("p", "maxnorm")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
@@ -37,17 +52,31 @@ def overload(name, namespace="atenport_ported"):
 
 
 def arguments(name, device, dtype=torch.float64, grad=False, rows=4):
-    """The first tensor is transposed, and the others broadcast."""
+    """The first tensor is transposed, and the others broadcast. Lists have two members."""
     torch.manual_seed(0)
+    schema = SCHEMAS[name]
+
+    def tensor(parameter):
+        if parameter.name == "mask":
+            return torch.rand(3, device=device) < 0.5
+        if parameter.name == "index":
+            return torch.tensor([2, 0], device=device)
+        if parameter.name == "scalars":
+            return torch.tensor([0.5, -2.0])
+        shapes = {"source": (2, rows), "value": (), "out": () if "trace" in name else (3, rows)}
+        shape = (3, rows) if parameter.name in (schema.inputs[0], "out") else (3, 1)
+        shape = () if parameter.name in schema.shared else shapes.get(parameter.name, shape)
+        value = (torch.rand(shape, dtype=dtype, device=device) + 1).t().detach()
+        return value.requires_grad_(grad and parameter.name != "out")
+
+    def number(parameter):
+        is_complex = dtype.is_complex and parameter.type == "Scalar" and parameter.name not in REAL
+        return NUMBERS[parameter.name] * (1 - 2j) if is_complex else NUMBERS[parameter.name]
+
     args, kwargs = [], {}
-    for parameter in SCHEMAS[name].parameters:
-        if parameter.type == "Tensor":
-            shape = (3, rows) if parameter.name in ("self", "out") else (3, 1)
-            value = (torch.rand(shape, dtype=dtype, device=device) + 1).t().detach()
-            value.requires_grad_(grad and parameter.name != "out")
-        else:
-            value = NUMBERS[parameter.name]
-            value = value * (1 - 2j) if dtype.is_complex and parameter.type == "Scalar" else value
+    for parameter in schema.parameters:
+        make = tensor if parameter.type == "Tensor" else number
+        value = [make(parameter), make(parameter)] if parameter.is_list else make(parameter)
         if parameter.keyword_only:
             kwargs[parameter.name] = value
         else:
@@ -55,16 +84,27 @@ def arguments(name, device, dtype=torch.float64, grad=False, rows=4):
     return tuple(args), kwargs
 
 
-@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
-@pytest.mark.parametrize("name", of_form("functional", "in-place"))
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        (name, dtype)
+        for name in of_form("functional", "in-place")
+        for dtype in ("float64", "complex128")
+        if dtype in OP_OF[name].dtypes
+    ],
+)
 def test_gradients(name, dtype, device):
-    args, kwargs = arguments(name, device, dtype, grad=True)
+    args, kwargs = arguments(name, device, getattr(torch, dtype), grad=True)
+    leaves, structure = tree_flatten(args)
 
-    def function(first, *rest):
-        return overload(name)(first.clone(), *rest, **kwargs)
+    def function(*flat):
+        first, *rest = tree_unflatten(flat, structure)
+        first = tree_map_only(torch.Tensor, torch.clone, first)
+        result = overload(name)(first, *rest, **kwargs)
+        return tuple(tree_flatten(first if result is None else result)[0])
 
-    assert gradcheck(function, args)
-    assert gradgradcheck(function, args)
+    assert gradcheck(function, leaves)
+    assert gradgradcheck(function, leaves)
 
 
 def test_gradients_through_promotion_views_and_aliases(device):
@@ -123,6 +163,11 @@ def test_functional_forms_compile_whole(device):
         ops = atenport.ops
         x = ops.addcdiv(a, a, b, value=2) + ops.addcmul(a, b, b) + ops.muladd(a, b, 0.5)
         y = ops.add(ops.add(x, b, alpha=2), 1) + ops.mul(ops.mul(x, b), 3)
+        [x, y] = ops.foreach_addcmul(ops.foreach_div([x, y], [2, 3]), [a, b], [b, b], 0.5)
+        x = ops.lerp(x, b, 0.25) + ops.fmod(a, 0.7) + ops.remainder(a, b) + ops.trace(a)
+        y = ops.renorm(ops.cumsum(y, 0), 2, 1, 3) + ops.cumprod(ops.masked_fill(a, b > 1.5, 2), 1)
+        index = torch.arange(1, device=device)
+        y = ops.index_copy(ops.index_fill(y, 1, index + 1, 3), 0, index, b)
         return ops.triu(y, 1) + torch.ops.atenport_ported.tril(y) + ops.cross(x, y + 1, 1)
 
     compiled = torch.compile(everything, fullgraph=True, dynamic=True)
@@ -148,11 +193,11 @@ def test_out_refuses_gradients(name, device):
 @pytest.mark.parametrize("name", of_form("in-place", "out"))
 def test_writes_bump_the_version_once(name, mode, device):
     args, kwargs = arguments(name, device)
-    written = kwargs.get("out", args[0])
-    before = written._version
+    written = tree_flatten(kwargs.get("out", args[0]))[0]
+    before = [tensor._version for tensor in written]
     with mode():
         overload(name, "atenport")(*args, **kwargs)
-    assert written._version == before + 1
+    assert [tensor._version for tensor in written] == [version + 1 for version in before]
 
 
 def test_autograd_misuse_is_refused(device):
@@ -193,8 +238,11 @@ def test_ports_call_no_aten_op_and_copy_no_operand(name, device):
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as trace:
         overload(name)(*args, **kwargs)
     called = {event.name for event in trace.events() if event.name.startswith(("aten::", "[mem"))}
-    assert called <= {"aten::expand", "aten::as_strided"}
-    assert not any(e.self_cpu_memory_usage or e.self_device_memory_usage for e in trace.events())
+    # A scan or a reduction may allocate a little scratch, and a 0-dim value is read as a number.
+    numbers = {"aten::item", "aten::_local_scalar_dense"}
+    assert called <= {"aten::expand", "aten::as_strided", "aten::empty", "[memory]", *numbers}
+    used = [max(e.self_cpu_memory_usage, e.self_device_memory_usage) for e in trace.events()]
+    assert max(used) < 500 * 3 * 4 // 2
 
 
 @pytest.mark.parametrize("name", [name for name in OPS if hasattr(torch, name)])
@@ -214,6 +262,54 @@ def test_torchs_own_sample_inputs(name, device):
         torch.testing.assert_close(
             ours, info(sample.input, *sample.args, **sample.kwargs), equal_nan=True
         )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int8])
+@pytest.mark.parametrize("offset", [0, 3])
+def test_outputs_too_large_for_the_cache(dtype, offset, device):
+    """The CPU loops write these with other stores, in whole lines and partial ones."""
+    sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index3/size")
+    cache = next((int(path.read_text().strip("K\n")) << 10 for path in sizes), 32 << 20)
+    numel = cache * 6 // 10 // dtype.itemsize
+    values = torch.randint(-9, 9, (numel + 8,), dtype=torch.int8, device=device).to(dtype)
+
+    def check(name, shape, *inputs):
+        whole = torch.full((math.prod(shape) + 128,), 7, dtype=dtype, device=device)
+        out = whole[64 + offset :][: math.prod(shape)].view(shape)
+        getattr(atenport.ops, name)(*inputs, out=out)
+        assert torch.equal(out, getattr(torch, name)(*inputs))
+        out.fill_(7)
+        assert whole.eq(7).all()
+
+    for cols in (515, 4099):
+        rows = numel // cols
+        a, b = (
+            values[: rows * cols].view(rows, cols),
+            values[5:][: rows * cols].view(cols, rows).t(),
+        )
+        for other in (a, b, a[:, :1], a[0]):
+            check("mul", a.shape, a, other)
+        check("triu", a.shape, a)
+        check("tril", a.shape, b)
+    for shape in ((numel // 3, 3), (3, numel // 192 * 64)):
+        a, b = (values[start:][: math.prod(shape)].view(shape) for start in (0, 4))
+        check("cross", shape, a, b, shape.index(3))
+    check("triu", (numel // 256, 16, 16), values[: numel // 256 * 256].view(-1, 16, 16))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+def test_fmod_is_exact_for_quotients_of_any_size(dtype, device):
+    torch.manual_seed(0)
+    divisors = (torch.rand(20000, dtype=torch.float64) + 0.5).to(dtype)
+    quotients = (2 ** torch.linspace(-2, 60, 20000, dtype=torch.float64)).round()
+    for sign, nudge in itertools.product((1, -1), (0, math.inf, -math.inf)):
+        dividends = (sign * quotients * divisors.double()).to(dtype)
+        if nudge:  # Beside a multiple, the rounded quotient is out by one.
+            dividends = dividends.nextafter(torch.full_like(dividends, nudge))
+        exact = torch.from_numpy(np.fmod(dividends.double().numpy(), divisors.double().numpy()))
+        ours = atenport.ops.fmod(dividends.to(device), divisors.to(device)).cpu().double()
+        assert torch.equal(ours, exact)
+        assert torch.equal(ours.signbit(), exact.signbit())
 
 
 def test_parity_passes(device):

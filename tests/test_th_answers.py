@@ -11,14 +11,11 @@ import pytest
 import torch
 
 import atenport
-from atenport._manifest.workspace import Workspace
 
 LINES = (Path(__file__).parent / "th-1.0" / "cases.jsonl").read_text().splitlines()
-OPS = Workspace().ops
 RECORDS = {
     f"{record['op']}-line{number}": record
     for number, record in enumerate(map(json.loads, LINES), 1)
-    if record["op"].rstrip("_") in OPS
 }
 
 
@@ -29,8 +26,8 @@ def argument(value):
     return storage.as_strided(value["size"], value["stride"], value["offset"])
 
 
-def test_every_line_for_a_bundled_op_is_used():
-    assert len(RECORDS) == 206
+def test_every_line_is_used():
+    assert len(RECORDS) == 609
 
 
 @pytest.mark.parametrize("record", RECORDS.values(), ids=RECORDS)

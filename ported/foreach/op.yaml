@@ -304,15 +304,15 @@ differences:
     legacy: [wrong-values]
     ported: [returns]
     reason: THC rounds to half after every operation, so an intermediate can overflow.
-  - name: half-quotient
+  - name: half-intermediate
     kind: legacy-bug
-    ops: [foreach_addcdiv]
+    ops: [foreach_addcmul, foreach_addcdiv]
     devices: [cuda]
     dtypes: [float16]
     when: [tiny-values]
     legacy: [wrong-values]
     ported: [returns]
-    reason: THC rounds to half after every operation, so an intermediate can overflow.
+    reason: THC rounds to half after every operation, so an intermediate can leave half's range.
   - name: reciprocal-overflows
     kind: legacy-bug
     ops: [foreach_div]
@@ -366,6 +366,16 @@ differences:
     reason: >-
       ATen's fast route refuses a scalar that the integer type cannot hold. Its slow route and the
       port let it wrap.
+  - name: least-integer-alpha
+    kind: intended-change
+    ops: [foreach_sub]
+    devices: [cuda]
+    when: [extreme-scalar, integers]
+    builtin: [accepts]
+    ported: [raises]
+    reason: >-
+      ATen's slow route and the port negate alpha, so they refuse the least integer. Its fast route
+      subtracts instead.
   - name: wide-value
     kind: intended-change
     ops: [foreach_addcmul]

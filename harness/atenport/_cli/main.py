@@ -1,5 +1,4 @@
 import importlib
-import importlib.util
 import signal
 import sys
 
@@ -20,8 +19,6 @@ _COMMANDS = (
     "parity replay bench report build doctor shell tour new status switch scan rewrite migrate"
 )
 for name in _COMMANDS.split():
-    if not importlib.util.find_spec(f"atenport._cli.{name}"):
-        continue
     command = getattr(importlib.import_module(f"atenport._cli.{name}"), name)
     if isinstance(command, typer.Typer):
         app.add_typer(command, name=name)

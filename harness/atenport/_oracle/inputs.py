@@ -21,7 +21,8 @@ def call_info(schema: Schema, case: Case) -> Call:
     defaults = {p.name: parse_number(p.default) for p in schema.parameters if p.default is not None}
     tensors = {n: TensorInfo(case.tensors[n].shape, case.storage(n).dtype) for n in schema.inputs}
     written = case.storage(schema.written).dtype if schema.written in case.tensors else None
-    return Call(**defaults | case.arguments | tensors, written_dtype=written)
+    given = {n: str(v) if isinstance(v, str) else v for n, v in (defaults | case.arguments).items()}
+    return Call(**given | tensors, written_dtype=written)
 
 
 def storage_table(op: Op, case: Case, storage: int) -> Array:
