@@ -124,6 +124,7 @@ def compile_cuda(session: nox.Session) -> None:
     install_project(session)
     install_torch(session, CUDA_TORCH)
     session.run("python", "-m", "atenport", "build", "--device", "cuda")
+    session.run("python", "tests/compile_cuda_examples.py")
 
 
 @nox.session
