@@ -50,6 +50,14 @@ class Difference(Entry, frozen=True):
     torch: tuple[str, ...] = ()
     intermittent: bool = False  # A data race, which no run can be sure to meet.
 
+    def covers(self, form: Form, dtypes: set[str], traits: frozenset[str]) -> bool:
+        return (
+            form in (self.forms or (form,))
+            and dtypes <= set(self.dtypes or dtypes)
+            and traits >= set(self.when)
+            and traits.isdisjoint(self.unless)
+        )
+
 
 class Benchmark(Entry, frozen=True):
     name: str

@@ -1,6 +1,6 @@
 """Reads one op.yaml, and checks what its types alone cannot."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,9 +37,7 @@ def read_ops(path: Path) -> list[Op]:
 class _Reader:
     def __init__(self, path: Path) -> None:
         self.document = document = Document(path)
-        if "format" in document.data and (version := document.convert(("format",), int)) != FORMAT:
-            cause = f"this atenport reads format {FORMAT}, not {version}; upgrade it"
-            raise document.error(("format",), cause)
+        document.require_format(FORMAT)
         self.manifest = document.convert((), Manifest)
 
     def ops(self) -> list[Op]:
@@ -57,7 +55,7 @@ class _Reader:
         ops = []
         for name, entry in entries.items():
             place = ("ops", name)
-            self.known(
+            self.document.require_known(
                 (*place, "dispatch"), entry.dispatch.values(), implementations, "implementation"
             )
             ops.append(
@@ -86,12 +84,6 @@ class _Reader:
 
     def dtypes(self, place: Place, spellings: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.parsed((*place, "dtypes"), _dtypes.canonical, spellings)))
-
-    def known(self, place: Place, names: Iterable[str], known: Collection[str], what: str) -> None:
-        for name in names:
-            if name not in known:
-                cause = f"unknown {what} {name!r}; there are: {', '.join(known) or 'none'}"
-                raise self.document.error((*place, name), cause)
 
     def schemas(self, op: str, entry: OpEntry) -> dict[str, Schema]:
         place = ("ops", op, "schemas")
@@ -125,7 +117,7 @@ class _Reader:
 
     def difference(self, index: int, entry: Difference) -> Difference:
         place = ("differences", index)
-        self.known((*place, "ops"), entry.ops, self.manifest.ops, "op")
+        self.document.require_known((*place, "ops"), entry.ops, self.manifest.ops, "op")
         if not entry.ported or bool(entry.legacy) == bool(entry.builtin):
             cause = (
                 "a difference gives the outcome of `ported`, and of either `legacy` or `builtin`"
@@ -139,19 +131,21 @@ class _Reader:
         self, index: int, entry: Benchmark, schemas: dict[str, dict[str, Schema]]
     ) -> Benchmark:
         place = ("benchmarks", index)
-        self.known((*place, "ops"), entry.ops, schemas, "op")
+        self.document.require_known((*place, "ops"), entry.ops, schemas, "op")
         overloads = [schema for op in entry.ops or schemas for schema in schemas[op].values()]
         tensors = dict.fromkeys(name for schema in overloads for name in schema.tensors)
         numbers = {
             p.name: p for schema in overloads for p in schema.parameters if p.type != "Tensor"
         }
-        self.known((*place, "layouts"), entry.layouts, tensors, "tensor")
-        self.known((*place, "layouts"), entry.layouts.values(), BENCHMARK_LAYOUTS, "layout")
-        self.known((*place, "shapes"), entry.shapes, tensors, "tensor")
+        self.document.require_known((*place, "layouts"), entry.layouts, tensors, "tensor")
+        self.document.require_known(
+            (*place, "layouts"), entry.layouts.values(), BENCHMARK_LAYOUTS, "layout"
+        )
+        self.document.require_known((*place, "shapes"), entry.shapes, tensors, "tensor")
         if entry.overload is not None:
             names = dict.fromkeys(schema.overload for schema in overloads)
-            self.known(place, [entry.overload], names, "overload")
+            self.document.require_known(place, [entry.overload], names, "overload")
         list_dtypes = self.parsed((*place, "list_dtypes"), _dtypes.canonical, entry.list_dtypes)
-        self.known((*place, "args"), entry.args, numbers, "parameter")
+        self.document.require_known((*place, "args"), entry.args, numbers, "parameter")
         self.parsed((*place, "args"), parse_number, entry.args.values())
         return replace(entry, dtypes=self.dtypes(place, entry.dtypes), list_dtypes=list_dtypes)

@@ -178,8 +178,5 @@ class Judge:
             in (difference.legacy if deviation.party == LEGACY else difference.builtin)
             # A subject that is wrong has its own finding, whatever its outcome.
             and (subject.outcome in difference.ported or subject.problems)
-            and form in (difference.forms or (form,))
-            and case.dtypes <= set(difference.dtypes or case.dtypes)
-            and traits >= set(difference.when)
-            and traits.isdisjoint(difference.unless)
+            and difference.covers(form, case.dtypes, traits)
         }

@@ -85,7 +85,8 @@ def _footnotes(result: Result) -> list[str]:
                 remarks[label, row.device, text].append(f"{row.op} ({count} cases)")
     for timing in result.timings:
         for party, problem in timing.problems.items():
-            remarks["not timed", timing.device, f"{party} {problem}"].append(
+            label = "timed, but wrong" if party in timing.medians else "not timed"
+            remarks[label, timing.device, f"{party} {problem}"].append(
                 f"{timing.op} ({timing.name})"
             )
     lines = [

@@ -81,10 +81,7 @@ class StepJudge(Judge):
             for difference in self.differences
             if difference.name in step.keeps
             and symptom in (difference.legacy or difference.builtin)
-            and form in (difference.forms or (form,))
-            and case.dtypes <= set(difference.dtypes or case.dtypes)
-            and traits >= set(difference.when)
-            and traits.isdisjoint(difference.unless)
+            and difference.covers(form, case.dtypes, traits)
         }
 
     def _is_undefined(self, case: Case, symptom: Symptom) -> bool:
