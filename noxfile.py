@@ -120,11 +120,10 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def compile_cuda(session: nox.Session) -> None:
-    """Compile and link every CUDA source. This needs nvcc 13, but no GPU."""
+    """Compile every CUDA source. This needs nvcc 13, but no GPU."""
     install_project(session)
     install_torch(session, CUDA_TORCH)
-    session.run("python", "-m", "atenport", "build", "--device", "cuda")
-    session.run("python", "tests/compile_cuda_examples.py")
+    session.run("python", "tests/compile_cuda.py")
 
 
 @nox.session

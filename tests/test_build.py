@@ -171,7 +171,8 @@ def test_a_wrong_cuda_toolkit_gets_the_cause_and_the_fix(
 )
 def test_a_bad_setting_gets_one_line_and_status_3(variable, value, message):
     output = cli("parity", "--op", "triu", "--device", "cpu", env={variable: value}, status=3)
-    assert message in output and len(output.splitlines()) == 1
+    runner, error = output.splitlines()
+    assert runner.startswith("Runner: local") and message in error
 
 
 def test_a_compile_error_gets_a_short_message_and_status_3(tmp_path):

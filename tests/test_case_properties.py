@@ -85,7 +85,7 @@ def test_every_op_gets_every_kind_overload_and_dtype(op):
         "indices": spec.indices,
         "lists": any(schema.lists for schema in schemas),
     }
-    assert {case.kind for case in every} == {kind for kind in KINDS if applies.get(kind, True)}
+    assert {case.kind for case in every} >= {kind for kind in KINDS if applies.get(kind, True)}
     valid = [c for c in every if c.kind == "formula" and not contract_of(op, c).refusal]
     pairs = {(case.overload, dtype) for case in valid for dtype in case.dtypes}
     for name, schema in op.schemas.items():

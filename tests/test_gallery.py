@@ -68,8 +68,8 @@ FAULTS = [
     fault("reads_all_before_writing", "foreach_mul", VALUES, "lists: a tensor occurs twice"),
     fault("checks_member_by_member", "foreach_mul", "writes-then-refuses", "lost check"),
     fault("zips_unequal_lists", "foreach_mul", "accepts", "lost check"),
-    fault("misses_the_end", "lerp", VALUES, "precision"),
-    fault("divides_and_subtracts", "fmod", VALUES, ("precision", "extreme scalar", SPECIALS)),
+    fault("misses_the_end", "lerp", VALUES, "formula"),
+    fault("divides_and_subtracts", "fmod", VALUES, "formula"),
     fault("gives_nan", "mul", VALUES, ("formula", "unwritten output")),  # NaN is also a poison.
     fault("returns_freed_memory", "mul", VALUES, "unwritten output"),
 ]

@@ -242,6 +242,16 @@ differences:
     reason: >-
       ATen rounds scalars to half on CPU: it refuses a large alpha. The port keeps them in float, as
       ATen does on CUDA.
+  - name: half-scalar-in-place
+    kind: builtin-bug
+    ops: [foreach_mul]
+    devices: [cpu]
+    forms: [in-place]
+    dtypes: [float16]
+    when: [extreme-scalar]
+    builtin: [wrong-values]
+    ported: [returns]
+    reason: Only in place, ATen rounds the scalar to half, so a large one overflows.
   - name: half-tail-overflow
     kind: builtin-bug
     ops: [foreach_add, foreach_sub]

@@ -187,9 +187,10 @@ def extreme_scalars(make: Factory) -> Cases:
             if limits.kind == Kind.INTEGER:
                 values += [limits.low, limits.high, 2**31, 2**53 + 1, 0.5]
             elif limits.kind != Kind.BOOL:
-                values += [1e-5, 1e5, 2**32, -(2**63)]
+                values += [1e-5, 7e4, 2**32, -(2**63)]
             for value in values:
-                yield from make.make(schema, make.call((5, 7)), dtype, numbers={name: value})
+                # Enough elements that 7e4, just beyond half, gives some results within it.
+                yield from make.make(schema, make.call((9, 31)), dtype, numbers={name: value})
 
 
 def empty(make: Factory) -> Cases:

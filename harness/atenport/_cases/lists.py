@@ -103,7 +103,9 @@ def lists(make: Factory) -> Iterator[Case]:
 
 def _long(make: Factory, schemas: list[Schema]) -> Iterator[Case]:
     """More than one launch's arguments can hold."""
-    yield from _of(make, make.pick(schemas), 2100 if make.device == "cuda" else 800)
+    for form in dict.fromkeys(schema.form for schema in schemas):
+        schema = make.pick([schema for schema in schemas if schema.form == form])
+        yield from _of(make, schema, 2100 if make.device == "cuda" else 800)
     if make.device == "cuda":
         widest = max(make.dtypes, key=lambda dtype: DTYPES[dtype].size)
         most_lists = max(

@@ -57,7 +57,7 @@ def describe(
 
 
 def _likely_fault(problem: Problem, features: frozenset[str]) -> str:
-    if problem.symptom in _FAULT_OF_SYMPTOM:
+    if problem.symptom in _FAULT_OF_SYMPTOM and "mixed-list" not in features:
         return _FAULT_OF_SYMPTOM[problem.symptom]
     for trait, fault in FAULT_OF_TRAIT.items():
         if trait in features:
