@@ -81,6 +81,7 @@ def test_every_op_gets_every_kind_overload_and_dtype(op):
     spec, schemas = spec_of(op), op.schemas.values()
     applies = {
         "broadcasting": any(len(schema.inputs) > 1 for schema in schemas),
+        "extreme-scalars": any(schema.of_type("Scalar", "int", "float") for schema in schemas),
         "masks": spec.masks,
         "indices": spec.indices,
         "lists": any(schema.lists for schema in schemas),

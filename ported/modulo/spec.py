@@ -1,4 +1,3 @@
-import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -37,7 +36,7 @@ class Modulo(Spec):
 
     def check_values(self, call: Call, values: Callable[[str], Array]) -> None:
         result = self.result(call)
-        if kind(result.dtype) == "integer" and math.prod(result.shape):
+        if kind(result.dtype) == "integer" and 0 not in result.shape:
             divisor = values("other") if isinstance(call.other, TensorInfo) else call.other
             if not rounded(divisor, result.dtype).all():
                 raise Invalid("an integer divisor is zero", on_gpu="undefined")
