@@ -16,7 +16,7 @@ from atenport._schema import Schema
 
 _SIZES = (0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 65, 100, 129, 257, 300, 1025)
 _MAX_RANDOM_NUMEL = 100_000
-# These kinds repeat themselves for each overload. Where overloads are many, a share is drawn.
+# These kinds repeat themselves for each overload. An op on lists has many, so it gets a share.
 _SAMPLED_KINDS = ("input-layout", "output-layout", "alignment", "broadcasting", "aliasing")
 
 

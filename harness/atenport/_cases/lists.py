@@ -92,11 +92,8 @@ def lists(make: Factory) -> Iterator[Case]:
         yield from _of(make, schema, 130 if make.device == "cuda" else 30)
         yield from _repeats(make, schema)
         yield from _misfits(make, schema)
-        for case in _of(make, schema, 3 * (make.device == "cuda")):
-            for name in schema.lists:
-                if f"{name}[1]" in case.tensors:
-                    case = with_storage(case, f"{name}[1]", on_cpu=True)
-            yield case
+        if make.device == "cuda":
+            yield from _mixed_devices(make, schema)
     if schemas:
         yield from _long(make, schemas)
 
@@ -108,11 +105,17 @@ def _long(make: Factory, schemas: list[Schema]) -> Iterator[Case]:
         yield from _of(make, schema, 2100 if make.device == "cuda" else 800)
     if make.device == "cuda":
         widest = max(make.dtypes, key=lambda dtype: DTYPES[dtype].size)
-        most_lists = max(
-            schemas, key=lambda schema: set(schema.of_type("Scalar")) & set(schema.lists)
-        )
-        yield from _of(make, most_lists, 800, dtypes=[widest])
+        with_scalars = [s for s in schemas if set(s.of_type("Scalar")) & set(s.lists)]
+        yield from _of(make, (with_scalars or schemas)[0], 800, dtypes=[widest])
         yield from _of(make, make.pick(schemas), 500, kinds=_LAYOUTS)
+
+
+def _mixed_devices(make: Factory, schema: Schema) -> Iterator[Case]:
+    for case in _of(make, schema, 3):
+        for name in schema.lists:
+            if f"{name}[1]" in case.tensors:
+                case = with_storage(case, f"{name}[1]", on_cpu=True)
+        yield case
 
 
 def _repeats(make: Factory, schema: Schema) -> Iterator[Case]:

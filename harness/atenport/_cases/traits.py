@@ -124,6 +124,7 @@ def _general_traits(op: Op, case: Case, contract: Contract) -> Iterator[str]:
         if isinstance(value, int | float | complex)
     }
     scalars = [numbers[name] for name in schema.of_type("Scalar") if name in numbers]
+    shapes = {case.tensors[name].shape for name in schema.inputs if name not in schema.shared}
     highest = max(_dtypes.kind(case.storage(name).dtype) for name in operands)
     yield from (
         trait
@@ -147,10 +148,7 @@ def _general_traits(op: Op, case: Case, contract: Contract) -> Iterator[str]:
             "dtype-argument": any(isinstance(v, str) for v in case.arguments.values()),
             "strided-output": written and _is_strided(written),
             "expanded-input": any(view.is_expanded for view in read_only),
-            "broadcast": len(
-                {case.tensors[n].shape for n in schema.inputs if n not in schema.shared}
-            )
-            > 1,
+            "broadcast": len(shapes) > 1,
             "strided-input": any(map(_is_strided, read_only)),
             "offset": any(view.offset for view in views),
             "default-argument": len(case.numbers) + len(case.tensors) < len(schema.parameters),
