@@ -13,6 +13,7 @@ from atenport._errors import SetupError
 class Gpu(Struct, frozen=True):
     name: str
     architecture: str
+    memory: int = 0  # In bytes.
 
 
 class Machine(Struct, frozen=True):
@@ -53,7 +54,7 @@ def probe() -> Machine:
         torch.version.cuda,
         torch.backends.cpu.get_cpu_capability(),
         torch.get_num_threads(),
-        tuple(Gpu(gpu.name, f"{gpu.major}.{gpu.minor}") for gpu in properties),
+        tuple(Gpu(gpu.name, f"{gpu.major}.{gpu.minor}", gpu.total_memory) for gpu in properties),
         driver_version(),
     )
 

@@ -5,6 +5,7 @@ Tensors could not stand in for it, since copying one loses its aliasing, offset 
 
 import hashlib
 import math
+from collections import defaultdict
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -127,8 +128,8 @@ class Case(Record, frozen=True, dict=True):
 
     @cached_property
     def users(self) -> dict[int, list[str]]:
-        """The tensors in each storage."""
-        users: dict[int, list[str]] = {index: [] for index in range(len(self.storages))}
+        """The tensors in each storage. A member of a long list uses few of the storages."""
+        users: dict[int, list[str]] = defaultdict(list)
         for name, view in self.tensors.items():
             users[view.storage].append(name)
         return users
@@ -140,6 +141,15 @@ class Case(Record, frozen=True, dict=True):
     @property
     def is_chunked(self) -> bool:
         return self.numel > CHUNKED_ABOVE
+
+    @cached_property
+    def stored_bytes(self) -> int:
+        return sum(storage.size * DTYPES[storage.dtype].size for storage in self.storages)
+
+    @property
+    def is_vast(self) -> bool:
+        """Too large to run beside others of its kind on one GPU."""
+        return self.stored_bytes > 1 << 30 or self.numel > 1 << 26
 
     @property
     def needs_gpu(self) -> bool:

@@ -22,6 +22,7 @@ from atenport._run import Progress, Run, no_progress
 from atenport._worker.process import Zygote
 
 _MAX_CPU_WORKERS = 4
+_GPU_BYTES_PER_WORKER = 8 << 30
 
 
 def run_parity(
@@ -51,11 +52,24 @@ def run_parity(
     return run.result
 
 
+def _gpu_places(run: Run) -> list[int]:
+    """A GPU's number for each worker. Most of a check is host work, so workers share a GPU."""
+    gpus = run.machine.gpus
+    most = max(cores() // 2 // max(len(gpus), 1), 1)
+    return [
+        index
+        for turn in range(most)
+        for index, gpu in enumerate(gpus)
+        if turn == 0 or turn < gpu.memory // _GPU_BYTES_PER_WORKER
+    ]
+
+
 def _check_rows(run: Run, rows: list[Row], only: Case | None) -> None:
+    places = _gpu_places(run)
     cpu_workers = 1 if run.arguments.level == "huge" else min(cores(), _MAX_CPU_WORKERS)
-    counts = {"cpu": cpu_workers, "cuda": max(len(run.machine.gpus), 1)}
+    counts = {"cpu": cpu_workers, "cuda": max(len(places), 1)}
     free_gpus: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for gpu in range(counts["cuda"]):
+    for gpu in places:
         free_gpus.put(gpu)
 
     def check(row: Row) -> Row:

@@ -12,7 +12,6 @@ import psutil
 import torch
 
 from atenport._cases.model import POISONS, Case, parameter_of
-from atenport._dtypes import DTYPES
 from atenport._manifest.model import BUILTIN
 from atenport._oracle.contract import contract_of, parts_of
 from atenport._worker import contexts
@@ -35,7 +34,10 @@ class Observer:
     def check(self, request: Check) -> Iterator[Observation]:
         trial = _Trial(self, request.case)
         for party in request.parties:
-            yield trial.observe(party)
+            observation = trial.observe(party)
+            if request.case.is_vast and self.parties.device.type == "cuda":
+                torch.cuda.empty_cache()  # Other workers share this GPU.
+            yield observation
 
 
 class _Trial:
@@ -122,7 +124,7 @@ class _Trial:
     def _lack_of_memory(self) -> str | None:
         if not self.case.is_chunked or self.contract.refusal:
             return None
-        stored = sum(storage.size * DTYPES[storage.dtype].size for storage in self.case.storages)
+        stored = self.case.stored_bytes
         parts = parts_of(self.op, self.case, self.contract)
         results = sum(contract.result.nbytes for _, contract in parts if contract.result)
         fresh = {"functional": results, "in-place": stored, "out": 0}

@@ -2,7 +2,10 @@
 
 import re
 import shutil
+import threading
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +14,7 @@ from atenport._errors import SetupError, UsageError
 from atenport._worker.process import START_SECONDS, Died, Worker, Zygote
 from atenport._worker.protocol import Check, Observation, Problem, Ready, Setup, Time, Timed
 
+_VAST_CASE_LOCKS: dict[int, threading.Lock] = defaultdict(threading.Lock)  # By GPU.
 _SANITIZER_REPORT = re.compile(
     r"^=+ +(Invalid .*|Misaligned.*|Out-of-range.*)\n((?:=+ +.*\n){0,3})", re.M
 )
@@ -61,6 +65,11 @@ class Session:
         return self._worker
 
     def check(self, case: Case, parties: Sequence[str], seconds: float) -> dict[str, Observation]:
+        takes_turns = self.setup.device == "cuda" and case.is_vast
+        with _VAST_CASE_LOCKS[self.setup.gpu] if takes_turns else nullcontext():
+            return self._check(case, parties, seconds)
+
+    def _check(self, case: Case, parties: Sequence[str], seconds: float) -> dict[str, Observation]:
         seen: dict[str, Observation] = {}
         while waiting := tuple(party for party in parties if party not in seen):
             worker = self.start()

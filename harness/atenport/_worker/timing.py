@@ -6,7 +6,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,12 @@ import torch
 from atenport._bench.rows import COMPILED, LIMIT, bytes_moved, size_of
 from atenport._cases.model import POISONS, parameter_of
 from atenport._manifest.model import BUILTIN
-from atenport._oracle.contract import contract_of, parts_of
-from atenport._worker.chunks import Chunks
+from atenport._oracle.contract import contract_of
 from atenport._worker.observe import first_line
 from atenport._worker.parties import Parties
 from atenport._worker.protocol import Time, Timed
-from atenport._worker.tensors import dtype_name, filled_tensors, member_tensors, synchronize
+from atenport._worker.results import Results, state_of
+from atenport._worker.tensors import filled_tensors, synchronize
 
 Thunk = Callable[[], Any]
 
@@ -85,10 +85,11 @@ class _Row:
         self.op, self.case, self.device = parties.op, request.case, parties.device
         self.schema = self.op.schemas[self.case.overload]
         self.tensors = filled_tensors(self.op, self.case, self.device)
-        self.inputs = dict(self.tensors)
-        in_place = self.schema.written if self.schema.form == "in-place" else None
-        self.changed = [name for name in self.tensors if parameter_of(name) == in_place]
-        self.inputs |= {name: self.tensors[name].clone() for name in self.changed}
+        self.written = [name for name in self.tensors if parameter_of(name) == self.schema.written]
+        in_place = self.schema.form == "in-place"
+        self.changed = [self.tensors[name] for name in self.written if in_place]
+        self.originals = [tensor.clone() for tensor in self.changed]
+        self.right_list: list[torch.Tensor] = []
         self.is_tiny = size_of(self.op, self.case) == "tiny"
         self.delay = _MIN_DELAY
         self.flush = torch.ones(
@@ -114,8 +115,8 @@ class _Row:
         return torch.compile(whole, dynamic=False)
 
     def reset(self) -> None:
-        for name in self.changed:
-            self.tensors[name].copy_(self.inputs[name])
+        for tensor, original in zip(self.changed, self.originals, strict=True):
+            tensor.copy_(original)
 
     def sample(self, call: Thunk) -> float:
         if self.is_tiny:
@@ -150,32 +151,26 @@ class _Row:
             stamps.append(time.perf_counter())
         return statistics.median(b - a for a, b in zip(stamps, stamps[1:], strict=False))
 
+    @cached_property
+    def results(self) -> Results:
+        return Results(self.parties, self.case, contract_of(self.op, self.case))
+
     def problem_of(self, call: Thunk) -> str | None:
         """Checks the output once more, now that the timing is over."""
         self.reset()
-        written = self.schema.written
         if self.schema.form == "out":
             self.tensors["out"].untyped_storage().fill_(POISONS[0])
+        before = {name: state_of(self.tensors[name]) for name in self.written}
         returned = call()
-        parts = parts_of(self.op, self.case, contract_of(self.op, self.case))
-        if written:
-            returned = [self.tensors[member.names[written]] for member, _ in parts]
-        elif not self.schema.lists:
-            returned = [returned]
-        if not isinstance(returned, list | tuple) or len(returned) != len(parts):
-            return "gives the wrong number of tensors"
-        for index, ((member, contract), result) in enumerate(zip(parts, returned, strict=True)):
-            expected = contract.result
-            assert expected
-            if not isinstance(result, torch.Tensor) or (
-                (tuple(result.shape), dtype_name(result)) != (expected.shape, expected.dtype)
-            ):
-                return "gives the wrong shape or dtype"
-            inputs = member_tensors(member, self.inputs, index)
-            if wrong := Chunks(self.parties, member.case, expected, result).first_wrong(
-                inputs, BUILTIN
-            ):
-                return f"gives wrong values: {wrong}"
+        outputs = [self.tensors[name] for name in self.written] or returned
+        if self.schema.lists and _equal_lists(outputs, self.right_list):
+            return None  # Judging thousands of members again would take seconds.
+        problems = self.results.judge(BUILTIN, returned, self.tensors, before, None)[0]
+        for problem in problems:
+            if problem.symptom.startswith("wrong-"):
+                return f"gives {problem.symptom.replace('-', ' ')}: {problem.detail}"
+        if self.schema.lists:
+            self.right_list = [tensor.clone() for tensor in outputs]
         return None
 
     def _limit(self) -> Thunk:
@@ -209,6 +204,15 @@ class _Row:
         # Which kind of store is faster depends on the machine, and on whether the row is in place.
         calls = [partial(call, past_cache) for past_cache in (False, True)]
         return min(calls, key=lambda each: min(self.sample(each) for _ in range(2)))
+
+
+def _equal_lists(actual: Any, right: list[torch.Tensor]) -> bool:
+    if not right or not isinstance(actual, list | tuple) or len(actual) != len(right):
+        return False
+    return all(
+        isinstance(a, torch.Tensor) and (a.dtype, a.device) == (b.dtype, b.device) and a.equal(b)
+        for a, b in zip(actual, right, strict=True)
+    )
 
 
 def _flush_bytes(device: torch.device) -> int:
