@@ -15,18 +15,20 @@ from atenport._dtypes import DTYPES, Kind
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
 from atenport._oracle.inputs import call_info, input_values, lazy_values
+from atenport._oracle.picture import Picture, picture_of_tensor
 from atenport.spec import Call, TensorInfo
 
 _WIDER = {"float64": "longdouble", "complex128": "clongdouble", "complex64": "complex128"}
 
 
-class WrongElement(Struct, frozen=True):
+class WrongElement(Struct, frozen=True, omit_defaults=True):
     index: Shape
     expected: str
     actual: str
     bound: str
     wrong: int  # How many of the elements compared are wrong.
     compared: int
+    picture: Picture | None = None
 
     def __str__(self) -> str:
         return f"at {list(self.index)} expected {self.expected}, got {self.actual}"
@@ -73,7 +75,8 @@ class Reference:
             index = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
             bound = self._bounds[1][index] if self._rounds else 0
             expected, got, bound = (_text(x) for x in (self._expected[index], actual[index], bound))
-        return WrongElement(index, expected, got, bound, int(wrong.sum()), wrong.size)
+        picture = picture_of_tensor(self._schema.written or "the result", wrong)
+        return WrongElement(index, expected, got, bound, int(wrong.sum()), wrong.size, picture)
 
     def _call(self, convert: Callable[[Array], Array]) -> Call:
         numbers = {name: getattr(self._info, name) for name in self._schema.of_type("Scalar")}
