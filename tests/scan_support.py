@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 from atenport._scan.engine import rewrite, scan
+from atenport._scan.rules import GROUPS
 from atenport._scan.tree import Tree
 
 
@@ -15,7 +16,7 @@ def tree(files):
     return Tree(Path("."), encoded)
 
 
-def rewritten(files, groups=None):
+def rewritten(files, groups=tuple(GROUPS)):
     """The text of each file afterwards. A second run must change nothing."""
     result = rewrite(tree(files), groups)
     assert rewrite(result.tree, groups).changes == []

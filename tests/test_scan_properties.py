@@ -1,6 +1,7 @@
 """Seeded fuzzing of the rewriter and of its diffs."""
 
 import ast
+import operator
 import re
 import subprocess
 import tempfile
@@ -11,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from atenport._scan.diff import unified_diff
-from atenport._scan.engine import rewrite, scan
+from atenport._scan.engine import changes_and_left, rewrite, scan
 from atenport._scan.rules import RULES
 from atenport._scan.tree import Change, read_tree
 from scan_support import contents, tree, write_tree
@@ -90,7 +91,23 @@ def test_damaged_sources_are_rewritten_once_or_left(files, random):
     assert rewrite(result.tree).changes == []
     unparsed = {finding.file for finding in findings if finding.rule == "unparsed"}
     assert all(result.tree.files[path] == damaged.files[path] for path in unparsed)
-    assert {finding.file for finding in result.left if finding.rule == "unparsed"} == unparsed
+    assert {finding.file for finding in scan(result.tree) if finding.rule == "unparsed"} == unparsed
+
+
+@pytest.mark.parametrize("files", EXAMPLES)
+def test_what_is_left_is_what_a_second_scan_finds(files):
+    shown = operator.attrgetter("file", "line", "rule", "message")
+    # A call for a person in each function keeps THCState, whose finding then cites a moved line.
+    blas = {
+        name: data.replace(b") {\n", b") {\nTHCudaBlas_Sdot(state);\n")
+        for name, data in files.items()
+    }
+    for before in map(tree, (files, blas)):
+        result = rewrite(before)
+        changes, left = changes_and_left(before)
+        assert changes == result.changes
+        again = [finding for finding in scan(result.tree) if not finding.automatic]
+        assert left and sorted(map(shown, left)) == sorted(map(shown, again))
 
 
 @pytest.mark.parametrize("files", EXAMPLES)

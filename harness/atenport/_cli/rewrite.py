@@ -19,26 +19,26 @@ def rewrite(
     from atenport._scan.tree import read_tree, write_changes
 
     tree = read_tree(path)
-    result = engine.rewrite(tree)
+    changes, left = engine.changes_and_left(tree)
     notes = new_console(stderr=True)  # Standard output is a patch, and nothing else.
     if write:
-        write_changes(tree.root, result.changes)
-        for change in result.changes:
+        write_changes(tree.root, changes)
+        for change in changes:
             say(notes, change.summary)
     else:
-        deleted = [c.old_path for c in result.changes if c.old_path and not c.new_path]
+        deleted = [c.old_path for c in changes if c.old_path and not c.new_path]
         executable = [name for name in deleted if (tree.root / name).stat().st_mode & 0o100]
-        diff = unified_diff(result.changes, executable)
+        diff = unified_diff(changes, executable)
         if sys.stdout.isatty():
             diff = printable(diff.decode(errors="replace").replace("\r\n", "\n")).encode()
         sys.stdout.buffer.write(diff)
         sys.stdout.flush()
-    show_findings(notes, result.left, every=True)
+    show_findings(notes, left)
     say(notes, "")
     show_skipped(notes, tree)
-    files = counted(len(result.changes), "file")
+    files = counted(len(changes), "file")
     done = f"Changed {files}." if write else f"--write would change {files}."
-    breaking = sum(finding.breaks for finding in result.left)
-    left = f"Left for a person: {breaking} that break, {len(result.left) - breaking} to look at."
-    say(notes, f"{done if result.changes else 'Nothing to rewrite.'} {left}", "bold")
+    breaking = sum(finding.breaks for finding in left)
+    rest = f"Left for a person: {breaking} that break, {len(left) - breaking} to look at."
+    say(notes, f"{done if changes else 'Nothing to rewrite.'} {rest}", "bold")
     raise typer.Exit(int(bool(breaking)))

@@ -32,7 +32,10 @@ def scan(
     tree = read_tree(path)
     findings = engine.scan(tree)
     console = new_console()
-    show_findings(console, findings, examples=False, every=every)
+    # What is merely deprecated can outnumber real errors ten to one, and must not bury them.
+    show_findings(
+        console, findings, examples=False, abridged=() if every else ["deprecated"], whole="--all"
+    )
     say(console, "")
     show_skipped(console, tree)
     others = f" ({tree.other_files} others are not sources)" if tree.other_files else ""

@@ -1,12 +1,10 @@
 """Runs the rules over a tree. A scan is a rewrite whose edits are thrown away, so the two agree."""
 
 import gc
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 
-from atenport._errors import UsageError
 from atenport._scan.cpp.calls import rewrite_calls
 from atenport._scan.cpp.hazards import report_hazards
 from atenport._scan.cpp.includes import rewrite_includes
@@ -30,39 +28,41 @@ class Rewrite:
     changes: list[Change]
     tree: Tree  # The result.
 
-    @cached_property
-    def left(self) -> list[Finding]:
-        """The result's findings that no group mends."""
-        return [finding for finding in scan(self.tree) if not finding.automatic]
-
 
 def scan(tree: Tree) -> list[Finding]:
     with _no_collection():
-        project = _mend(tree, RULES)
-        report_hazards(project.program)
-        for cpp in project.program:
-            report_old_device_code(cpp)
-        for file in project.python:
-            report_masks(file)
-            report_removed_modules(file)
-        return [finding for source in project.sources for finding in source.findings()]
+        return _examine(tree).findings()
 
 
-def rewrite(
-    tree: Tree, groups: Iterable[str] | None = None, *, rules: Collection[str] | None = None
-) -> Rewrite:
-    """Touches no file. `groups` and `rules` narrow it; by default it does everything."""
-    chosen = set(GROUPS if groups is None else groups)
-    if unknown := (chosen - GROUPS.keys()) | (set(rules or ()) - RULES.keys()):
-        raise UsageError(f"No group or rule is named {min(unknown)}. Groups: {', '.join(GROUPS)}.")
-    enabled = {name for name in (RULES if rules is None else rules) if RULES[name].group in chosen}
+def rewrite(tree: Tree, groups: Collection[str] = tuple(GROUPS)) -> Rewrite:
+    """Touches no file."""
+    enabled = {name for name, rule in RULES.items() if rule.group in groups}
     with _no_collection():
-        changes = list(_mend(tree, enabled).changes())
-    changes.sort(key=lambda change: change.new_path or change.old_path or "")
+        changes = _mend(tree, enabled).changes()
     old_paths = {change.old_path for change in changes}
     files = {path: data for path, data in tree.files.items() if path not in old_paths}
     files |= {change.new_path: change.after for change in changes if change.new_path}
     return Rewrite(changes, replace(tree, files=dict(sorted(files.items()))))
+
+
+def changes_and_left(tree: Tree) -> tuple[list[Change], list[Finding]]:
+    """A whole rewrite, and what a scan of its result would leave to a person, in one pass."""
+    with _no_collection():
+        project = _examine(tree)
+        result = project.changes(), project.left()
+        del project  # Or the collector would go over it first.
+    return result
+
+
+def _examine(tree: Tree) -> Project:
+    project = _mend(tree, RULES)
+    report_hazards(project.program)
+    for cpp in project.program:
+        report_old_device_code(cpp)
+    for file in project.python:
+        report_masks(file)
+        report_removed_modules(file)
+    return project
 
 
 def _mend(tree: Tree, enabled: Collection[str]) -> Project:

@@ -5,6 +5,7 @@ from itertools import count
 
 from atenport._scan.cpp.file import CppFile
 from atenport._scan.cpp.program import Program
+from atenport._scan.findings import Finding
 from atenport._scan.python.file import PythonFile
 from atenport._scan.scripts.file import ScriptFile
 from atenport._scan.source import ParseError, Source
@@ -51,13 +52,24 @@ class Project:
         self._reserved.add(path)
         self._written[path] = text.encode(errors="surrogateescape")
 
-    def changes(self) -> Iterator[Change]:
+    def findings(self) -> list[Finding]:
+        return [finding for source in self.sources for finding in source.findings()]
+
+    def left(self) -> list[Finding]:
+        """The findings for a person, at their places once the changes are made."""
+        kept = (each for each in self.sources if each.new_path and each.path not in self._written)
+        return [finding for source in kept for finding in source.findings(after_edits=True)]
+
+    def changes(self) -> list[Change]:
+        return sorted(self._changes(), key=lambda change: change.new_path or change.old_path or "")
+
+    def _changes(self) -> Iterator[Change]:
         for source in self.sources:
             before = self.tree.files[source.path]
             if source.path in self._written:
                 change = Change(source.path, source.path, before, self._written[source.path])
             else:
-                after = source.result() if source.new_path else b""
+                after = source.result if source.new_path else b""
                 change = Change(source.path, source.new_path, before, after)
             if (change.old_path, change.before) != (change.new_path, change.after):
                 yield change

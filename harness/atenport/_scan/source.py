@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
 
 from atenport._scan.findings import Finding
 from atenport._scan.rules import RULES
@@ -19,6 +21,18 @@ class ParseError(Exception):
     def __init__(self, offset: int, problem: str) -> None:
         super().__init__(problem)
         self.offset = offset
+
+
+class Citation(NamedTuple):
+    """A reason that ends by naming another place, which a rewrite may move."""
+
+    text: str
+    source: "Source"
+    offset: int
+
+
+Reason = str | Citation
+_Edit = tuple[int, int, str]
 
 
 def _decode(data: bytes) -> tuple[str, str]:
@@ -41,8 +55,8 @@ class Source:
         self.text, self._encoding = _decode(data)
         self.enabled = enabled
         self.frozen = False  # For C that stays C.
-        self._found: list[tuple[int, str, str, bool]] = []
-        self._edits: dict[int, list[tuple[int, int, str]]] = defaultdict(list)  # By block.
+        self._found: list[tuple[int, str, str, Reason, bool]] = []
+        self._edits: dict[int, list[_Edit]] = defaultdict(list)  # By block.
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -66,21 +80,33 @@ class Source:
 
     def mends(self, rule: str, offset: int, subject: str) -> bool:
         """Records a finding that has a mechanical fix. The caller makes it if this is true."""
-        message = f"{subject}: its file has to become C++ first" if self.frozen else subject
-        self._found.append((offset, rule, message, not self.frozen))
+        why = "its file has to become C++ first" if self.frozen else ""
+        self._found.append((offset, rule, subject, why, not self.frozen))
         return rule in self.enabled and not self.frozen
 
-    def leaves(self, rule: str, offset: int, subject: str, why: str = "") -> None:
+    def leaves(self, rule: str, offset: int, subject: str, why: Reason = "") -> None:
         """Records a finding for a person."""
-        self._found.append((offset, rule, f"{subject}: {why}" if why else subject, False))
+        self._found.append((offset, rule, subject, why, False))
 
-    def findings(self) -> Iterator[Finding]:
-        for offset, name, message, automatic in sorted(set(self._found)):
-            rule, line = RULES[name], self.line_of(offset)
-            column = max(0, offset - self.line_starts[line - 1]) + 1
-            yield Finding(
-                self.path, line, column, name, rule.severity, message, rule.fix, automatic
-            )
+    def findings(self, after_edits: bool = False) -> Iterator[Finding]:
+        """After the edits, only those for a person are left, and they may have moved."""
+        found = set()
+        for offset, name, subject, why, automatic in self._found:
+            if not (after_edits and automatic):
+                if isinstance(why, Citation):
+                    path, line, _ = why.source.place(why.offset, after_edits)
+                    why = f"{why.text} at {path}:{line}"
+                found.add((offset, name, f"{subject}: {why}" if why else subject, automatic))
+        for offset, name, message, automatic in sorted(found):
+            rule, place = RULES[name], self.place(offset, after_edits)
+            yield Finding(*place, name, rule.severity, message, rule.fix, automatic)
+
+    def place(self, offset: int, after_edits: bool = False) -> tuple[str, int, int]:
+        """The path, the line and the column."""
+        if after_edits and self.new_path:
+            return self._successor.place(self._moved(offset))
+        line = self.line_of(offset)
+        return self.path, line, max(0, offset - self.line_starts[line - 1]) + 1
 
     def edit(self, start: int, end: int, text: str) -> None:
         self._edits[start // _BLOCK].append((start, end, text))
@@ -112,18 +138,51 @@ class Source:
             self.erase(start, end)
 
     def edited(self, start: int, end: int) -> str:
-        """A stretch of the text, with the edits in it. An edit inside a wider one is lost."""
-        pieces, at = [], start
+        """A stretch of the text, with the edits in it."""
+        return self._spliced(start, end, self._edits_within(start, end))
+
+    def _spliced(self, start: int, end: int, edits: list[_Edit]) -> str:
+        pieces: list[str] = []
+        for first, last, text in edits:
+            pieces += (self.text[start:first], text)
+            start = last
+        return "".join(pieces) + self.text[start:end]
+
+    def _edits_within(self, start: int, end: int) -> list[_Edit]:
+        """In order, and apart. An edit that starts inside a wider one loses its text."""
         blocks = (self._edits[block] for block in range(start // _BLOCK, end // _BLOCK + 1))
         inside = [edit for block in blocks for edit in block if start <= edit[0] and edit[1] <= end]
-        for first, last, text in sorted(inside, key=lambda e: (e[0], e[1] > e[0], -e[1])):
-            if first >= at:
-                pieces += [self.text[at:first], text]
-            at = max(at, last)
-        return "".join(pieces) + self.text[at:end]
+        edits, at = [], start
+        for edit in sorted(inside, key=lambda e: (e[0], e[1] > e[0], -e[1])):
+            if edit[1] > at or edit[0] >= at:
+                edits.append(edit if edit[0] >= at else (at, edit[1], ""))
+                at = edit[1]
+        return edits
 
+    # Once all edits are made
+
+    @cached_property
+    def _all_edits(self) -> list[_Edit]:
+        return self._edits_within(0, len(self.text))
+
+    @cached_property
     def result(self) -> bytes:
-        return self.edited(0, len(self.text)).encode(self._encoding)
+        return self._spliced(0, len(self.text), self._all_edits).encode(self._encoding)
+
+    @cached_property
+    def _successor(self) -> "Source":
+        return Source(self.new_path or self.path, self.result, ())
+
+    @cached_property
+    def _shifts(self) -> list[int]:
+        """How far the text has moved before each edit, and after the last."""
+        return [0, *accumulate(len(text) - (end - start) for start, end, text in self._all_edits)]
+
+    def _moved(self, offset: int) -> int:
+        """What an edit replaces is found at the start of its new text."""
+        edits = self._all_edits
+        done = bisect_right(edits, offset, key=lambda edit: edit[1])
+        return (min(offset, edits[done][0]) if done < len(edits) else offset) + self._shifts[done]
 
 
 def mends_all(rule: str, places: Iterable[tuple[Source, int]], subject: str) -> bool:

@@ -2,25 +2,31 @@
 
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from rich.console import Console
 
 from atenport._results.terminal import say
 from atenport._results.text import printable
 from atenport._scan.findings import Finding
-from atenport._scan.rules import RULES, SEVERITIES, Example
+from atenport._scan.rules import RULES, SEVERITIES, Example, Severity
 from atenport._scan.tree import Tree
 
 _STYLES = {"build": "bold red", "run": "bold red", "hazard": "bold yellow", "deprecated": "bold"}
-# These can outnumber real errors ten to one, and must not push them off the screen.
-_DEPRECATED_SHOWN = 5
+_ABRIDGED_LINES = 5
 
 
 def show_findings(
-    console: Console, findings: Sequence[Finding], examples: bool = True, every: bool = False
+    console: Console,
+    findings: Sequence[Finding],
+    examples: bool = True,
+    abridged: Collection[Severity] = (),
+    whole: str = "",
 ) -> None:
-    """`examples` adds a worked one to each rule that has left something for a person."""
+    """`examples` adds a worked one to each rule that has left something for a person.
+
+    A rule of an `abridged` severity gets a few lines, and `whole` names what lists them all.
+    """
     by_rule: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_rule[finding.rule].append(finding)
@@ -32,10 +38,10 @@ def show_findings(
             if rule.severity != severity or not (found := by_rule[rule.name]):
                 continue
             say(console, f"\n  {rule.name}: {rule.problem}", "bold")
-            shown = found if every or severity != "deprecated" else found[:_DEPRECATED_SHOWN]
+            shown = found[:_ABRIDGED_LINES] if severity in abridged else found
             lines = [f"  Fix: {rule.fix}", *map(_line, shown)]
             if len(shown) < len(found):
-                lines.append(f"    and {len(found) - len(shown)} more, which --all lists")
+                lines.append(f"    and {len(found) - len(shown)} more, which {whole} lists")
             if examples and not all(finding.automatic for finding in found):
                 lines += _example(rule.example)
             console.file.write(printable("\n".join(lines)) + "\n")  # rich is slow on so many.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from atenport._scan.cpp.tokens import Tokens
-from atenport._scan.source import Source
+from atenport._scan.source import Citation, Reason, Source
 
 MEMBER_ACCESS = (".", "->")
 _CONTROL = frozenset({"if", "for", "while", "switch", "catch"})
@@ -43,9 +43,12 @@ class CppFile(Source):
         self.seen.add(index)
         return self.mends(rule, self.tokens.starts[index], subject or self.words[index])
 
-    def leave(self, rule: str, index: int, why: str = "", subject: str = "") -> None:
+    def leave(self, rule: str, index: int, why: Reason = "", subject: str = "") -> None:
         self.seen.add(index)
         self.leaves(rule, self.tokens.starts[index], subject or self.words[index], why)
+
+    def cite(self, text: str, index: int) -> Citation:
+        return Citation(text, self, self.tokens.starts[index])
 
     def need(self, header: str | None, index: int) -> None:
         if header:

@@ -99,6 +99,7 @@ def _defines(file: CppFile, index: int) -> bool:
         return words[index + 1] in ("{", ":", "=")
     return (
         words[index + 1] == "("
+        and words[index - 1] not in (";", "{", "}", ",")  # Most are, and no type ends so.
         and not words[index].endswith("_")  # As in `void THTensor_(own)(...)`.
         and file.is_declared(index)
         and not file.function_at(index)

@@ -12,6 +12,7 @@ from functools import cache, partial
 from atenport._scan.cpp.calls import STATE_GETTERS, context_calls, is_plain_state
 from atenport._scan.cpp.file import MEMBER_ACCESS, CppFile, Function
 from atenport._scan.cpp.program import Program, reach
+from atenport._scan.source import Reason
 
 _QUALIFIERS = ("extern", "static", "const", "struct", '"C"')
 _NULLS = ("NULL", "nullptr", "0")
@@ -26,7 +27,7 @@ class _Holder:
     statements: list[tuple[CppFile, range]] = field(default_factory=list)
     sources: list["_Holder"] = field(default_factory=list)  # What must stay if this does.
     positions: set[int] = field(default_factory=set)
-    stays: str = ""
+    stays: Reason = ""
 
 
 class _Analysis:
@@ -153,7 +154,7 @@ class _Analysis:
                 continue
             arguments = file.tokens.arguments(opening)
             if arguments is None:
-                holder.stays = f"{name} is used other than in a plain call, {_place(file, index)}"
+                holder.stays = file.cite(f"{name} is used other than in a plain call", index)
                 continue
             for argument in (arguments[n] for n in sorted(holder.positions) if n < len(arguments)):
                 if self._is_state(file, argument):
@@ -162,7 +163,7 @@ class _Analysis:
                     break
             else:
                 if not file.is_declared(index) and name not in namesakes():
-                    holder.stays = f"{name} gets something else for it, {_place(file, index)}"
+                    holder.stays = file.cite(f"{name} gets something else for it", index)
 
     def _is_state(self, file: CppFile, argument: range) -> bool:
         words = file.words[argument.start : argument.stop]
@@ -183,7 +184,7 @@ class _Analysis:
                     holder.statements.append((file, statement))
                     self.accounted[file].update(statement)
                 else:
-                    holder.stays = holder.stays or f"it is still used {_place(file, index)}"
+                    holder.stays = holder.stays or file.cite("it is still used", index)
 
     def _holders(self, file: CppFile, index: int) -> Iterator[_Holder]:
         name, directive = file.words[index], file.tokens.directive_at(index)
@@ -262,7 +263,3 @@ def _defined_without_state(file: CppFile) -> set[str]:
         for function in file.functions
         if "THCState" not in file.words[function.parameters.start : function.parameters.stop]
     }
-
-
-def _place(file: CppFile, index: int) -> str:
-    return f"at {file.path}:{file.line_of(file.tokens.starts[index])}"

@@ -10,15 +10,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, chain, compress, count
+from itertools import accumulate, chain
 
 from atenport._scan.source import LINE_END, ParseError
 
 _SPLICE = r"\\[ \t]*(?:\r\n?|\n)"
 _COMMENT = rf"//(?:[^\r\n\\]++|{_SPLICE}|\\)*+|/\*.*?\*/"
 _TOKEN = re.compile(
-    rf"""((?:[\s\ufeff]++|{_COMMENT}|{_SPLICE})*+)
+    rf"""([\s\ufeff]*+(?:(?=[/\\])(?:[\s\ufeff]++|{_COMMENT}|{_SPLICE})*+|))
     ( [(),;{{}}\[\]]
+    | [A-Za-z_$][\w$]*+(?!")
     | (?:u8|[uUL])?R"[^\s()\\]{{0,16}}\(
     | [A-Za-z_$][\w$]*+
     | \.?\d(?:[eEpP][+-]|'\w|[\w.])*+
@@ -59,16 +60,15 @@ class Tokens:
     def __init__(self, text: str) -> None:
         self.text = text
         parts = _split(text)
-        offsets = list(accumulate(map(len, parts)))
-        self.gaps, self.words = parts[0::2] + [""] * _PADDING, parts[1::2] + [""] * _PADDING
-        self.starts = array("i", offsets[0::2] + [len(text)] * _PADDING)
-        self.ends = array("i", offsets[1::2] + [len(text)] * _PADDING)
+        parts += ["", ""] * _PADDING
+        offsets = array("i", list(accumulate(map(len, parts))))
+        self.gaps, self.words = parts[0::2], parts[1::2]
+        self.starts, self.ends = offsets[0::2], offsets[1::2]
         self.directives = list(self._find_directives())
-        self._directive_starts = [directive.span.start for directive in self.directives]
         self._blank_what_is_not_code()
-        self._places: dict[str, list[int]] = defaultdict(list)
-        for index, word in enumerate(self.words):
-            self._places[word].append(index)
+        self._directive_starts = [directive.span.start for directive in self.directives]
+        self._directive_of = {index: each for each in self.directives for index in each.span}
+        self._places = _places_of(self.words)
         self.vocabulary = self._places.keys() - {""}
         self._check_literals()
         self.partner: dict[int, int] = {}
@@ -89,8 +89,7 @@ class Tokens:
         return "".join((" " if self.gaps[i] else "") + self.words[i] for i in span).strip()
 
     def directive_at(self, index: int) -> Directive | None:
-        directive = self._directive_before(index)
-        return directive if directive and index in directive.span else None
+        return self._directive_of.get(index)
 
     def conditions_at(self, index: int) -> tuple[int, ...]:
         directive = self._directive_before(index)
@@ -115,9 +114,17 @@ class Tokens:
 
     def split(self, start: int, stop: int) -> list[range]:
         """A list's items."""
-        commas = [i for i in self.siblings(start, stop) if self.words[i] == ","]
-        bounds = zip([start - 1, *commas], [*commas, stop], strict=True)
-        return [range(left + 1, right) for left, right in bounds] if start < stop else []
+        if start >= stop:
+            return []
+        words, items, at = self.words, [], start
+        while at < stop:  # As `siblings` does, at half the cost.
+            if words[at] == ",":
+                items.append(range(start, at))
+                start = at + 1
+            elif words[at] in _CLOSER:
+                at = self.partner.get(at, at)
+            at += 1
+        return [*items, range(start, stop)]
 
     def arguments(self, opening: int) -> list[range] | None:
         """None unless `opening` is a parenthesis whose items are the same in every branch."""
@@ -145,7 +152,9 @@ class Tokens:
 
     def _find_directives(self) -> Iterator[Directive]:
         last = len(self.words) - _PADDING
-        for start in compress(count(), map("#".__eq__, self.words)):
+        start = -1
+        for _ in range(self.words.count("#")):
+            start = self.words.index("#", start + 1)
             if start == 0 or self._starts_line(start):
                 stop = start + 1
                 while stop < last and self.words[stop] and not self._starts_line(stop):
@@ -183,7 +192,6 @@ class Tokens:
         if branches:
             raise ParseError(self.starts[branches[-1]], "#if has no #endif")
         self.directives = live
-        self._directive_starts = [directive.span.start for directive in live]
 
     def _blank(self, span: range) -> None:
         self.words[span.start : span.stop] = [""] * len(span)
@@ -233,6 +241,13 @@ class Tokens:
         for first, other in reversed(twins):
             if first in partner:
                 partner.setdefault(other, partner[first])
+
+
+def _places_of(words: list[str]) -> dict[str, list[int]]:
+    places = defaultdict(list)
+    for index, word in enumerate(words):
+        places[word].append(index)
+    return places
 
 
 def _after_directive(

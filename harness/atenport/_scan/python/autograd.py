@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from atenport._scan.python.file import Located, PythonFile
 from atenport._scan.python.modules import Modules
 from atenport._scan.python.old_function import FunctionClass, is_function_class
-from atenport._scan.source import mends_all
+from atenport._scan.source import Citation, Reason, mends_all
 
 _RULE = "old-function"
 
@@ -24,9 +24,8 @@ class _Site:
         parent = self.file.parents[self.name]
         return parent if isinstance(parent, ast.Call) and parent.func is self.name else None
 
-    @property
-    def place(self) -> str:
-        return f"{self.file.path}:{self.name.lineno}"
+    def cite(self, text: str) -> Citation:
+        return Citation(text, self.file, self.file.start(self.name))
 
 
 def rewrite_functions(files: list[PythonFile], unparsed: dict[str, str]) -> None:
@@ -45,7 +44,7 @@ def rewrite_functions(files: list[PythonFile], unparsed: dict[str, str]) -> None
         if not function.is_old and (function.init or not calls):
             continue
         obstacles = (_obstacle(site, function) for site in sites[node])
-        why = function.obstacle() if function.is_old else None
+        why: Reason | None = function.obstacle() if function.is_old else None
         why = why or next(filter(None, obstacles), None)
         if not why and function.is_old and node.name in mentions:
             why = f"{mentions[node.name]} names it, and does not parse"
@@ -92,7 +91,7 @@ def _needs_an_instance(site: _Site) -> bool:
     return call is not None and getattr(site.file.parents[call], "attr", "") != "apply"
 
 
-def _obstacle(site: _Site, function: FunctionClass) -> str | None:
+def _obstacle(site: _Site, function: FunctionClass) -> Citation | None:
     file, call = site.file, site.construction
     parent = file.parents[call or site.name]
     if call is None or not _needs_an_instance(site):
@@ -105,15 +104,15 @@ def _obstacle(site: _Site, function: FunctionClass) -> str | None:
                 and (not function.settings or parent.attr not in ("apply", "forward", "backward"))
             )
         )
-        return None if is_harmless else f"it is subclassed or passed on at {site.place}"
+        return None if is_harmless else site.cite("it is subclassed or passed on")
     if file.source(site.name).rpartition(".")[2].strip() != ast.unparse(site.name).split(".")[-1]:
-        return f"it is called inside a string at {site.place}"
+        return site.cite("it is called inside a string")
     if _filled_in(call, function) is None:
-        return f"its arguments at {site.place} cannot be put in order"
+        return site.cite("its arguments cannot be put in order")
     if isinstance(parent, ast.Call) and parent.func is call:
-        return f"it is called with keywords at {site.place}" if parent.keywords else None
+        return site.cite("it is called with keywords") if parent.keywords else None
     if isinstance(parent, ast.Attribute) or _is_inspected(file, parent):
-        return f"the instance made at {site.place} is used for more than plain calls"
+        return site.cite("an instance that is used for more than plain calls is made")
     return None
 
 
