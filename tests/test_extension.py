@@ -23,10 +23,10 @@ TINY_MODULE = """
     PyMODINIT_FUNC INIT(TORCH_EXTENSION_NAME)() { return PyModule_Create(&module); }
 """
 PREAMBLE = """
-import pathlib, runpy, sys, torch
+import msgspec, pathlib, runpy, sys, torch
 from atenport._extension.activate import activate, entry_points
-from atenport._extension.model import read_build
-build, calls = read_build(pathlib.Path(sys.argv[1])), []
+from atenport._extension.model import Build
+build, calls = msgspec.json.decode(pathlib.Path(sys.argv[1]).read_bytes(), type=Build), []
 activate(build, lambda entry, call: lambda *given: (calls.append(entry.key), call(*given))[1])
 """
 

@@ -77,6 +77,31 @@ def test_revert_brings_back_every_byte_and_loses_nothing(migration):
     assert migration.working_copy() == edited
 
 
+def test_revert_keeps_what_no_patch_can_carry(migration):
+    (migration.work / "libhelper.a").write_bytes(b"\0built by hand")
+    (migration.work / "link").symlink_to("make.sh")
+    [folder] = migration.revert(0)
+    assert migration.hand_edits() == []
+    assert (folder / "libhelper.a").read_bytes() == b"\0built by hand"
+    assert os.readlink(folder / "link") == "make.sh"
+
+
+def test_a_source_saved_as_utf16_is_not_taken_for_deleted(migration):
+    (migration.work / "src/old name.h").write_text("int two(void);", encoding="utf-16")
+    for act in (export.patch, steps.take_hand_edits, lambda it: it.revert(0)):
+        with pytest.raises(UsageError, match="old name.h is no longer text"):
+            act(migration)
+
+
+def test_init_names_links_out_and_work_for_a_person(source):
+    (source / "absolute.h").symlink_to(source / "src/old name.h")
+    (source / "inner.h").symlink_to("src/old name.h")
+    write(source / "op.cpp", "#include <TH/TH.h>\nvoid f() { AT_CHECK(x); THFloatTensor_free(x); }")
+    output = cli("migrate", "init", source, status=0)
+    assert "not pinned or rewritten: absolute.h\n" in output
+    assert "2 place(s) need a person" in output and "th-header, th-lifetime" in output
+
+
 def test_the_patch_turns_the_repository_into_the_working_copy(migration, source):
     edit(migration.work)
     subprocess.run(["git", "apply"], input=export.patch(migration), cwd=source, check=True)
@@ -87,6 +112,8 @@ def test_a_change_that_no_patch_can_carry_is_refused(migration):
     (migration.work / "link").symlink_to("make.sh")
     with pytest.raises(UsageError, match="link"):
         export.patch(migration)
+    link, file = (snapshots.File(kind, b"x") for kind in ("link", "file"))
+    assert snapshots.unpatchable({"a": link}, {"a": file}) == ["a"]
 
 
 def test_export_notices_that_the_repository_has_moved_on(migration, source):

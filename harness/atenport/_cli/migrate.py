@@ -1,4 +1,3 @@
-import fnmatch
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +26,10 @@ Folder = Annotated[
 
 def _say(text: str, style: str = "") -> None:
     say(new_console(), text, style)
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:5]) + ", ..." * (len(names) > 5)
 
 
 @contextmanager
@@ -65,10 +68,13 @@ def init(
     root = folder or workspace.default_folder(path)
     left_out = workspace.create(path, root, device.value if device else None, only or [])
     _say(f"Made {root}. Your own tree is never changed.")
+    migration = Workspace(root)
     if left_out:
-        names = ", ".join(left_out[:5]) + ", ..." * (len(left_out) > 5)
-        _say(f"Left out {len(left_out)} binary or large file(s): {names}", "dim")
-    _show_way_ahead(Workspace(root))
+        _say(f"Left out {len(left_out)} binary or large file(s): {_first_few(left_out)}", "dim")
+    if links := snapshots.links_out(migration.work, migration.head()):
+        warning = "What these links lead to is outside the copy, and not pinned or rewritten"
+        _say(f"{warning}: {_first_few(links)}", "yellow")
+    _show_way_ahead(migration)
 
 
 @migrate.command()
@@ -209,21 +215,8 @@ def keep(
 ) -> None:
     """Declare that a fault of the original is kept."""
     with workspace.locked(folder) as migration:
-        result = migration.last_check()
-        shared = sorted({f.id for f in result.findings if f.standing == "shared"} if result else ())
-        names: set[str] = set()
-        for pattern in faults:
-            if not (found := fnmatch.filter(shared, pattern)):
-                known = (
-                    f"It found: {', '.join(shared)}" if shared else "Run: atenport migrate check"
-                )
-                raise UsageError(
-                    f"The last check found no fault {pattern!r} that the original shares. {known}"
-                )
-            names.update(found)
-        migration.state.kept |= dict.fromkeys(sorted(names), reason)
-        migration.save()
-    _say(f"Kept: {', '.join(sorted(names))}")
+        names = migration.keep(faults, reason)
+    _say(f"Kept: {', '.join(names)}")
 
 
 @migrate.command()
@@ -242,7 +235,7 @@ def status(folder: Folder = None) -> None:
             _say(f"The original's fault, neither mended nor kept: {name}", "yellow")
         terminal.show_unrecorded(console, result)
         _say(f"Last check: {terminal.summary(result)}")
-    if edited := snapshots.changed(migration.head(), migration.working_copy()):
+    if edited := migration.hand_edits():
         _say(f"Edited by hand since: {', '.join(edited)}", "yellow")
     _show_way_ahead(migration)
 
@@ -258,15 +251,15 @@ def revert(
     with workspace.locked(folder) as migration:
         taken = len(migration.state.steps)
         if to is None:
-            edited = snapshots.changed(migration.head(), migration.working_copy())
+            edited = migration.hand_edits()
             if not edited and not taken:
                 raise UsageError("There is nothing to revert.")
             to = taken if edited else taken - 1
         if to > taken:
             raise UsageError(f"There is no step {to}: {taken} have been taken.")
-        patch = migration.revert(to)
+        kept = " and ".join(map(str, migration.revert(to)))
     place = f"as after step {to}" if to else "the same as the original"
-    _say(f"The working copy is {place}." + (f" What was undone is in {patch}" if patch else ""))
+    _say(f"The working copy is {place}." + (f" What was undone is in {kept}" if kept else ""))
 
 
 @migrate.command()
@@ -316,15 +309,18 @@ def _show_way_ahead(migration: Workspace) -> None:
 
     history, pending = migration.state.steps, steps.pending_groups(migration)
     left = steps.left_to_a_person(migration)
-    edited = snapshots.changed(migration.head(), migration.working_copy())
+    edited = migration.hand_edits()
     verdict = "unchecked" if edited else history[-1].verdict if history else "agrees"
     if pending:
         _say(f"Rewrites to come: {', '.join(pending)}.")
     if left and pending and verdict != "no-build":
-        _say(f"After them, {len(left)} place(s) need a person.")
+        rules = ", ".join(dict.fromkeys(finding.rule for finding in left))
+        _say(f"{len(left)} place(s) need a person, and a step may not build until then: {rules}.")
     elif left:
-        _say(f"These need a person, in {migration.work}:", "bold")
-        show_findings(new_console(), left)
+        why = ", and may be why it does not build" if verdict == "no-build" else ""
+        _say(f"These need a person{why}. In {migration.work}:", "bold")
+        rest = shlex.join(["atenport", "scan", str(migration.work)])
+        show_findings(new_console(), left, abridged=("build", "run"), whole=f"`{rest}`")
     if not migration.calls():
         _say("Next: atenport migrate record -- python YOUR_SCRIPT.py", "bold")
     elif verdict in ("no-build", "differs"):

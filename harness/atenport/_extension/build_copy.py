@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from atenport._errors import UsageError
+from atenport._scan.tree import why_not_sources
 
 NATIVE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".inl", ".inc")
 _CODE_SUFFIXES = (*NATIVE_SUFFIXES, ".py", ".sh")
@@ -46,10 +47,9 @@ def _walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
 
 
 def _is_foreign(folder: Path) -> bool:
-    """Version control, caches and installed environments."""
-    marks = ("pyvenv.cfg", "conda-meta")
+    """Version control, caches, installed environments and earlier builds."""
     hidden = folder.name.startswith(".") or folder.name == "__pycache__"
-    return hidden or any(os.path.exists(folder / mark) for mark in marks)
+    return hidden or why_not_sources(folder) is not None
 
 
 def _is_needed(file: Path) -> bool:

@@ -1,13 +1,8 @@
 """What a build of a tree made. It is plain data, so one process can build and another load."""
 
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
-
-from atenport._files import read_json
-
-FORMAT = "atenport-extension-build/1"
 
 Kind = Literal["setup", "ffi", "jit"]  # setup.py, torch.utils.ffi, cpp_extension.load
 
@@ -40,7 +35,6 @@ class Skipped(Struct, frozen=True):
 
 
 class Build(Struct, frozen=True, kw_only=True):
-    format: str = FORMAT
     root: str
     compat: bool
     cuda: bool
@@ -51,7 +45,3 @@ class Build(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     import_folders: tuple[str, ...]  # What `setup.py develop` would add to sys.path.
     generated: dict[str, str]  # Python files that the build scripts wrote, such as version.py.
-
-
-def read_build(path: Path) -> Build:
-    return read_json(path, {FORMAT: Build})

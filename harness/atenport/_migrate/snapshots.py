@@ -15,10 +15,9 @@ import msgspec
 from atenport._errors import UsageError
 from atenport._files import write_atomically
 from atenport._scan.diff import unified_diff
-from atenport._scan.tree import MAX_BYTES, Change
+from atenport._scan.tree import MAX_BYTES, Change, leads_out, why_not_sources
 
 _PRODUCTS = (".git", ".hg", ".svn", "__pycache__", ".*_cache", "*.egg-info", ".tox", ".nox")
-_BUILD_PRODUCTS = ("temp.*", "lib.*", "bdist.*")  # What setuptools leaves in build/.
 _LIBRARY = re.compile(r"lib[^.]*\.(a|so[.\d]*)")  # A build may link against these.
 
 
@@ -30,17 +29,13 @@ class File(NamedTuple):
 Snapshot = dict[str, File]
 
 
-def _matches(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
-
-
 def _paths(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if _matches(path.name, _PRODUCTS + (_BUILD_PRODUCTS if folder.name == "build" else ())):
+        if any(fnmatch.fnmatchcase(path.name, pattern) for pattern in _PRODUCTS):
             continue
         if path.is_symlink() or not path.is_dir():
             yield path
-        elif not any((path / mark).exists() for mark in ("pyvenv.cfg", "conda-meta")):
+        elif not why_not_sources(path):
             yield from _paths(path)
 
 
@@ -91,7 +86,7 @@ def restore(root: Path, snapshot: Snapshot) -> None:
         if present.get(name) == file:
             continue
         path = root / name
-        if not path.parent.resolve().is_relative_to(root.resolve()):
+        if leads_out(path.parent, root.resolve()):
             raise UsageError(f"Cannot restore {name}: it lies outside {root}.")
         if file.kind == "link":
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -101,13 +96,19 @@ def restore(root: Path, snapshot: Snapshot) -> None:
             path.chmod(0o755 if file.kind == "executable" else 0o644)
 
 
+def links_out(root: Path, snapshot: Snapshot) -> list[str]:
+    """`root` holds the snapshot."""
+    links = (name for name, file in snapshot.items() if file.kind == "link")
+    return [name for name in links if leads_out(root / name, root.resolve())]
+
+
 def unpatchable(old: Snapshot, new: Snapshot) -> list[str]:
     """Changed links and libraries, which a plain patch cannot carry."""
     return [
         name
         for name in changed(old, new)
-        for file in filter(None, [new.get(name) or old.get(name)])
-        if file.kind == "link" or _LIBRARY.fullmatch(PurePosixPath(name).name)
+        if _LIBRARY.fullmatch(PurePosixPath(name).name)
+        or any(name in side and side[name].kind == "link" for side in (old, new))
     ]
 
 

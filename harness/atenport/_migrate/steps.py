@@ -11,7 +11,7 @@ from pathlib import Path
 from atenport._errors import AtenportError, SetupError, UsageError
 from atenport._extension.build import build_tree
 from atenport._extension.model import Build
-from atenport._migrate import parity, snapshots
+from atenport._migrate import parity
 from atenport._migrate.calls import Call
 from atenport._migrate.parity import Outcome
 from atenport._migrate.workspace import Workspace
@@ -36,11 +36,11 @@ def pending_groups(workspace: Workspace) -> list[str]:
 
 def left_to_a_person(workspace: Workspace) -> list[Finding]:
     """What still stops the tree building or running with plain torch, and no rewrite mends."""
-    return [finding for finding in rewrite(read_tree(workspace.work)).left if finding.breaks]
+    return [f for f in scan(read_tree(workspace.work)) if f.breaks and not f.automatic]
 
 
 def take_hand_edits(workspace: Workspace) -> bool:
-    if edited := snapshots.changed(workspace.head(), workspace.working_copy()):
+    if edited := workspace.hand_edits():
         workspace.remember(None)
         workspace.add_step(HAND_EDITS)
     return bool(edited)
@@ -122,7 +122,7 @@ class Checker:
         """If `whole`, the calls are all there are, so the last step gets its verdict."""
         workspace, original = self.workspace, self.original()
         steps = workspace.state.steps
-        edited = snapshots.changed(workspace.head(), workspace.working_copy())
+        edited = workspace.hand_edits()
         step = steps[-1] if steps and whole and not edited else None
         # As soon as it should need no help, it gets none.
         plain = plain or not any(finding.breaks for finding in scan(read_tree(workspace.work)))

@@ -1,8 +1,10 @@
 """A migration's folder: the pinned original, a working copy, its history, and the recordings."""
 
+import fnmatch
+import itertools
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
@@ -68,7 +70,18 @@ class Workspace:
     def working_copy(self) -> Snapshot:
         if not self.work.exists():
             snapshots.restore(self.work, self.head())
-        return snapshots.take(self.work)[0]
+        snapshot, left_out = snapshots.take(self.work)
+        # It would pass for deleted: a patch would delete it, and a revert would overwrite it.
+        if left_out and (spoilt := self.head().keys() & left_out):
+            raise UsageError(
+                f"{self.work / min(spoilt)} is no longer text of at most 8 MiB. "
+                "Save it as UTF-8, or move it away."
+            )
+        return snapshot
+
+    def hand_edits(self) -> list[str]:
+        """The files that have changed since the last step."""
+        return snapshots.changed(self.head(), self.working_copy())
 
     def pinned(self) -> Path:
         """The original, once it is known to be as it was."""
@@ -85,18 +98,41 @@ class Workspace:
         self.state.steps.append(Step(title, self.store.save(self.working_copy())))
         self.save()
 
-    def revert(self, steps: int) -> Path | None:
-        """Goes back to after that many steps. Returns a patch of what was undone."""
-        target, patch = self.after(steps), None
-        if undone := snapshots.diff(target, self.working_copy()):
-            names = (self.root / "reverted" / f"{number}.patch" for number in range(1, 1 << 30))
-            patch = next(name for name in names if not name.exists())
-            write_atomically(patch, undone)
+    def revert(self, steps: int) -> list[Path]:
+        """Goes back to after that many steps. Returns where what was undone is kept."""
+        target, present, kept = self.after(steps), self.working_copy(), []
+        folders = (self.root / "reverted" / str(number) for number in itertools.count(1))
+        folder = next(f for f in folders if not f.exists() and not f.with_suffix(".patch").exists())
+        if undone := snapshots.diff(target, present):
+            kept.append(folder.with_suffix(".patch"))
+            write_atomically(kept[0], undone)
+        if names := present.keys() & snapshots.unpatchable(target, present):
+            kept.append(folder)
+            snapshots.restore(folder, {name: present[name] for name in names})
         snapshots.restore(self.work, target)
         del self.state.steps[steps:]
         self.save()
         self.remember(None)
-        return patch
+        return kept
+
+    def keep(self, patterns: Sequence[str], reason: str) -> list[str]:
+        """Declares faults that the last check found in the original too. Returns their ids."""
+        if not reason.strip():
+            raise UsageError("Say with --reason why the fault may stay.")
+        result = self.last_check()
+        shared = sorted({f.id for f in result.findings if f.standing == "shared"} if result else ())
+        names: list[str] = []
+        for pattern in patterns:
+            if not (found := fnmatch.filter(shared, pattern)):
+                advice = "" if result else " Run: atenport migrate check"
+                known = f" It found: {', '.join(shared)}" if shared else advice
+                raise UsageError(
+                    f"The last check found no fault {pattern!r} that the original shares.{known}"
+                )
+            names += found
+        self.state.kept |= dict.fromkeys(names, reason)
+        self.save()
+        return sorted(set(names))
 
     def forget_verdict(self) -> None:
         """The last step has not been checked with calls that were recorded after it."""

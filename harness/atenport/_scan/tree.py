@@ -95,22 +95,27 @@ def _walk(root: Path, skipped: dict[str, str]) -> Iterator[Path]:
         for entry in entries:
             path = Path(entry.path)
             if entry.is_symlink():  # One that stays inside leads to what is read anyway.
-                if not Path(os.path.realpath(path)).is_relative_to(root):
+                if leads_out(path, root):
                     skipped[path.relative_to(root).as_posix()] = "a link out of the tree"
             elif not entry.is_dir():
                 yield path
-            elif reason := _why_not_sources(path):
+            elif reason := why_not_sources(path):
                 skipped[path.relative_to(root).as_posix()] = reason
             elif entry.name not in _TOOL_FOLDERS:
                 folders.append(path)
 
 
-def _why_not_sources(folder: Path) -> str | None:
+def why_not_sources(folder: Path) -> str | None:
     if os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta"):
         return "a Python environment"
     if folder.parent.name == "build" and folder.name.startswith(("lib.", "temp.", "bdist.")):
         return "the output of a build"
     return None
+
+
+def leads_out(path: Path, root: Path) -> bool:
+    """Unlike Path.resolve(), this does not raise on a loop of links."""
+    return not Path(os.path.realpath(path)).is_relative_to(root)
 
 
 def _read(path: Path) -> bytes | str:
@@ -167,7 +172,7 @@ def write_changes(root: Path, changes: Sequence[Change]) -> None:
 def _check(root: Path, change: Change) -> None:
     for name in filter(None, (change.old_path, change.new_path)):
         path = root / name
-        if not path.resolve().is_relative_to(root):
+        if leads_out(path, root):
             raise UsageError(f"Nothing was written: {path} leads out of {root}.")
         if path.parent.exists() and not os.access(path.parent, os.W_OK):
             raise UsageError(f"Nothing was written: {path.parent} is not writable.")
