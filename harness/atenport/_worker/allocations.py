@@ -10,13 +10,16 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
+from atenport._oracle.picture import picture_of_memory
 from atenport._worker.memory import GUARD_BYTES
 from atenport._worker.protocol import Problem
 from atenport._worker.tensors import bytes_of
 
 _MAX_WATCHED = 64
+_PICTURED_BYTES = 16  # Of a tensor that was overrun.
 _M_PERTURB = -6  # Makes glibc fill what malloc returns.
 
 
@@ -58,10 +61,16 @@ class Allocations:
     def overruns(self) -> Iterator[Problem]:
         watched, self._watched = self._watched, {}
         for tensor, used in watched.values():
-            if count := int((bytes_of(tensor)[max(used, _extent(tensor)) :] != self._poison).sum()):
+            end = max(used, _extent(tensor))
+            changed = bytes_of(tensor)[end:] != self._poison
+            if count := int(changed.sum()):
                 shape = tuple(tensor.shape)
                 detail = f"{count} byte(s) changed past the end of a fresh tensor of shape {shape}"
-                yield Problem("out-of-bounds", detail)
+                last = min(end, _PICTURED_BYTES)
+                stray = np.pad(changed.cpu().numpy(), (last, 0))
+                owned = np.arange(len(stray)) < last
+                picture = picture_of_memory("a fresh tensor's bytes", stray, owned, end - last)
+                yield Problem("out-of-bounds", detail, picture=picture)
 
     def _empty(self, original: Any, keys: Any, *arguments: Any, **options: Any) -> torch.Tensor:
         return self._prepare(original(keys, *arguments, **options), 0)

@@ -93,8 +93,11 @@ class Chunks:
         ).first_wrong(actual)
         if wrong is None:
             return None
+        origin = tuple(part.start for part in box)
         return replace(
-            wrong, index=tuple(i + part.start for i, part in zip(wrong.index, box, strict=True))
+            wrong,
+            index=tuple(i + start for i, start in zip(wrong.index, origin, strict=True)),
+            picture=wrong.picture and replace(wrong.picture, origin=origin),
         )
 
     def _disagreements(self, inputs: Mapping[str, torch.Tensor], party: str) -> Iterator[int]:

@@ -14,6 +14,7 @@ from atenport._cases.model import POISONS, Case, View, parameter_of
 from atenport._cases.values import Array
 from atenport._manifest.model import Op
 from atenport._oracle.inputs import storage_table
+from atenport._oracle.picture import Picture, picture_of_memory, picture_of_tensor
 from atenport._worker.protocol import Problem
 from atenport._worker.tensors import as_bytes, views_onto
 
@@ -71,6 +72,15 @@ class Image:
 
     def place_of(self, cell: int) -> int:
         return int(cell if self.watched is None else self.watched[cell]) - self.guard
+
+    def picture_of(self, stray: Array) -> Picture | None:
+        if self.watched is not None:  # Its cells are not neighbours.
+            return None
+        owned = np.zeros_like(stray)
+        for cells in self.cells.values():
+            owned[cells] = True
+        of = f"the storage of {next(iter(self.cells))}"
+        return picture_of_memory(of, stray, owned, -self.guard)
 
     def upload(self, device: torch.device) -> torch.Tensor:
         size, reach = self.length * self.item_size, self.reach * self.item_size
@@ -140,12 +150,18 @@ class Memory:
             for name in (name for name in image.cells if parameter_of(name) == written):
                 if refused and changed[image.cells[name]].any():
                     yield Problem(
-                        "writes-then-refuses", f"{name} was changed, though the call raised"
+                        "writes-then-refuses",
+                        f"{name} was changed, though the call raised",
+                        picture=picture_of_tensor(name, changed[image.cells[name]]),
                     )
                 changed[image.cells[name]] = False
             for name, cells in image.cells.items():
                 if count := int(changed[cells].sum()):
-                    yield Problem("changes-input", f"{count} of the elements of {name} changed")
+                    yield Problem(
+                        "changes-input",
+                        f"{count} of the elements of {name} changed",
+                        picture=picture_of_tensor(name, changed[cells]),
+                    )
                     changed[cells] = False
             if count := int(changed.sum()):
                 first, name = image.place_of(int(changed.argmax())), next(iter(image.cells))
@@ -153,4 +169,5 @@ class Memory:
                     "out-of-bounds",
                     f"{count} element(s) that belong to no tensor changed, the first at "
                     f"offset {first} of the storage of {name}, which has {image.storage.size}",
+                    picture=image.picture_of(changed),
                 )

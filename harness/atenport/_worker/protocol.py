@@ -7,6 +7,7 @@ from msgspec import Struct
 from atenport._build.machine import Machine
 from atenport._cases.model import Case, Shape
 from atenport._manifest.model import Device
+from atenport._oracle.picture import Picture
 from atenport._oracle.reference import WrongElement
 from atenport._schema import Form
 from atenport._symptoms import Symptom
@@ -50,6 +51,7 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     detail: str
     element: WrongElement | None = None
     member: int = 0  # Of a list.
+    picture: Picture | None = None  # Of damage outside the result. `element` has its own.
 
 
 class Observation(Message, frozen=True):
