@@ -11,7 +11,8 @@
 
 namespace atenport::cuda {
 
-constexpr size_t kArgumentBytes = 32764;  // The limit since CUDA 12.1.
+// The most that a launch takes since CUDA 12.1. It pays for the whole table, however few it holds.
+constexpr size_t kLargeTable = 32764, kSmallTable = 2048;
 constexpr int kGeneralSteps = 4;
 
 constexpr int wide_steps(Operation operation) {
@@ -66,9 +67,9 @@ struct GeneralEntry : WideEntry {
   uint32_t sizes[kMaxMemberDims], strides[1 + kMaxInputs][kMaxMemberDims];  // In elements.
 };
 
-template <class Entry>
+template <class Entry, size_t Bytes>
 struct Table {
-  static constexpr int kCapacity = (kArgumentBytes - 16) / (sizeof(Entry) + sizeof(uint32_t));
+  static constexpr int kCapacity = (Bytes - 16) / (sizeof(Entry) + sizeof(uint32_t));
   int count;
   uint32_t ends[kCapacity];  // One past each member's last block.
   Entry entries[kCapacity];
@@ -130,9 +131,9 @@ struct Evaluator {
   }
 };
 
-template <Operation F>
+template <Operation F, size_t Bytes>
 __global__ void __launch_bounds__(kThreads, 4)
-    wide_kernel(const __grid_constant__ Table<WideEntry> table) {
+    wide_kernel(const __grid_constant__ Table<WideEntry, Bytes> table) {
   constexpr int kInputs = inputs_of(F), kSteps = wide_steps(F);
   uint32_t block;
   const WideEntry& entry = table.of_block(block);
@@ -198,7 +199,7 @@ __device__ __forceinline__ void gather_any(T (&values)[kGeneralSteps], c10::Scal
 
 template <Operation F>
 __global__ void __launch_bounds__(kThreads, resident(5))
-    general_kernel(const __grid_constant__ Table<GeneralEntry> table) {
+    general_kernel(const __grid_constant__ Table<GeneralEntry, kLargeTable> table) {
   constexpr int kInputs = inputs_of(F);
   uint32_t block;
   const GeneralEntry& entry = table.of_block(block);
@@ -234,10 +235,10 @@ __global__ void __launch_bounds__(kThreads, resident(5))
 }
 
 // Fills a table, and launches whenever it is full.
-template <class Entry>
+template <class Entry, size_t Bytes>
 class Launcher {
  public:
-  explicit Launcher(void (*kernel)(Table<Entry>)) : kernel_(kernel) { table_.count = 0; }
+  explicit Launcher(void (*kernel)(Table<Entry, Bytes>)) : kernel_(kernel) { table_.count = 0; }
 
   void add(const Entry& entry, int64_t elements_per_block) {
     const uint32_t blocks = ceil_div(entry.numel, elements_per_block);
@@ -252,8 +253,8 @@ class Launcher {
   }
 
  private:
-  void (*kernel_)(Table<Entry>);
-  Table<Entry> table_;
+  void (*kernel_)(Table<Entry, Bytes>);
+  Table<Entry, Bytes> table_;
   uint32_t blocks_ = 0;
 };
 
@@ -285,10 +286,10 @@ GeneralEntry general_entry(const Batch& batch, const Member& member) {
   return entry;
 }
 
-template <Operation F>
-void launch_batch(const Batch& batch) {
-  Launcher<WideEntry> wide(wide_kernel<F>);
-  Launcher<GeneralEntry> general(general_kernel<F>);
+template <Operation F, size_t Bytes>
+void launch_tables(const Batch& batch) {
+  Launcher wide(wide_kernel<F, Bytes>);
+  Launcher general(general_kernel<F>);
   for (const Member& member : batch.members) {
     int64_t addresses = member.address[0] | member.address[1];
     if (member.second == Second::kElements) addresses |= member.address[2] | member.address[3];
@@ -300,6 +301,12 @@ void launch_batch(const Batch& batch) {
   }
   wide.flush();
   general.flush();
+}
+
+template <Operation F>
+void launch_batch(const Batch& batch) {
+  const bool is_short = batch.members.size() <= Table<WideEntry, kSmallTable>::kCapacity;
+  is_short ? launch_tables<F, kSmallTable>(batch) : launch_tables<F, kLargeTable>(batch);
 }
 
 void run_batch(const Batch& batch) {

@@ -296,6 +296,15 @@ differences:
     legacy: [refuses]
     ported: [returns]
     reason: THC refuses a scalar beyond half's range.
+  - name: half-divisor
+    kind: intended-change
+    ops: [foreach_div]
+    devices: [cuda]
+    dtypes: [float16]
+    when: [extreme-scalar]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: THC rounds the divisor to half, which has few digits for a tiny one. The port keeps float.
   - name: half-overflow
     kind: legacy-bug
     ops: [foreach_add, foreach_sub, foreach_addcmul, foreach_addcdiv]

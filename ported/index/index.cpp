@@ -111,7 +111,7 @@ Tensor index_fill(const Tensor& out, const Tensor& self, int64_t dim, const Tens
                   const ScalarOrTensor& given) {
   const char* op = "index_fill";
   // The checks are in ATen's order, which decides the error's class when several fail.
-  if constexpr (std::is_same_v<ScalarOrTensor, Tensor>) check_value(op, self, given);
+  if constexpr (std::is_same_v<ScalarOrTensor, Tensor>) check_value_shape(op, given);
   TORCH_CHECK_INDEX(index.scalar_type() == at::kLong, op, ": index must have dtype int64, not ",
                     index.scalar_type());
   TORCH_CHECK(self.is_complex() || !is_complex(given), op,

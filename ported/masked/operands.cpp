@@ -6,11 +6,10 @@
 
 namespace atenport {
 
-void check_value(const char* op, const at::Tensor& self, const at::Tensor& tensor) {
+void check_value_shape(const char* op, const at::Tensor& tensor) {
   TORCH_CHECK(tensor.dim() == 0, op,
               " only supports a 0-dimensional value tensor, but got one with ", tensor.dim(),
               " dimension(s)");
-  if (!tensor.is_cpu()) check_device(op, tensor, self.device());
 }
 
 Value::Value(const char*, const at::Tensor& self, const at::Scalar& number) {
@@ -18,7 +17,8 @@ Value::Value(const char*, const at::Tensor& self, const at::Scalar& number) {
 }
 
 Value::Value(const char* op, const at::Tensor& self, const at::Tensor& tensor) {
-  check_value(op, self, tensor);
+  check_value_shape(op, tensor);
+  if (!tensor.is_cpu()) check_device(op, tensor, self.device());
   if (self.is_meta()) return;
   if (tensor.dtype() != self.dtype()) {
     convert(tensor.item(), self.scalar_type());  // It may not fit, and only the host can raise.

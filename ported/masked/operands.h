@@ -7,10 +7,10 @@
 
 namespace atenport {
 
-// A value tensor is 0-dim, and on the CPU or with `self`.
-void check_value(const char* op, const at::Tensor& self, const at::Tensor& tensor);
+void check_value_shape(const char* op, const at::Tensor& tensor);
 
 // The value to fill with. Making one checks it, and converts it to the dtype of `self`.
+// A tensor must be 0-dim, and on the CPU or with `self`.
 class Value {
  public:
   Value(const char* op, const at::Tensor& self, const at::Scalar& number);
