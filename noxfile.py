@@ -6,6 +6,8 @@ ATENPORT_TORCH picks the torch: a version, or `own` for the one installed beside
 import importlib.util
 import os
 import re
+import secrets
+import time
 from pathlib import Path
 
 import nox
@@ -65,14 +67,22 @@ def runs_locally(session: nox.Session) -> bool:
     return str(answer).strip() == "yes"
 
 
+def new_report_folder(name: str) -> Path:
+    """Each run has its own, so that none is mistaken for another or replaces its baseline."""
+    return ROOT / "reports" / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+
+
 def command_session(name: str) -> None:
     def run(session: nox.Session) -> None:
         install_project(session)
         with session.chdir(session.invoked_from):  # Paths in ARGS are the caller's.
             if name in WITH_TORCH or (name in WITH_A_RUNNER and runs_locally(session)):
                 install_torch(session)
+            # It comes first, so that an --out in ARGS replaces it.
+            out = ["--out", str(new_report_folder(name))] if name in WITH_A_RUNNER else []
+            command = ("python", "-m", "atenport", name, *out, *session.posargs)
             # After Ctrl-C nox would wait only 0.3 s for the results and the container's removal.
-            session.run("python", "-m", "atenport", name, *session.posargs, interrupt_timeout=60)
+            session.run(*command, interrupt_timeout=60)
 
     run.__doc__ = f"Run `atenport {name}`."
     nox.session(name=name)(run)
@@ -111,7 +121,7 @@ def lint(session: nox.Session) -> None:
     session.run("mypy")
     for spec in sorted(ROOT.glob("ported/*/spec.py")):  # One at a time: they share a module name.
         session.run("mypy", str(spec))
-    folders = (ROOT / name for name in ("harness", "legacy", "ported", "tests"))
+    folders = (ROOT / name for name in ("examples", "harness", "legacy", "ported", "tests"))
     sources = [
         str(p) for folder in folders for p in folder.rglob("*") if p.suffix in NATIVE_SUFFIXES
     ]

@@ -29,8 +29,9 @@ def test_help_imports_no_torch(command):
     assert "typer" in modules and "torch" not in modules
 
 
-def test_report_imports_no_torch(run_without_gpu):
-    assert "torch" not in imports("report", run_without_gpu[0])
+def test_report_imports_no_torch(run_without_gpu, tmp_path):
+    files = ("--html", tmp_path / "html", "--markdown", tmp_path / "markdown")
+    assert "torch" not in imports("report", run_without_gpu[0], *files)
 
 
 def test_an_absent_device_is_shown_as_not_run(run_without_gpu):

@@ -8,6 +8,7 @@ tests/stand_ins in its PATH.
 import io
 import os
 import pty
+import re
 import secrets
 import shutil
 import signal
@@ -62,6 +63,7 @@ def first_run(tmp_path_factory):
     arguments = (*PARITY[1:], "--op", "triu", "--gpus", "none", "--json", "new folder/result.json")
     host = {"CXX": "absent", "CUDA_HOME": "/absent"}
     output = python(*nox, "-s", "parity", "--", *arguments, cwd=folder, env=host, status=0).stdout
+    shutil.move(re.search("^Report folder: (.*)$", output, re.M)[1], folder / "report")
     return folder, file, output
 
 
@@ -111,6 +113,8 @@ def test_cpu_passes_and_cuda_is_compiled_but_not_run(first_run):
     assert "Checking 1/1 triu on cpu" in output and f"Result file: {file}" in output
     packages = [path.name for path in folder.glob("nox/parity/lib/*/site-packages/*")]
     assert "docker" in packages and "torch" not in packages
+    assert read_result(folder / "report/result.json") == read_result(file)
+    assert "the CUDA code was only compiled" in (folder / "report/report.html").read_text()
 
 
 def test_the_result_records_the_environment(first_run, engine):
@@ -303,7 +307,7 @@ def test_ctrl_c_keeps_the_results_so_far(engine, tmp_path, number):
     process, _ = start_slow_run(engine, tmp_path)
     process.send_signal(number)
     output = finish(process, 130).stdout
-    assert "INTERRUPTED after" in output and "Result file" in output and "Traceback" not in output
+    assert "INTERRUPTED: " in output and "Result file" in output and "Traceback" not in output
 
 
 def test_ctrl_c_while_the_container_starts(engine):

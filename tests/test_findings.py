@@ -124,10 +124,10 @@ def test_a_finding_shows_what_a_person_needs(one_fault):
 def test_the_replay_command_fails_until_the_kernel_is_mended(one_fault):
     [line] = [line for line in one_fault.output.splitlines() if "atenport replay" in line]
     command = shlex.split(line)[1:]
-    assert "1 finding(s) in 1 cases" in cli(*command, status=1)
+    assert "1 finding in 1 case." in cli(*command, status=1)
     try:
         write_kernel(one_fault.folder, RIGHT)
-        assert "PASS: 1 cases" in cli(*command, status=0)
+        assert "PASS: 1 case." in cli(*command, status=0)
     finally:
         write_kernel(one_fault.folder, ONE_FAULT)
 

@@ -22,7 +22,8 @@ def test_wheel_works_away_from_the_checkout(tmp_path):
     )
     output = python("-c", script, status=0, **elsewhere).stdout
     assert f"{tmp_path}/site/atenport/__init__.py [[1.0, 1.0], [0.0, 1.0]]" in output
-    assert "PASS" in cli("parity", "--op", "tril", "--dtype", "int8", status=0, **elsewhere)
+    cli("parity", "--op", "tril", "--dtype", "int8", "--out", "report", status=0, **elsewhere)
+    assert "<title>PASS" in (tmp_path / "report/report.html").read_text()
 
 
 def test_dispatch_follows_the_manifest(tmp_path):

@@ -55,17 +55,19 @@ def test_a_row_that_cannot_run_again_is_not_reproduced(recorded):
     old.results.append(Row(op="mul", device="cuda", cases=1, verdict="pass"))
     new.results.append(Row(op="mul", device="cuda", reason="no GPU is visible"))
     comparison = compare(old, new)
-    assert comparison.exit_status == 3
-    assert "mul on cuda: NOT RUN this time: no GPU is visible" in comparison.lines
-    assert compare(new, old).exit_status == 0
+    new.comparisons.append(comparison)
+    assert new.exit_status == 3
+    assert "mul on cuda: NOT RUN this time: no GPU is visible" in comparison.details
+    assert compare(new, old).verdict == "pass"
 
 
 def test_another_verdict_is_a_difference(recorded):
     old, new = read_result(recorded), read_result(recorded)
     old.results[0].verdict = "fail"
     comparison = compare(old, new)
-    assert comparison.exit_status == 1
-    assert "mul on cpu: the verdict was fail and is pass" in comparison.lines
+    new.comparisons.append(comparison)
+    assert new.exit_status == 1
+    assert "mul on cpu: the verdict was fail and is pass" in comparison.details
 
 
 def test_joined_shards_are_repeated_as_one_run(recorded):

@@ -44,7 +44,7 @@ class Run:
     def __init__(self, arguments: Arguments, zygote: Zygote, progress: Progress) -> None:
         self.arguments, self.zygote, self.progress = arguments, zygote, progress
         self.workspace, self.ops = select_ops(arguments)
-        self.subject = CANDIDATE if arguments.candidate else arguments.implementation
+        self.subject = arguments.subject
         for op in self.ops:
             spec_of(op)
 

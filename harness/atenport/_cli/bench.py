@@ -11,8 +11,8 @@ from atenport._cli.runner import run
 from atenport._errors import UsageError
 from atenport._job import Job
 from atenport._results.merge import read_result
-from atenport._results.model import Arguments
-from atenport._results.terminal import new_console, say
+from atenport._results.model import Arguments, Comparison
+from atenport._results.text import printable
 from atenport._status.records import record
 
 
@@ -45,6 +45,7 @@ def bench(
         bool, Option("--any-hardware", help="Let --against compare other hardware.")
     ] = False,
     json_file: options.JsonFile = None,
+    folder: options.ReportFolder = None,
 ) -> None:
     """Time legacy, ported and built-in, interleaved."""
     old = read_result(against) if against else None
@@ -66,15 +67,16 @@ def bench(
     )
     hardware = replace(old, timings=[]) if old and not any_hardware else None
     result = run(Job(arguments, same_hardware_as=hardware), runner, gpus)
-    status = output.finish(result, json_file)
+    shared, slower = regressions(old, result) if old else (0, [])
+    if shared:
+        comparison = Comparison(
+            details=[f"regression: {line}" for line in slower],
+            conclusion=printable(f"{len(slower)} of {shared} rows are slower than in {against}."),
+            verdict="fail" if slower else "pass",
+        )
+        result.comparisons.append(comparison)
+    status = output.finish(result, output.Files(json_file, folder=folder))
     record(result)
-    if old and status == 0:
-        shared, slower = regressions(old, result)
-        if not shared:
-            raise UsageError(f"{against} has none of these rows, so nothing was compared.")
-        console = new_console()
-        for line in slower:
-            say(console, f"regression: {line}", "red")
-        say(console, f"{len(slower)} of {shared} rows are slower than in {against}.")
-        status = int(bool(slower))
+    if old and status == 0 and not shared:
+        raise UsageError(f"{against} has none of these rows, so nothing was compared.")
     raise Exit(status)

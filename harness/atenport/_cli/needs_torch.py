@@ -3,15 +3,16 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import get_args
 
-from atenport._container.choice import choose
+from atenport._container.choice import Runner, choose
 from atenport._errors import AtenportError
 from atenport._results.merge import read_result
 
 
 def needs_torch(words: list[str]) -> bool:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    parser.add_argument("--runner", choices=["auto", "local", "container"], default="auto")
+    parser.add_argument("--runner", choices=get_args(Runner), default="auto")
     parser.add_argument("--reproduce", type=Path)
     parser.add_argument("--help", action="store_true")
     try:

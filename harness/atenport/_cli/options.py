@@ -59,6 +59,10 @@ JsonFile = Annotated[
 JunitFile = Annotated[
     Path | None, Option("--junit", dir_okay=False, help="Also write JUnit XML here.")
 ]
+ReportFolder = Annotated[
+    Path | None,
+    Option("--out", file_okay=False, help="Write result.json, report.html and report.md here."),
+]
 
 
 def device_names(choices: list[DeviceChoice] | None) -> list[Device]:

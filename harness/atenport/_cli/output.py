@@ -1,13 +1,16 @@
 """Progress while a command runs, and its files and exit status when it ends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import rich.progress
 
+from atenport._errors import UsageError
 from atenport._files import new_result_file, write_atomically, write_json
 from atenport._results.junit import junit
+from atenport._results.markdown import markdown
 from atenport._results.model import Result
 from atenport._results.terminal import new_console, say, show
 from atenport._results.text import printable
@@ -49,19 +52,70 @@ def progress() -> Iterator[Progress]:
         yield update
 
 
-def finish(result: Result, json_file: Path | None, junit_file: Path | None = None) -> int:
-    """The result is always kept, because each finding's replay command reads it."""
-    kept = new_result_file()
-    path = (json_file or kept).absolute()
-    console = new_console()
-    show(console, result, path)
+@dataclass(frozen=True)
+class Files:
+    """Where a result is to go."""
+
+    json: Path | None = None
+    junit: Path | None = None
+    html: Path | None = None
+    markdown: Path | None = None
+    folder: Path | None = None  # For the result file, the page and the Markdown together.
+    read: Sequence[Path] = ()  # Result files, which no rendering may replace.
+
+    def __post_init__(self) -> None:
+        taken = {path.resolve() for path in (*self.read, self.json) if path}
+        for path in filter(None, (self.junit, self.html, self.markdown)):
+            if path.resolve() in taken and (path.is_file() or not path.exists()):
+                raise UsageError(f"{path} is named twice, so one file would replace the other.")
+            taken.add(path.resolve())
+
+
+def finish(result: Result, files: Files | None = None) -> int:
+    """Keeps the result, since each finding's replay command reads it, and shows it."""
+    files = files or Files()
     try:
-        write_json(path, result)
-    except Exception:
-        write_json(kept, result)
-        say(console, f"Result file: {kept}")
+        result_file = _keep(result, files)
+    except UsageError:  # A mistyped path must not cost the run.
+        _show(result, _keep(result, Files()))
         raise
-    say(console, f"Result file: {path}", "dim")
-    if junit_file:
-        write_atomically(junit_file, junit(result, path))
+    try:
+        _render(result, result_file, files)
+    finally:
+        _show(result, result_file)
+    if files.folder:
+        say(new_console(), f"Report folder: {files.folder.absolute()}", "bold")
     return INTERRUPTED if result.interrupted else result.exit_status
+
+
+def _show(result: Result, result_file: Path) -> None:
+    console = new_console()
+    show(console, result, result_file)
+    say(console, f"Result file: {result_file}", "dim")
+
+
+def _keep(result: Result, files: Files) -> Path:
+    paths = [path for path in (files.json, files.folder and files.folder / "result.json") if path]
+    if not paths and len(files.read) == 1 and files.read[0].is_file():
+        return files.read[0].absolute()
+    paths = paths or [new_result_file()]
+    for path in paths:
+        write_json(path, result)
+    return paths[0].absolute()
+
+
+def _render(result: Result, result_file: Path, files: Files) -> None:
+    if files.junit:
+        write_atomically(files.junit, junit(result, result_file))
+    if files.markdown:
+        write_atomically(files.markdown, markdown(result).encode())
+    if files.html:
+        from atenport._results.page.render import page
+
+        # The page is passed around, and another clone has the same relative path.
+        here = Path.cwd()
+        named = result_file.relative_to(here) if result_file.is_relative_to(here) else result_file
+        write_atomically(files.html, page(result, named).encode())
+    if folder := files.folder:
+        inside = Files(html=folder / "report.html", markdown=folder / "report.md")
+        _render(result, (folder / "result.json").absolute(), inside)

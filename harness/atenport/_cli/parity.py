@@ -10,7 +10,7 @@ from atenport._cli.runner import run
 from atenport._errors import UsageError
 from atenport._job import Job
 from atenport._results.merge import read_result
-from atenport._results.model import Arguments, Result
+from atenport._results.model import Arguments
 from atenport._results.reproduction import arguments_to_repeat, compare
 from atenport._results.terminal import new_console, say
 from atenport._status.records import record
@@ -59,6 +59,7 @@ def parity(
     ] = None,
     json_file: options.JsonFile = None,
     junit_file: options.JunitFile = None,
+    folder: options.ReportFolder = None,
 ) -> None:
     """Build, check, and time briefly."""
     share = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard)
@@ -79,6 +80,7 @@ def parity(
         shards=[int(share[1])],
         shard_count=int(share[2]),
     )
+    files = output.Files(json_file, junit_file, folder=folder)
     recorded = read_result(reproduce) if reproduce else None
     if reproduce and recorded:
         _refuse_recorded_options(context)
@@ -88,12 +90,12 @@ def parity(
         arguments.candidate = candidate or arguments.candidate
         arguments.workspace = str(workspace) if workspace else arguments.workspace
     result = run(Job(arguments), runner, gpus, recorded.environment if recorded else None)
-    status = output.finish(result, json_file, junit_file)
+    if recorded and not result.interrupted:
+        result.comparisons.append(compare(recorded, result))
+    status = output.finish(result, files)
     record(result)
     for line in stubs_behind(result):
         say(new_console(), line, "yellow")
-    if recorded and not result.interrupted:
-        status = _show_comparison(recorded, result, status)
     raise Exit(status)
 
 
@@ -101,12 +103,3 @@ def _refuse_recorded_options(context: Context) -> None:
     for name in _RECORDED.split():
         if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
             raise UsageError(f"--reproduce takes --{name} from the file, so leave it out.")
-
-
-def _show_comparison(recorded: Result, result: Result, status: int) -> int:
-    comparison, console = compare(recorded, result), new_console()
-    *details, verdict = comparison.lines
-    for line in details:
-        say(console, line)
-    say(console, verdict, "bold red" if comparison.exit_status else "bold green")
-    return status or comparison.exit_status

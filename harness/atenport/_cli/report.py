@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from atenport._cli import options, output
 from atenport._errors import SetupError
@@ -10,17 +10,25 @@ from atenport._status.records import record
 
 
 def report(
-    files: Annotated[list[Path], Argument(help="Result files, such as the shards of one run.")],
+    files: Annotated[
+        list[Path], Argument(help="Result files: of parity, of its shards, and of bench.")
+    ],
+    html_file: Annotated[
+        Path | None, Option("--html", dir_okay=False, help="Write a self-contained page here.")
+    ] = None,
+    markdown_file: Annotated[
+        Path | None,
+        Option("--markdown", dir_okay=False, help="Write a pull request's before and after here."),
+    ] = None,
     json_file: options.JsonFile = None,
     junit_file: options.JunitFile = None,
 ) -> None:
-    """Merge result files and show them."""
+    """Merge result files and render them."""
+    targets = output.Files(json_file, junit_file, html_file, markdown_file, read=files)
     result = merge(files)
-    output.finish(result, json_file, junit_file)
+    output.finish(result, targets)
     if result.arguments.shard_count > 1:  # Only now is the whole run known.
         record(result)
-    if (missing := missing_shards(result)) and not result.findings:
-        raise SetupError(
-            f"Shard {', '.join(map(str, missing))} of {result.arguments.shard_count} is missing."
-        )
+    if (missing := missing_shards(result)) and result.verdict != "fail":
+        raise SetupError(f"Shard {missing} of {result.arguments.shard_count} is missing.")
     raise Exit(result.exit_status)

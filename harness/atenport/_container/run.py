@@ -26,6 +26,7 @@ OUT_OF_MEMORY = (
 )
 _COMMAND = ("python", "-P", "-m", "atenport._container.inside")
 _GRACE_SECONDS = 15
+_MAX_LAST_WORDS = 1000
 
 _Inbox = queue.SimpleQueue[Event | str | None]  # Events, stray lines, and the end.
 
@@ -53,7 +54,8 @@ def run_in_container(
         raise SetupError(f"The container ended with status {status} before it had a result.")
     if "ModuleNotFoundError" in outcome.message:
         outcome.message += "\nThe container has only its own packages. --runner local has yours."
-    raise (UsageError if outcome.exit_status == 2 else SetupError)(outcome.message)
+    is_usage = outcome.exit_status == UsageError.exit_status
+    raise (UsageError if is_usage else SetupError)(outcome.message)
 
 
 def _follow(container: Running, progress: Progress, tell: Tell) -> Finished | Failed | None:
@@ -94,6 +96,8 @@ def _read(stream: socket.socket, inbox: _Inbox) -> None:
     except (OSError, ValueError):
         pass  # The connection is closed. The container's state says what became of it.
     finally:
+        for last_words in filter(None, pending.values()):  # A crash leaves its line unfinished.
+            inbox.put(last_words.decode(errors="replace")[:_MAX_LAST_WORDS])
         inbox.put(None)
 
 

@@ -9,8 +9,8 @@ from atenport._cases.shrink import shrink
 from atenport._cases.traits import traits_of
 from atenport._manifest.model import BUILTIN, LEGACY
 from atenport._parity.deviations import Deviation, Judge, Judgement
-from atenport._parity.findings import describe
-from atenport._results.model import Arguments, Declared, Finding, Row, Tally
+from atenport._parity.findings import describe, illustrate
+from atenport._results.model import DIGESTS, Arguments, Declared, Finding, Row, Tally
 from atenport._symptoms import FATAL
 from atenport._worker.protocol import Observation
 from atenport._worker.session import Session
@@ -75,7 +75,7 @@ class Checker:
             row.not_run[reason] = row.not_run.get(reason, 0) + 1
             return
         row.cases += 1
-        row.digest = (row.digest + subject.digest) % 2**48
+        row.digest = (row.digest + subject.digest) % DIGESTS
         for note in judgement.notes:
             row.notes[note] = row.notes.get(note, 0) + 1
         for declared in row.differences:
@@ -85,6 +85,7 @@ class Checker:
         for deviation in {each.key: each for each in judgement.failures}.values():
             cause = self._cause(deviation, case) or self._investigate(deviation, case, seen)
             cause.finding.cases += 1
+            illustrate(cause.finding, self.judge, case, deviation.problem)
 
     def _try(self, case: Case, seconds: float) -> tuple[dict[str, Observation], Judgement]:
         parties = [self.judge.subject] if self.arguments.sanitize else self.judge.parties(case)

@@ -3,10 +3,13 @@
 import hashlib
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from atenport._cases.model import Case
 from atenport._cases.traits import FAULT_OF_TRAIT
 from atenport._dtypes import DTYPES
 from atenport._manifest.model import BUILTIN
+from atenport._oracle.picture import RIGHT, Picture
 from atenport._parity.deviations import Deviation, Judge
 from atenport._parity.script import script_for
 from atenport._results.model import Arguments, Finding
@@ -51,9 +54,30 @@ def describe(
             if other != party and each.outcome != "not-run"
         },
         case=case,
-        element=problem.element,
+        element=problem.element and replace(problem.element, picture=None),
+        picture=_picture_of(judge, case, problem),
         script=script_for(judge, arguments, case, deviation),
     )
+
+
+def illustrate(finding: Finding, judge: Judge, case: Case, problem: Problem) -> None:
+    """Keeps the picture of this case too, if it says the most of all the finding's cases so far."""
+    picture = _picture_of(judge, case, problem)
+    if _worth(picture) > _worth(finding.larger_picture or finding.picture):
+        finding.larger_picture = picture
+
+
+def _worth(picture: Picture | None) -> tuple[bool, bool, int]:
+    """A pattern shows best with right cells beside wrong ones, each of one element, and many."""
+    cells = "".join(picture.rows) if picture else ""
+    return RIGHT in cells, bool(picture and picture.step == (1, 1)), len(cells)
+
+
+def _picture_of(judge: Judge, case: Case, problem: Problem) -> Picture | None:
+    picture = problem.element.picture if problem.element else problem.picture
+    if picture and problem.element and judge.op.schemas[case.overload].lists:
+        return replace(picture, of=f"member {problem.member} of {picture.of}")
+    return picture
 
 
 def _likely_fault(problem: Problem, features: frozenset[str]) -> str:

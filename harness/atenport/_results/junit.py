@@ -3,13 +3,14 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from atenport._results.model import Result, Row
+from atenport._results.model import Comparison, Result, Row
 from atenport._results.text import finding_lines, headline, printable
 
 
-def junit(result: Result, result_file: Path | None) -> bytes:
+def junit(result: Result, result_file: Path) -> bytes:
     root = Element("testsuites", name="atenport")
     root.extend(_suite(row, result_file) for row in result.results)
+    root.extend(map(_compared, result.comparisons))
     for element in (root, *root):
         for attribute, tag in (
             ("tests", "testcase"),
@@ -22,7 +23,17 @@ def junit(result: Result, result_file: Path | None) -> bytes:
     return bytes(tostring(root, "utf-8", xml_declaration=True))
 
 
-def _suite(row: Row, result_file: Path | None) -> Element:
+def _compared(comparison: Comparison) -> Element:
+    suite = Element("testsuite", name="comparison")
+    test = SubElement(suite, "testcase", classname="comparison", name="with the earlier run")
+    if comparison.verdict != "pass":
+        tag = "failure" if comparison.verdict == "fail" else "skipped"
+        outcome = SubElement(test, tag, message=printable(comparison.conclusion))
+        outcome.text = printable("\n".join(comparison.details))
+    return suite
+
+
+def _suite(row: Row, result_file: Path) -> Element:
     name = printable(f"{row.op}.{row.device}")
     suite = Element("testsuite", name=name, time=str(row.seconds))
 
@@ -39,6 +50,8 @@ def _suite(row: Row, result_file: Path | None) -> Element:
     if row.verdict == "not-run":
         SubElement(test("all"), "skipped", message=printable(row.reason))
         return suite
+    if row.verdict == "pass" and not row.kinds:  # As in bench.
+        test("all")
     for kind, tally in row.kinds.items():
         if tally.passed and not tally.failed:
             test(kind)

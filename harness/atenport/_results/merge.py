@@ -1,18 +1,20 @@
-"""Reads result files, and joins the shards of one run."""
+"""Reads result files, and joins them: the shards of one run, and parity with bench."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from msgspec.structs import asdict, replace
+import msgspec
+from msgspec.structs import replace
 
 from atenport._errors import UsageError
 from atenport._files import read_json
 from atenport._manifest.model import Device
-from atenport._results.model import FORMAT, Result, Row, Tally
+from atenport._results.model import DIGESTS, FORMAT, Part, Result, Row, Tally
 from atenport._results.verdicts import settle
 
 _MISSING = "is missing"
+_SHARED_BY_A_RUN = "command level seed dtypes implementation sanitize shard_count"
 
 
 def read_result(path: Path) -> Result:
@@ -20,61 +22,76 @@ def read_result(path: Path) -> Result:
     shards, count = result.arguments.shards, result.arguments.shard_count
     if not 1 <= count < 10**6 or not all(1 <= shard <= count for shard in shards):
         raise UsageError(f"{path} is damaged: it holds the shards {shards} of {count}.")
-    for row in result.results:
-        if row.verdict == "fail" and not row.findings:  # Settling it again would make it pass.
+    for row in result.results:  # Settling such a row again would make it pass.
+        if row.verdict == "not-run" and row.cases and not row.reason:
+            raise UsageError(f"{path} is damaged: {row.op} has no verdict and no reason for that.")
+        if row.verdict == "fail" and not row.findings:
             raise UsageError(f"{path} is damaged: {row.op} fails on {row.device} with no finding.")
     return result
 
 
-def missing_shards(result: Result) -> list[int]:
-    arguments = result.arguments
-    return [n for n in range(1, arguments.shard_count + 1) if n not in arguments.shards]
+def missing_shards(result: Result) -> str:
+    return _absent(result.arguments.shards, result.arguments.shard_count)
+
+
+def _absent(held: Iterable[int], count: int) -> str:
+    return ", ".join(map(str, sorted(set(range(1, count + 1)) - set(held))))
 
 
 def merge(paths: Sequence[Path]) -> Result:
-    results = [read_result(path) for path in paths]
-    first = results[0]
+    files = [(path, read_result(path)) for path in paths]
+    parts = _parts(result for _, result in files) if len(files) > 1 else files[0][1].merged
+    timed = [file for file in files if file[1].arguments.command == "bench"]
+    checked = [file for file in files if file[1].arguments.command != "bench"]
+    result = _joined(checked or timed)
+    if checked and timed:
+        _add_benchmarks(result, _joined(timed))
+    return replace(result, merged=parts)
+
+
+def _parts(results: Iterable[Result]) -> list[Part]:
+    """Runs that differ only in their shards, ops or devices make one part."""
+    parts: dict[tuple[str, str | None, bytes], Part] = {}
+    for part in (part for result in results for part in result.parts):
+        new = part.arguments
+        key = new.command, new.candidate, msgspec.json.encode(part.environment)
+        known = parts.setdefault(key, part).arguments
+        known.ops = list(dict.fromkeys(known.ops + new.ops))
+        known.devices = list(dict.fromkeys(known.devices + new.devices))
+    return sorted(parts.values(), key=lambda part: part.arguments.command == "bench")
+
+
+def _joined(files: Sequence[tuple[Path, Result]]) -> Result:
+    results = [result for _, result in files]
+    first, count = results[0], results[0].arguments.shard_count
     rows: dict[tuple[str, Device], Row] = {}
     shards: dict[tuple[str, Device], list[int]] = {}
     candidates: dict[str, str] = {}
-    for path, result in zip(paths, results, strict=True):
-        ours, theirs = asdict(first.arguments), asdict(result.arguments)
-        for name in (
-            "command",
-            "level",
-            "seed",
-            "dtypes",
-            "implementation",
-            "sanitize",
-            "shard_count",
-        ):
-            if ours[name] != theirs[name]:
-                raise UsageError(
-                    f"{path} is from another run: its {name} is {theirs[name]}, not {ours[name]}."
-                )
+    for path, result in files:
+        for name in _SHARED_BY_A_RUN.split():
+            ours, theirs = getattr(first.arguments, name), getattr(result.arguments, name)
+            if ours != theirs:
+                raise UsageError(f"{path} is from another run: its {name} is {theirs}, not {ours}.")
         for row in result.results:
             key = row.op, row.device
             # The file may lie elsewhere on another machine. `sources` covers what is in it.
-            kernel = (result.arguments.candidate or "").rpartition(":")[2]
+            kernel = (result.part_of(row).arguments.candidate or "").rpartition(":")[2]
             if candidates.setdefault(row.op, kernel) != kernel:
                 raise UsageError(f"{path} is from another run: it checked another candidate.")
             if row.reason.endswith(_MISSING):  # An earlier merge said so, and this one may not.
                 row.reason = ""
             if row.cases or row.not_run or not row.reason:
                 if repeated := set(shards.setdefault(key, [])) & set(result.arguments.shards):
-                    raise UsageError(
-                        f"{path} repeats shard {min(repeated)} of {row.op} on {row.device}."
-                    )
+                    shard = f"shard {min(repeated)} of " if count > 1 else ""
+                    raise UsageError(f"{path} repeats {shard}{row.op} on {row.device}.")
                 rows[key] = _added(rows[key], row, path) if shards[key] else row
                 shards[key] += result.arguments.shards
             else:
                 rows.setdefault(key, row)
 
-    count = first.arguments.shard_count
     for key, held in shards.items():
-        if absent := [str(n) for n in range(1, count + 1) if n not in held]:
-            missing = f"shard {', '.join(absent)} of {count} {_MISSING}"
-            rows[key].reason = rows[key].reason or missing
+        if absent := _absent(held, count):
+            rows[key].reason = rows[key].reason or f"shard {absent} of {count} {_MISSING}"
         settle(rows[key], whole=not rows[key].reason)
     everywhere = set.intersection(*map(set, shards.values())) if shards else first.arguments.shards
     return replace(
@@ -83,7 +100,29 @@ def merge(paths: Sequence[Path]) -> Result:
         interrupted=any(result.interrupted for result in results),
         results=list(rows.values()),
         timings=[timing for result in results for timing in result.timings],
+        comparisons=[comparison for result in results for comparison in result.comparisons],
     )
+
+
+def _add_benchmarks(result: Result, bench: Result) -> None:
+    """They replace parity's brief timings. They can fail a row, but only parity can pass one."""
+    rows = {(row.op, row.device): row for row in result.results}
+    timed = {(row.op, row.device): row for row in bench.results if row.cases}
+    for key, theirs in timed.items():
+        unchecked = Row(op=theirs.op, device=theirs.device, reason="it was timed, but not checked")
+        ours = rows.setdefault(key, unchecked)
+        if ours.cases and ours.sources != theirs.sources:
+            raise UsageError(
+                f"parity and bench ran other sources of {ours.op} on {ours.device}. "
+                "Repeat the older run."
+            )
+        if theirs.findings:
+            ours.findings += theirs.findings
+            ours.verdict = "fail"
+    result.results = list(rows.values())
+    result.timings = [t for t in result.timings if (t.op, t.device) not in timed] + bench.timings
+    result.comparisons += bench.comparisons
+    result.interrupted |= bench.interrupted
 
 
 def _added(total: Row, part: Row, path: Path) -> Row:
@@ -92,7 +131,7 @@ def _added(total: Row, part: Row, path: Path) -> Row:
     total.cases += part.cases
     total.seconds += part.seconds
     total.reason = total.reason or part.reason
-    total.digest = (total.digest + part.digest) % 2**48
+    total.digest = (total.digest + part.digest) % DIGESTS
     total.not_run = dict(Counter(total.not_run) + Counter(part.not_run))
     total.notes = dict(Counter(total.notes) + Counter(part.notes))
     for kind, tally in part.kinds.items():
@@ -103,10 +142,9 @@ def _added(total: Row, part: Row, path: Path) -> Row:
     met = {declared.name: declared.cases for declared in part.differences}
     for declared in total.differences:
         declared.cases += met.get(declared.name, 0)
+    causes = {(f.party, f.symptom, *f.traits): f for f in total.findings}
     for finding in part.findings:
-        cause = finding.party, finding.symptom, finding.traits
-        same = next((f for f in total.findings if (f.party, f.symptom, f.traits) == cause), None)
-        if same:
+        if same := causes.get((finding.party, finding.symptom, *finding.traits)):
             same.cases += finding.cases
         else:
             total.findings.append(finding)

@@ -1,12 +1,14 @@
 """The result file. docs/reference.md describes each field."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from atenport._bench.rows import Size
 from atenport._cases.model import Case
-from atenport._manifest.model import Device
+from atenport._manifest.model import CANDIDATE, Device
+from atenport._oracle.picture import Picture
 from atenport._oracle.reference import WrongElement
 from atenport._schema import Form
 from atenport._symptoms import Symptom
@@ -15,6 +17,9 @@ FORMAT = "atenport-result/1"
 
 Verdict = Literal["pass", "fail", "not-run"]
 Level = Literal["default", "full", "huge"]
+_Positive = Annotated[float, Meta(gt=0)]
+
+DIGESTS = 2**48  # Digests are summed modulo this, so that shards add up.
 
 
 class Container(Struct, kw_only=True):
@@ -63,6 +68,10 @@ class Arguments(Struct, kw_only=True):
     seconds: float = 0.5
     with_compile: bool = False
 
+    @property
+    def subject(self) -> str:
+        return CANDIDATE if self.candidate else self.implementation
+
 
 class Finding(Struct, kw_only=True):
     id: str
@@ -77,6 +86,8 @@ class Finding(Struct, kw_only=True):
     others: dict[str, str] = {}  # What the other parties did on the minimal case.
     case: Case | None = None
     element: WrongElement | None = None
+    picture: Picture | None = None
+    larger_picture: Picture | None = None  # Of another case, since a minimal one shows no pattern.
     script: str = ""
 
 
@@ -108,13 +119,13 @@ class Row(Struct, kw_only=True):
     notes: dict[str, int] = {}
     findings: list[Finding] = []
     differences: list[Declared] = []
-    digest: int = 0  # Of the subject's outputs, summed so that shards add up.
+    digest: int = 0  # Of the subject's outputs.
 
 
 class Ratio(Struct):
     """How many times faster the subject is, with its interval."""
 
-    value: float
+    value: _Positive
     low: float
     high: float
     verdict: Literal["faster", "slower", "same", "unclear"]
@@ -130,10 +141,10 @@ class Timing(Struct, kw_only=True):
     shape: list[int]
     bytes: int
     subject: str
-    medians: dict[str, float] = {}
+    medians: dict[str, _Positive] = {}
     ratios: dict[str, Ratio] = {}
     gb_per_second: float | None = None
-    share_of_limit: float | None = None
+    share_of_limit: _Positive | None = None
     host_seconds: dict[str, float] = {}
     problems: dict[str, str] = {}
     samples: dict[str, list[float]] = {}
@@ -143,6 +154,21 @@ class Timing(Struct, kw_only=True):
         return f"{self.op} {self.device} {self.name}, {self.form}, {self.dtype}"
 
 
+class Comparison(Struct, kw_only=True):
+    """With an earlier run, by --reproduce or --against."""
+
+    details: list[str]
+    conclusion: str
+    verdict: Verdict
+
+
+class Part(Struct):
+    """One of the runs in a result. Its `ops` and `devices` are those that it ran."""
+
+    environment: Environment
+    arguments: Arguments
+
+
 class Result(Struct, kw_only=True):
     format: str = FORMAT
     environment: Environment
@@ -150,15 +176,36 @@ class Result(Struct, kw_only=True):
     interrupted: bool = False
     results: list[Row] = []
     timings: list[Timing] = []
+    comparisons: list[Comparison] = []
+    merged: list[Part] = []
 
     @property
     def findings(self) -> list[Finding]:
         return [finding for row in self.results for finding in row.findings]
 
     @property
+    def parts(self) -> list[Part]:
+        ran = [row for row in self.results if row.cases]
+        ops = list(dict.fromkeys(row.op for row in ran))
+        devices = list(dict.fromkeys(row.device for row in ran))
+        own = Part(self.environment, replace(self.arguments, ops=ops, devices=devices))
+        return self.merged or [own]
+
+    def part_of(self, row: Row) -> Part:
+        for part in self.parts:
+            if row.op in part.arguments.ops and row.device in part.arguments.devices:
+                return part
+        return self.parts[0]
+
+    @property
+    def verdict(self) -> Verdict:
+        of_rows = {row.verdict for row in self.results}
+        compared = {comparison.verdict for comparison in self.comparisons}
+        if "fail" in of_rows | compared:
+            return "fail"
+        is_whole = not self.interrupted and "not-run" not in compared
+        return "pass" if "pass" in of_rows and is_whole else "not-run"
+
+    @property
     def exit_status(self) -> int:
-        if any(row.verdict == "fail" for row in self.results):
-            return 1
-        return (
-            0 if any(row.verdict == "pass" for row in self.results) and not self.interrupted else 3
-        )
+        return {"pass": 0, "fail": 1, "not-run": 3}[self.verdict]

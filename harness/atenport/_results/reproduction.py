@@ -1,19 +1,13 @@
 """Repeats a recorded parity run, and compares the two."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from atenport._errors import SetupError, UsageError
-from atenport._results.model import Arguments, Environment, Result, Row, Tally
-
-
-@dataclass(frozen=True)
-class Comparison:
-    lines: list[str]
-    exit_status: int  # 1 if a row differs, or else 3 if one could not be run again.
+from atenport._errors import UsageError
+from atenport._results.model import Arguments, Comparison, Environment, Result, Row, Tally, Verdict
+from atenport._results.text import environment_facts
 
 
 def arguments_to_repeat(recorded: Result, file: Path) -> Arguments:
@@ -58,11 +52,13 @@ def compare(recorded: Result, repeated: Result) -> Comparison:
             outcome = f"same verdict ({new.verdict}), same digest ({new.digest:012x})"
         edited = "; its sources have changed" * (old.sources != new.sources)
         lines.append(f"{old.op} on {old.device}: {outcome}{edited}")
-    if differing or absent:
-        lines.append(f"NOT REPRODUCED: of {len(rows)} rows, {differing} differ, {absent} not run.")
-    else:
-        lines.append("REPRODUCED: every row has the same verdict and digest.")
-    return Comparison(lines, 1 if differing else SetupError.exit_status if absent else 0)
+    verdict: Verdict = "fail" if differing else "not-run" if absent else "pass"
+    conclusion = (
+        "REPRODUCED: every row has the same verdict and digest."
+        if verdict == "pass"
+        else f"NOT REPRODUCED: of {len(rows)} rows, {differing} differ, {absent} not run."
+    )
+    return Comparison(details=lines, conclusion=conclusion, verdict=verdict)
 
 
 def _row_changes(old: Row, new: Row) -> Iterator[str]:
@@ -75,17 +71,7 @@ def _row_changes(old: Row, new: Row) -> Iterator[str]:
 
 
 def _environment_changes(old: Environment, new: Environment) -> Iterator[str]:
-    before, after = _facts(old), _facts(new)
+    before, after = environment_facts(old), environment_facts(new)
     for name in before | after:
         if (was := before.get(name, "none")) != (now := after.get(name, "none")):
             yield f"  {name}: was {was}; is {now}"
-
-
-def _facts(environment: Environment) -> dict[str, str]:
-    fields = asdict(replace(environment, container=None))
-    fields |= asdict(environment.container) if environment.container else {}
-    return {
-        name: " | ".join(value) if isinstance(value, list) else str(value)
-        for name, value in fields.items()
-        if value
-    }

@@ -1,0 +1,1 @@
+"""Renders a result as one HTML page that loads nothing."""
