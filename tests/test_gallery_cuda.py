@@ -70,3 +70,8 @@ def test_right_values_pass(name):
     report, row = check_kernel(name)
     assert report.passed, str(report)
     assert row.kinds["streams"].passed
+
+
+def test_under_the_sanitizer_an_assert_still_refuses_a_bad_index():
+    output = cli("parity", "--sanitize", "--op", "index_copy", "--dtype", "int8", status=0)
+    assert "PASS" in output

@@ -323,6 +323,26 @@ def test_fmod_is_exact_for_any_bits(device):
         np.testing.assert_array_equal(ours.cpu().numpy(), exact)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16"])
+def test_short_integers_have_exact_remainders(dtype, device):
+    every = np.arange(np.iinfo(dtype).min, np.iinfo(dtype).max + 1).astype(dtype)
+    divisors = np.unique([*every[:: 1 + len(every) // 257], *every[abs(every + 0.0) < 9]])
+    pair = every[None], divisors[divisors != 0, None]
+    for name in ("fmod", "remainder"):
+        ours = getattr(atenport.ops, name)(*(torch.from_numpy(x).to(device) for x in pair))
+        exact = getattr(np, name)(*(x.astype(np.int32) for x in pair))
+        np.testing.assert_array_equal(ours.cpu().numpy(), exact)
+
+
 def test_parity_passes(device):
     output = cli("parity", "--device", device, status=0)
     assert output.count(" pass ") == len(OPS)
+
+
+@pytest.mark.parametrize("namespace", ["atenport", "atenport_ported"])
+def test_fake_lists_on_a_gpu_take_their_scalars_from_the_cpu(namespace, device):
+    function = getattr(torch.ops, namespace).foreach_addcmul.Tensor
+    with FakeTensorMode():
+        tensors = [torch.empty(3, 2, device="cuda"), torch.empty(5, device="cuda")]
+        results = function(tensors, tensors, tensors, torch.empty(2))
+    assert [(r.shape, r.device) for r in results] == [(t.shape, t.device) for t in tensors]

@@ -5,8 +5,10 @@ import os
 import threading
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
 
 from atenport._build.builder import build
 from atenport._build.machine import probe
@@ -14,6 +16,7 @@ from atenport._build.plan import everyday_implementations, library_of, namespace
 from atenport._build.toolchain import Toolchain
 from atenport._errors import SetupError, UsageError
 from atenport._manifest.model import DEVICES, Op
+from atenport._manifest.specs import spec_of
 from atenport._manifest.workspace import Workspace
 
 _lock = threading.Lock()
@@ -66,7 +69,21 @@ def _define(namespace: str, ops: list[Op]) -> None:
                 library.define(schema.text, tags=(torch.Tag.pt2_compliant_tag,))
             except RuntimeError as error:
                 raise UsageError(f"torch refuses the schema {schema.text}: {error}") from None
+            if schema.shared and set(schema.shared) & set(spec_of(op).one_per_member):
+                name = f"{namespace}::{schema.function}.{schema.overload}"
+                torch.library.register_torch_dispatch(
+                    name, FakeTensorMode, _on_one_device, lib=library
+                )
     _definitions.append(library)
+
+
+def _on_one_device(mode: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """A tensor with a number for each member stays on the CPU, but fake tensors of a custom op must
+    share a device."""
+    device = args[0][0].device if args[0] else "cpu"
+    with mode:
+        args = [a.new_empty(a.shape, device=device) if torch.is_tensor(a) else a for a in args]
+    return mode.__torch_dispatch__(function, types, args, kwargs)
 
 
 def _route(ops: list[Op], router: Path) -> None:

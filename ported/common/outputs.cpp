@@ -24,12 +24,16 @@ at::Tensor contiguous_output(const char* op, const at::Tensor& out, c10::SymIntA
     prefer_huge_pages(fresh);
     return fresh;
   }
-  TORCH_CHECK(out.dtype() == options.dtype(), op, ": out must have dtype ", options.dtype(),
-              ", not ", out.dtype());
-  check_device(op, out, options.device());
+  check_output(op, out, options);
   resize_output(out, sizes);
   at::assert_no_internal_overlap(out);
   return out;
+}
+
+void check_output(const char* op, const at::Tensor& out, const at::TensorOptions& options) {
+  TORCH_CHECK(out.dtype() == options.dtype(), op, ": out must have dtype ", options.dtype(),
+              ", not ", out.dtype());
+  check_device(op, out, options.device());
 }
 
 void check_device(const char* op, const at::Tensor& tensor, c10::Device device) {

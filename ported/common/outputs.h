@@ -9,6 +9,7 @@ namespace atenport {
 at::Tensor contiguous_output(const char* op, const at::Tensor& out, c10::SymIntArrayRef sizes,
                              const at::TensorOptions& options);
 
+void check_output(const char* op, const at::Tensor& out, const at::TensorOptions& options);
 void check_device(const char* op, const at::Tensor& tensor, c10::Device device);
 void resize_output(const at::Tensor& out, c10::SymIntArrayRef sizes);
 

@@ -191,6 +191,7 @@ Tensor index_copy(const Tensor& out, const Tensor& self, int64_t dim, const Tens
   check_device(op, source, self.device());
   if (out.defined()) check_device(op, out, self.device());
   dim = c10::maybe_wrap_dim(dim, self.dim());
+  if (out.defined()) check_output(op, out, self.options());
   if (out.defined() && !out.is_meta()) {
     at::assert_no_overlap(out, index);
     at::assert_no_overlap(out, source);

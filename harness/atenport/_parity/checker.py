@@ -8,6 +8,7 @@ from atenport._cases.model import Case
 from atenport._cases.shrink import shrink
 from atenport._cases.traits import traits_of
 from atenport._manifest.model import BUILTIN, LEGACY
+from atenport._oracle.contract import contract_of
 from atenport._parity.deviations import Deviation, Judge, Judgement
 from atenport._parity.findings import describe, illustrate
 from atenport._results.model import DIGESTS, Arguments, Declared, Finding, Row, Tally
@@ -89,7 +90,9 @@ class Checker:
 
     def _try(self, case: Case, seconds: float) -> tuple[dict[str, Observation], Judgement]:
         parties = [self.judge.subject] if self.arguments.sanitize else self.judge.parties(case)
-        seen = self.session.check(case, parties, seconds)
+        refusal = contract_of(self.op, case).refusal if self.arguments.sanitize else None
+        may_assert = refusal is not None and refusal.on_gpu == "asserts"
+        seen = self.session.check(case, parties, seconds, may_assert)
         return seen, self.judge.judge(case, seen)
 
     def _seconds(self, case: Case) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from atenport._bench.rows import legacy_takes
+from atenport._cases.members import members_of
 from atenport._cases.model import Case
 from atenport._cases.traits import known_traits, traits_of
 from atenport._errors import UsageError
@@ -170,13 +171,17 @@ class Judge:
         seen: Mapping[str, Observation],
     ) -> set[str]:
         form = self.op.schemas[case.overload].form
-        subject = seen[self.subject]
+        subject, problem = seen[self.subject], deviation.problem
+        # A wrong element of a list is its own member's doing, whatever dtypes the others have.
+        dtypes = (
+            members_of(self.op, case)[problem.member].case if problem.element else case
+        ).dtypes
         return {
             difference.name
             for difference in self.differences
-            if deviation.problem.symptom
+            if problem.symptom
             in (difference.legacy if deviation.party == LEGACY else difference.builtin)
             # A subject that is wrong has its own finding, whatever its outcome.
             and (subject.outcome in difference.ported or subject.problems)
-            and difference.covers(form, case.dtypes, traits)
+            and difference.covers(form, dtypes, traits)
         }

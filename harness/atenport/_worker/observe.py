@@ -35,7 +35,8 @@ class Observer:
         trial = _Trial(self, request.case)
         for party in request.parties:
             observation = trial.observe(party)
-            if request.case.is_vast and self.parties.device.type == "cuda":
+            lives = observation.outcome != "dies" and not observation.asserted
+            if lives and request.case.is_vast and self.parties.device.type == "cuda":
                 torch.cuda.empty_cache()  # Other workers share this GPU.
             yield observation
 

@@ -15,6 +15,7 @@ from atenport._worker.process import START_SECONDS, Died, Worker, Zygote
 from atenport._worker.protocol import Check, Observation, Problem, Ready, Setup, Time, Timed
 
 _VAST_CASE_LOCKS: dict[int, threading.Lock] = defaultdict(threading.Lock)  # By GPU.
+_DEVICE_ASSERT = re.compile(r"device-side assert|thread: .* Assertion .* failed")
 _SANITIZER_REPORT = re.compile(
     r"^=+ +(Invalid .*|Misaligned.*|Out-of-range.*)\n((?:=+ +.*\n){0,3})", re.M
 )
@@ -31,6 +32,16 @@ def sanitizer_command(cuda_home: Path) -> list[str]:
         *("env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", str(tool), "--tool=memcheck", "--padding=256"),
         *("--print-limit=1", "--show-backtrace=no", "--report-api-errors=no"),
     ]
+
+
+def _as_sanitized(seen: Observation, output: str, may_assert: bool) -> Observation:
+    if report := _SANITIZER_REPORT.search(output):
+        detail = re.sub(r"(?m)^=+ +", "", report[0]).strip()
+        return Observation("dies", (Problem("sanitizer", detail),))
+    # With no caching allocator, freeing a tensor after an assert aborts before the worker answers.
+    if may_assert and seen.outcome == "dies" and (assertion := _DEVICE_ASSERT.search(output)):
+        return Observation("raises", message=assertion[0], asserted=True)
+    return seen
 
 
 class Session:
@@ -64,12 +75,17 @@ class Session:
                 ) from None
         return self._worker
 
-    def check(self, case: Case, parties: Sequence[str], seconds: float) -> dict[str, Observation]:
+    def check(
+        self, case: Case, parties: Sequence[str], seconds: float, may_assert: bool = False
+    ) -> dict[str, Observation]:
+        """`may_assert` says that a device-side assert is a right answer to this case."""
         takes_turns = self.setup.device == "cuda" and case.is_vast
         with _VAST_CASE_LOCKS[self.setup.gpu] if takes_turns else nullcontext():
-            return self._check(case, parties, seconds)
+            return self._check(case, parties, seconds, may_assert)
 
-    def _check(self, case: Case, parties: Sequence[str], seconds: float) -> dict[str, Observation]:
+    def _check(
+        self, case: Case, parties: Sequence[str], seconds: float, may_assert: bool
+    ) -> dict[str, Observation]:
         seen: dict[str, Observation] = {}
         while waiting := tuple(party for party in parties if party not in seen):
             worker = self.start()
@@ -79,11 +95,9 @@ class Session:
                     seen[party] = worker.receive(Observation, seconds)
                 except Died as death:
                     seen[party] = Observation("dies", (Problem(death.symptom, str(death)),))
-                if self.setup.sanitized and (
-                    report := _SANITIZER_REPORT.search(worker.output.decode(errors="replace"))
-                ):
-                    detail = re.sub(r"(?m)^=+ +", "", report[0]).strip()
-                    seen[party] = Observation("dies", (Problem("sanitizer", detail),))
+                if self.setup.sanitized:
+                    output = worker.output.decode(errors="replace")
+                    seen[party] = _as_sanitized(seen[party], output, may_assert)
                 if seen[party].outcome == "dies" or seen[party].asserted:
                     self.retire()
                     break
