@@ -44,7 +44,7 @@ __device__ __forceinline__ T truncated_modulo(T dividend, T divisor) {
   if constexpr (sizeof(T) == 8) {
     return general_modulo(dividend, divisor);
   } else if constexpr (sizeof(T) <= 2) {
-    return short_modulo(dividend, divisor);
+    return divisor ? short_modulo(dividend, divisor) : 0;
   } else if constexpr (std::is_integral_v<T>) {
     return integer_fmod(dividend, divisor);
   } else {
