@@ -56,7 +56,8 @@ def subject_of(result: Result, timings: Sequence[Timing]) -> str:
 
 def is_brief(timing: Timing) -> bool:
     """It has too few rounds for an interval, so it calls no ratio faster or slower."""
-    return median_interval(timing.samples.get(timing.subject, ())) is None
+    samples = timing.samples.get(timing.subject)
+    return samples is not None and median_interval(samples) is None
 
 
 def has_benchmarks(result: Result) -> bool:

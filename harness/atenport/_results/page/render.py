@@ -43,6 +43,7 @@ def page(result: Result, result_file: Path) -> str:
         lstrip_blocks=True,
     )
     templates.globals |= {"text": text, "speed": speed, "charts": charts, "drawing": drawing}
+    templates.tests["brief"] = speed.is_brief
     style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))
     return templates.get_template("page.html.jinja").render(
         result=result,
