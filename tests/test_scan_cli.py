@@ -49,11 +49,12 @@ def test_the_patch_and_write_give_the_same_tree(tmp_path):
     patched, written = (
         shutil.copytree(ROOT / "examples" / "row_shift", tmp_path / name) for name in "ab"
     )
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)  # So it is a subfolder.
     before = contents(patched)
     command = [sys.executable, "-m", "atenport", "rewrite", patched]
-    diff = subprocess.run(command, capture_output=True, check=True, env=environment()).stdout
-    assert contents(patched) == before
-    subprocess.run(["git", "apply"], input=diff, cwd=patched, check=True)
+    printed = subprocess.run(command, capture_output=True, check=True, env=environment())
+    assert contents(patched) == before and b"`git apply --directory=a`" in printed.stderr
+    subprocess.run(["git", "apply", "--directory=a"], input=printed.stdout, cwd=patched, check=True)
     assert "renamed" in cli("rewrite", written, "--write", status=0)
     assert contents(patched) == contents(written) != before
     assert rewrite(read_tree(written)).changes == []

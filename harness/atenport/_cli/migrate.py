@@ -274,6 +274,7 @@ def export(
 ) -> None:
     """Check the working copy with plain torch, and write it as a patch and a pytest file."""
     from atenport._migrate import export, steps
+    from atenport._scan.diff import apply_command
 
     with workspace.locked(folder) as migration:
         destination = (to or migration.root / "export").absolute()
@@ -294,10 +295,11 @@ def export(
             _say(f"{len(left)} problem(s) remain in code that was not run; see `status`.", "yellow")
         if names := export.drifted(migration):
             _say(f"Changed in your tree since init: {', '.join(names)}", "yellow")
-    _say(f"Wrote a patch and {tests} tests to {destination}. In your repository, run:", "bold")
+    source = Path(migration.state.source)
+    _say(f"Wrote a patch and {tests} tests to {destination}. In {source}, run:", "bold")
     test_files = [str(destination / name) for name in (export.TEST, export.DATA)]
     if patch:
-        _say(f"  {shlex.join(['git', 'apply', str(destination / export.PATCH)])}")
+        _say(f"  {shlex.join([*apply_command(source), str(destination / export.PATCH)])}")
     _say(f"  {shlex.join(['cp', '-r', *test_files, '.'])}")
     _say(f"Then build it as usual, and run: pytest {export.TEST}")
     raise Exit(exit_status)

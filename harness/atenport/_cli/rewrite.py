@@ -1,3 +1,4 @@
+import shlex
 import sys
 from typing import Annotated
 
@@ -14,7 +15,7 @@ def rewrite(
 ) -> None:
     """Print a diff of every mechanical change, and list what needs a person."""
     from atenport._scan import engine
-    from atenport._scan.diff import unified_diff
+    from atenport._scan.diff import apply_command, unified_diff
     from atenport._scan.terminal import counted, show_findings, show_skipped
     from atenport._scan.tree import read_tree, write_changes
 
@@ -37,7 +38,8 @@ def rewrite(
     say(notes, "")
     show_skipped(notes, tree)
     files = counted(len(changes), "file")
-    done = f"Changed {files}." if write else f"--write would change {files}."
+    apply = shlex.join(apply_command(tree.root))
+    done = f"Changed {files}." if write else f"--write, or `{apply}` there, would change {files}."
     breaking = sum(finding.breaks for finding in left)
     rest = f"Left for a person: {breaking} that break, {len(left) - breaking} to look at."
     say(notes, f"{done if changes else 'Nothing to rewrite.'} {rest}", "bold")

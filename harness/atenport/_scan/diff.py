@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Collection, Iterable, Iterator
 from itertools import count
+from pathlib import Path
 
 from atenport._scan.tree import Change
 
@@ -16,6 +17,15 @@ _Stretch = tuple[int, int, int, int]  # Lines [a, b) of the old file become [c, 
 def unified_diff(changes: Iterable[Change], executable: Collection[str] = ()) -> bytes:
     """`executable` names the created or deleted files whose mode is 755."""
     return b"".join(line for change in changes for line in _file_diff(change, executable))
+
+
+def apply_command(root: Path) -> list[str]:
+    """What applies a diff of `root`, there. Git reads paths from the top of the repository, so in
+    a folder below that it would skip every file, and say nothing."""
+    top = next(
+        (folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), root
+    )
+    return ["git", "apply", *([f"--directory={root.relative_to(top)}"] if top != root else [])]
 
 
 def _file_diff(change: Change, executable: Collection[str]) -> Iterator[bytes]:
