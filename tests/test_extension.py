@@ -165,6 +165,24 @@ def test_a_script_that_starts_its_own_build_is_held_back(tmp_path):
     assert not marker.exists()
 
 
+def test_a_cpu_build_leaves_out_kernels_that_a_script_always_links(tmp_path):
+    script = """
+        import torch
+        from torch.utils.ffi import create_extension
+        gpu = torch.cuda.is_available()
+        sources = {cpu} + ["gpu.c"] * gpu
+        create_extension("{name}", ["op.h"], sources, with_cuda=gpu, extra_objects=["k.cu.o"])
+    """
+    write(tmp_path / "build_both.py", script.format(name="both", cpu=["op.c"]))
+    write(tmp_path / "build_gpu.py", script.format(name="gpu_only", cpu=[]))
+    write(tmp_path / "op.h", "int one(void);")
+    write(tmp_path / "op.c", "int one(void) { return 1; }")
+    write(tmp_path / "k.cu", "__global__ void k() {}")
+    build = build_tree(tmp_path, cuda=False)
+    assert [(module.name, module.sources) for module in build.modules] == [("both", ("op.c",))]
+    assert [each.name for each in build.skipped if "needs CUDA" in each.reason] == ["gpu_only"]
+
+
 def test_a_tree_that_cannot_be_built_says_why(tmp_path):
     with pytest.raises(UsageError, match="is not a folder"):
         build_tree(tmp_path / "absent")

@@ -133,6 +133,8 @@ class Plan:
                 wanted.append(kernel)
             else:
                 self.link_flags += self.prebuilt(self.in_tree(self.find(flag)))
+        if not self.toolchain.with_cuda:  # Many scripts link their kernels even with no GPU.
+            return []
         sources = {source: kernel for kernel in wanted for source in kernel.sources}
         self.sources += sources
         return [

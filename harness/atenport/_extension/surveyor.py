@@ -27,7 +27,8 @@ def survey(request: Request) -> Survey:
     result = Survey(machine, cuda, [], [], [])
     for script, kind in request.scripts:
         notes = _notes_of(request, script, kind, cuda_home if cuda else None)
-        if not cuda and not notes.recipes:  # Many scripts refuse to go on with no GPU.
+        # With no GPU, many scripts refuse to go on, or ask for an extension with no sources.
+        if not cuda and not any(recipe.sources for recipe in notes.recipes):
             with_gpu = _notes_of(request, script, kind, cuda_home)
             notes = with_gpu if with_gpu.recipes else notes
         result.recipes += notes.recipes
