@@ -101,3 +101,4 @@ def test_a_callable_may_stand_for_an_entry_point(workspace, tmp_path):
     output = cli(*command, "--entry", "right", status=1, cwd=workspace)
     assert "leaves output unwritten" in output
     assert "in 1 way(s)" in output
+    assert "no recorded call: faults.never_called\n" in output  # Not those that --entry left out.

@@ -4,6 +4,7 @@ import json
 import math
 import pickle
 import zipfile
+from types import ModuleType, SimpleNamespace
 
 import pytest
 import torch
@@ -11,6 +12,8 @@ import torch
 from atenport._errors import UsageError
 from atenport._migrate import calls, tolerance
 from atenport._migrate.portable import Answer, Archive, Outputs, Unstorable, observe, pack
+from atenport._migrate.recorder import Recorder
+from support import write
 
 
 def stored(tmp_path, values, **header):
@@ -165,3 +168,11 @@ def test_a_race_in_one_element_does_not_excuse_the_rest(tmp_path):
     runs = [T([1.0, 1.0, 1.0, 1.0]), T([500.0, 1.0, 1.0, 1.0])]
     assert not differences(tmp_path, runs, T([-7.0, 1.0, 1.0, 1.0]))
     assert differences(tmp_path, runs, T([1.0, 1.0, 1.01, 1.01]))
+
+
+def test_a_tree_that_is_imported_as_a_package_is_not_passed_over_in_silence(tmp_path, capsys):
+    module = ModuleType(f"{tmp_path.name}.wrappers")
+    module.__file__ = str(write(tmp_path / "wrappers.py", ""))
+    job = SimpleNamespace(roots=[tmp_path], build=SimpleNamespace(root=tmp_path))
+    Recorder(job)._wrap_module(module)
+    assert f"the Python of {tmp_path.name} is not recorded" in capsys.readouterr().err

@@ -99,7 +99,7 @@ def test_init_names_links_out_and_work_for_a_person(source):
     write(source / "op.cpp", "#include <TH/TH.h>\nvoid f() { AT_CHECK(x); THFloatTensor_free(x); }")
     output = cli("migrate", "init", source, status=0)
     assert "not pinned or rewritten: absolute.h\n" in output
-    assert "2 place(s) need a person" in output and "th-header, th-lifetime" in output
+    assert "1 place(s) need a person" in output and "until then: th-lifetime." in output
 
 
 def test_the_patch_turns_the_repository_into_the_working_copy(migration, source):

@@ -46,7 +46,7 @@ def _checker(migration: Workspace, patch_of: str = "") -> Iterator["Checker"]:
     for name, build in builds.items():
         terminal.show_build(new_console(), name, build, with_patch=name == patch_of)
     has_kernels = any(name.endswith(".cu") for name in migration.head())
-    if has_kernels and not all(build.cuda for build in builds.values()):
+    if has_kernels and len(builds) > 1 and not all(build.cuda for build in builds.values()):
         _say("The CUDA sources were NOT BUILT, so no change to them is checked.", "yellow")
 
 

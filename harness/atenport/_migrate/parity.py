@@ -52,6 +52,7 @@ class Agreed:
 class Outcome:
     result: Result
     agreed: list[Agreed] = field(default_factory=list)
+    natives: set[str] = field(default_factory=set)  # The original's.
     places: dict[str, tuple[str, str]] = field(default_factory=dict)  # As Loaded.entries.
 
 
@@ -131,7 +132,7 @@ def check(
         if row.compared and row.verdict != "fail":
             row.verdict = "pass"
     outcome.result.results = [rows[key] for key in sorted(rows)]
-    outcome.result.unrecorded = sorted(first.loaded.entries.keys() - {key[0] for key in rows})
+    outcome.natives = set(first.loaded.entries)
     outcome.places = second.loaded.entries
     return outcome
 

@@ -63,7 +63,7 @@ class Recorder:
         self._lock = threading.Lock()
         self._counts: dict[tuple[Entry, str], Counter[str]] = defaultdict(Counter)
         self._later: dict[tuple[Entry, str], Path] = {}
-        self._warned: set[Entry] = set()
+        self._warned: set[str] = set()
         self._constructors: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
     def install(self) -> None:
@@ -115,7 +115,12 @@ class Recorder:
         for root in map(Path, self.job.roots):
             relative = file.relative_to(root) if file.is_relative_to(root) else None
             if relative and (Path(self.job.build.root) / relative).is_file():
-                return str(relative.parents[depth]) if depth < len(relative.parents) else None
+                if depth < len(relative.parents):
+                    return str(relative.parents[depth])
+                self._warn(
+                    f"the Python of {root.name}",
+                    "the tree is imported as a package. Give `migrate init` the folder above it",
+                )
         return None
 
     def _wrap_function(self, entry: Entry, function: Function) -> Function:
@@ -180,18 +185,17 @@ class Recorder:
                 path = self._store(frame)
             except Unstorable as error:
                 del counts[signature]
-                self._warn(frame.entry, error)
+                self._warn(f"a call of {frame.entry.module}.{frame.entry.name}", error)
                 return
             if path and count > 1:
                 if earlier := self._later.get((frame.entry, signature)):
                     earlier.unlink(missing_ok=True)
                 self._later[frame.entry, signature] = path
 
-    def _warn(self, entry: Entry, error: Exception) -> None:
-        if entry not in self._warned:
-            self._warned.add(entry)
-            name = f"{entry.module}.{entry.name}"
-            print(f"atenport: a call of {name} is not recorded: {error}", file=sys.stderr)
+    def _warn(self, subject: str, why: object) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
+            print(f"atenport: {subject} is not recorded: {why}", file=sys.stderr)
 
     def store(self, target: Any, args: Sequence[Any], kwargs: Json) -> None:
         """Records a call without making it."""

@@ -36,7 +36,9 @@ def pending_groups(workspace: Workspace) -> list[str]:
 
 def left_to_a_person(workspace: Workspace) -> list[Finding]:
     """What still stops the tree building or running with plain torch, and no rewrite mends."""
-    return [f for f in scan(read_tree(workspace.work)) if f.breaks and not f.automatic]
+    left = [f for f in scan(read_tree(workspace.work)) if f.breaks and not f.automatic]
+    # A TH header goes by itself, once the rest is done.
+    return [finding for finding in left if finding.rule != "th-header"] or left
 
 
 def take_hand_edits(workspace: Workspace) -> bool:
@@ -154,7 +156,10 @@ class Checker:
             self.workspace.state.ulps, self.workspace.state.timeout, complete
         )
         progress = partial(self.progress, "checking")
-        return parity.check(original, other, name, calls, settings, self.scratch, progress)
+        outcome = parity.check(original, other, name, calls, settings, self.scratch, progress)
+        recorded = {call.header.entry for call in self.workspace.calls()}  # `calls` may be fewer.
+        outcome.result.unrecorded = sorted(outcome.natives - recorded)
+        return outcome
 
 
 def _lost_cuda(original: Build, build: Build) -> str | None:
