@@ -8,7 +8,7 @@ import sys
 from support import ROOT, TIMEOUT, environment, python, write
 
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.M | re.S)
-_FILE_NAME = re.compile(r"(?://|#) ((?:legacy|ported)/\S+)\n")
+_FILE_NAME = re.compile(r"(?://|#) (\S+\.(?:py|c|cpp|cu|h))\n")
 _COMMAND = re.compile(r".*<<'END'\n(?s:.*?)\nEND|.+")
 
 
@@ -45,12 +45,17 @@ def run_command(command, folder):
 
 
 def follow(page, folder):
-    """Returns each command with its output."""
+    """Returns each command with its output. A text block quotes the output before it."""
     transcript = []
     for language, text in blocks(page):
         if name := file_name(text):
-            assert (folder / name).exists(), f"{page} replaces {name}, which is not there"
+            is_new = "/" not in name
+            assert is_new or (folder / name).exists(), f"{page} replaces {name}, which is not there"
             write(folder / name, text)
+        elif language == "text":
+            output = transcript[-1][1]
+            for line in text.splitlines():
+                assert line.strip() in output, f"{page} shows {line!r}, but this came:\n{output}"
         elif language == "python":
             python("-c", text, cwd=folder, status=0)
         else:

@@ -1,5 +1,7 @@
 """The command line starts without torch, and answers a mistake with its cause and a status."""
 
+import re
+
 import pytest
 
 from atenport._results.merge import read_result
@@ -101,3 +103,7 @@ def test_doctor_names_every_problem_and_its_fix(tmp_path):
     output = cli("doctor", "--workspace", tmp_path, env=NO_GPU | {"CXX": "absent"}, status=3)
     assert "PROBLEM  workspace" in output
     assert "PROBLEM  C++ compiler: No C++ compiler: cannot run 'absent'. Install g++" in output
+
+
+def test_version_is_the_packages():
+    assert re.fullmatch(r"atenport (\d+\.\d+\S*|not installed)\n", cli("--version", status=0))

@@ -28,7 +28,7 @@ _PROBES = {
 
 
 def doctor(workspace: options.WorkspaceFolder = None) -> None:
-    """Say what this machine can build and run, and how to mend the rest."""
+    """Say what this machine can run, and how to mend the rest."""
     console, statuses = new_console(), [0]
 
     def check(subject: str, describe: Callable[[], str], needed: bool = True) -> bool:

@@ -1,19 +1,40 @@
 import importlib
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
 from atenport._cli.output import INTERRUPTED
 from atenport._errors import AtenportError, SetupError
 from atenport._results.terminal import new_console, say
+from atenport._run import own_version
 
 app = typer.Typer(
     help="Port PyTorch kernels from TH to ATen: build both, prove that they agree, and time them.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"max_content_width": 100},
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Its tables leave the descriptions a third of the width.
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(new_console(), f"atenport {own_version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 # Each is a function, or a group of commands, in the module of its name.
 _COMMANDS = (
     "parity replay bench report build doctor shell tour new status switch scan rewrite migrate"

@@ -19,7 +19,7 @@ def new(
         Path, Option(help="The folder to add the op to. It need not exist.")
     ] = Path(),
 ) -> None:
-    """Start a port: a manifest, a spec, a place for the TH code, and a skeleton that builds."""
+    """Start a port of your own, as a skeleton that builds."""
     from atenport._new.skeleton import start
 
     workspace = workspace.expanduser()

@@ -24,7 +24,7 @@ def status(
     ] = None,
     workspace: options.WorkspaceFolder = None,
 ) -> None:
-    """Show where each op dispatches, and whether its last parity and timing still hold."""
+    """Show where ops dispatch, and if their results still hold."""
     table = Table("op", "device", "dispatch", "parity", "timing", box=box.SIMPLE_HEAD)
     table.pad_edge = False
     notes: list[str] = []
