@@ -62,6 +62,7 @@ def test_a_run_that_checks_nothing_has_status_3(arguments, message):
         ("build --op tiru", "Unknown op 'tiru'"),
         ("parity --dtype float33", "unknown dtype 'float33'"),
         ("parity --device tpu", "tpu"),
+        ("bench --row \udcff", r"\udcff is not UTF-8"),
         ("parity --shard 0/2", "I from 1 to N"),
         ("parity --shard 3/2", "I from 1 to N"),
         ("parity --workspace .", "is not a workspace"),

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from atenport._bench.regressions import require_same_hardware
-from atenport._bench.run import Choices, run_bench
+from atenport._bench.run import run_bench
 from atenport._cases.model import Case
 from atenport._parity.run import run_parity
 from atenport._results.model import Arguments, Result
@@ -19,8 +19,7 @@ class Job(Struct):
         arguments = self.arguments
         if arguments.command != "bench":
             return run_parity(arguments, progress, timed=self.only is None, only=self.only)
-        choices = Choices(arguments.rows, arguments.seconds, arguments.with_compile)
-        return run_bench(arguments, choices, progress, self._check_hardware)
+        return run_bench(arguments, progress, self._check_hardware)
 
     def _check_hardware(self, new: Result) -> None:
         if self.same_hardware_as:

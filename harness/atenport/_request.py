@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import msgspec
+
 from atenport import _dtypes
 from atenport._errors import UsageError
 from atenport._manifest.model import CANDIDATE, Op
@@ -22,7 +24,11 @@ def select_ops(arguments: Arguments) -> tuple[Workspace, list[Op]]:
         raise UsageError("--sanitize runs the CUDA cases, so it cannot go with --device cpu.")
     if arguments.candidate is not None:
         _settle_candidate(arguments, arguments.candidate, workspace)
-    subject = CANDIDATE if arguments.candidate else arguments.implementation
+    try:
+        msgspec.json.encode(arguments)
+    except UnicodeEncodeError as error:
+        raise UsageError(f"{error.object} is not UTF-8, so no result file can name it.") from None
+    subject = arguments.subject
     ops = workspace.select(arguments.ops or None)
     for op in ops:
         if subject not in (CANDIDATE, *op.family.implementations):

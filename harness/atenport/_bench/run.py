@@ -1,7 +1,6 @@
 """A benchmark run from end to end."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from atenport._bench.measure import measure, rivals
 from atenport._bench.rows import COMPILED, LIMIT, benchmark_cases, size_of
@@ -15,16 +14,7 @@ from atenport._worker.protocol import Time
 _MIN_ROUNDS = 11
 
 
-@dataclass(frozen=True)
-class Choices:
-    rows: list[str]  # Words, one of which a row's label must hold.
-    seconds: float
-    with_compile: bool
-
-
-def run_bench(
-    arguments: Arguments, choices: Choices, progress: Progress, check: Callable[[Result], None]
-) -> Result:
+def run_bench(arguments: Arguments, progress: Progress, check: Callable[[Result], None]) -> Result:
     """`check` sees the environment before any time is spent, and may raise."""
     with Zygote() as zygote:
         run = Run(arguments, zygote, progress)
@@ -36,7 +26,7 @@ def run_bench(
         try:
             for done, row in enumerate(rows):
                 progress("Timing", done, len(rows), f"{row.op} on {row.device}")
-                _time_row(run, row, choices, str(stream[0]) if stream else None)
+                _time_row(run, row, str(stream[0]) if stream else None)
             progress("Timing", len(rows), len(rows), "")
         except KeyboardInterrupt:
             run.result.interrupted = True
@@ -52,21 +42,21 @@ def run_bench(
     return run.result
 
 
-def _time_row(run: Run, row: Row, choices: Choices, stream_library: str | None) -> None:
-    op = run.workspace.op(row.op)
+def _time_row(run: Run, row: Row, stream_library: str | None) -> None:
+    op, arguments = run.workspace.op(row.op), run.arguments
     with run.session(row) as session:
         session.start()
-        for name, case in benchmark_cases(op, row.device, run.arguments.dtypes):
+        for name, case in benchmark_cases(op, row.device, arguments.dtypes):
             form, size = op.schemas[case.overload].form, size_of(op, case)
             if form not in session.forms or (
-                choices.rows and not {name, form, size} & set(choices.rows)
+                arguments.rows and not {name, form, size} & set(arguments.rows)
             ):
                 continue
             parties = [run.subject, *rivals(session, op, case)]
             if size == "large":
-                parties += [COMPILED, LIMIT] if choices.with_compile else [LIMIT]
+                parties += [COMPILED, LIMIT] if arguments.with_compile else [LIMIT]
             request = Time(
-                case, tuple(dict.fromkeys(parties)), choices.seconds, _MIN_ROUNDS, stream_library
+                case, tuple(dict.fromkeys(parties)), arguments.seconds, _MIN_ROUNDS, stream_library
             )
             timing = measure(session, op, name, request)
             run.result.timings.append(timing)

@@ -37,12 +37,14 @@ def replay(
     runner: options.Runner = options.RunnerChoice.auto,
 ) -> None:
     """Run one recorded case again."""
-    stored = read_json(file, _FORMATS)
+    stored, recorded = read_json(file, _FORMATS), None
     if isinstance(stored, Result):
         row, chosen = _choose(stored, finding, file)
         assert chosen.case
         case, title = chosen.case, chosen.title
-        arguments = replace(stored.arguments, devices=[row.device], shards=[1], shard_count=1)
+        part = stored.part_of(row)  # A merged file can hold several candidates and machines.
+        recorded = part.environment
+        arguments = replace(part.arguments, devices=[row.device], shards=[1], shard_count=1)
         if script:
             print(chosen.script, end="")
             return
@@ -75,9 +77,8 @@ def replay(
         return
     if case.needs_gpu:
         arguments.devices = ["cuda"]
-    recorded = stored.environment if isinstance(stored, Result) else None
     result = run(Job(arguments, only=case), runner, recorded=recorded)
-    raise Exit(output.finish(result, None))
+    raise Exit(output.finish(result))
 
 
 def _choose(result: Result, identity: str | None, file: Path) -> tuple[Row, Finding]:
