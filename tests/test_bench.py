@@ -6,8 +6,8 @@ import random
 import pytest
 
 from atenport._bench.regressions import regressions
-from atenport._bench.statistics import median_interval, paired_ratio
 from atenport._results.merge import read_result
+from atenport._results.statistics import median_interval, paired_ratio
 from support import cli, write
 
 MEDIUM_MUL = (

@@ -8,15 +8,16 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from atenport._cases import layouts, levels, values
-from atenport._cases.kinds import KINDS
+from atenport._cases import layouts, values
 from atenport._cases.model import Case, View
-from atenport._cases.regressions import require_fits_schema
-from atenport._cases.shrink import complexity, shrink
-from atenport._cases.traits import known_traits, traits_of
+from atenport._generators import levels
+from atenport._generators.kinds import KINDS
+from atenport._generators.saved import require_fits_schema
+from atenport._generators.shrink import complexity, shrink
 from atenport._manifest.specs import spec_of
 from atenport._manifest.workspace import Workspace
 from atenport._oracle.contract import contract_of
+from atenport._oracle.traits import known_traits, traits_of
 from support import python
 
 OPS = Workspace().ops
@@ -97,7 +98,8 @@ def test_every_op_gets_every_kind_overload_and_dtype(op):
 
 DIGEST = """
 import hashlib, itertools, sys
-from atenport._cases import levels, values
+from atenport._generators import levels
+from atenport._cases import values
 from atenport._manifest.workspace import Workspace
 
 digest = hashlib.sha256()

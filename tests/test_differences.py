@@ -7,8 +7,8 @@ from typing import get_args
 import pytest
 import yaml
 
-from atenport._cases.levels import default_cases
 from atenport._errors import UsageError
+from atenport._generators.levels import default_cases
 from atenport._manifest.model import Difference
 from atenport._manifest.workspace import Workspace
 from atenport._parity.deviations import Judge

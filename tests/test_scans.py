@@ -9,7 +9,7 @@ from torch.autograd import gradcheck, gradgradcheck
 
 import atenport
 from atenport import ops
-from atenport._cases.factory import Factory
+from atenport._generators.factory import Factory
 from atenport._manifest.workspace import Workspace
 from atenport._oracle.contract import contract_of
 from atenport._oracle.inputs import input_values

@@ -7,10 +7,9 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from atenport._build.builder import build
-from atenport._build.machine import cpu_name
+from atenport._build.machine import cpu_name, enclosing_base
 from atenport._build.plan import Library, library_of
 from atenport._build.toolchain import Toolchain
-from atenport._container.layout import enclosing_base
 from atenport._errors import SetupError
 from atenport._manifest.model import CANDIDATE, DEVICES, LEGACY, Device, Op
 from atenport._manifest.specs import spec_of

@@ -1,1 +1,1 @@
-"""Benchmark rows and their statistics."""
+"""Times benchmark rows, and compares runs."""

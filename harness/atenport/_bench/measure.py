@@ -2,20 +2,20 @@
 
 import statistics
 
-from atenport._bench.rows import LIMIT, benchmark_cases, bytes_moved, legacy_takes, size_of
-from atenport._bench.statistics import paired_ratio
-from atenport._cases.factory import primary_dtype
 from atenport._cases.model import Case
-from atenport._manifest.model import BUILTIN, LEGACY, Op
+from atenport._generators.benchmarks import benchmark_cases, bytes_moved, size_of
+from atenport._generators.factory import primary_dtype
+from atenport._manifest.model import BUILTIN, LEGACY, LIMIT, Op
 from atenport._results.model import Timing
+from atenport._results.statistics import paired_ratio
 from atenport._run import Run
 from atenport._worker.protocol import Time
 from atenport._worker.session import Session
 
 
 def rivals(session: Session, op: Op, case: Case) -> list[str]:
-    has_legacy = LEGACY in session.setup.libraries and legacy_takes(
-        op, session.setup.device, case.dtypes
+    has_legacy = LEGACY in session.setup.libraries and op.legacy_takes(
+        session.setup.device, case.dtypes
     )
     return [LEGACY, BUILTIN] if has_legacy else [BUILTIN]
 

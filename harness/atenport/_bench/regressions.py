@@ -1,9 +1,9 @@
 """Compares a benchmark run with an earlier one."""
 
-from atenport._bench.statistics import median_interval
 from atenport._errors import UsageError
 from atenport._manifest.model import BUILTIN
 from atenport._results.model import Result, Timing
+from atenport._results.statistics import median_interval
 
 # Two runs differ by more than the rounds of one do, so the intervals must be this far apart.
 _MARGIN = 1.05

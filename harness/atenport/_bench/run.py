@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from atenport._bench.measure import measure, rivals
-from atenport._bench.rows import COMPILED, LIMIT, benchmark_cases, size_of
 from atenport._build.plan import native_library
+from atenport._generators.benchmarks import benchmark_cases, size_of
+from atenport._manifest.model import COMPILED, LIMIT
 from atenport._results.model import Arguments, Finding, Result, Row, Timing
 from atenport._results.verdicts import settle
 from atenport._run import Progress, Run

@@ -67,3 +67,8 @@ def cpu_name() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return next(names, platform.machine())
+
+
+def enclosing_base() -> str | None:
+    """The name of the base image, if this process runs in atenport's image."""
+    return os.environ.get("_ATENPORT_IMAGE_BASE")

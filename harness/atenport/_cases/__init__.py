@@ -1,1 +1,1 @@
-"""Cases: recipes for one call each, and how they are made and shrunk."""
+"""Cases: recipes for one call each. Nothing here knows of ops."""

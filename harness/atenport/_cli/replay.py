@@ -4,19 +4,19 @@ from typing import Annotated
 from msgspec.structs import replace
 from typer import Argument, Exit, Option
 
-from atenport._cases import regressions
 from atenport._cli import options, output
 from atenport._cli.runner import run
 from atenport._errors import UsageError
 from atenport._files import read_json
+from atenport._generators import saved
 from atenport._job import Job
 from atenport._manifest.workspace import Workspace
 from atenport._results.model import FORMAT, Arguments, Finding, Result, Row
 from atenport._results.terminal import new_console, say
 
-_FORMATS: dict[str, type[Result | regressions.SavedCase]] = {
+_FORMATS: dict[str, type[Result | saved.SavedCase]] = {
     FORMAT: Result,
-    regressions.FORMAT: regressions.SavedCase,
+    saved.FORMAT: saved.SavedCase,
 }
 
 
@@ -66,14 +66,14 @@ def replay(
         workspace=str(workspace) if workspace else arguments.workspace,
     )
     space = Workspace(arguments.workspace)
-    regressions.require_fits_schema(space.op(case.op), case, file)
+    saved.require_fits_schema(space.op(case.op), case, file)
     if save:
         if space.is_installed:
             raise UsageError(
                 "The bundled ops are part of the installed package. "
                 "Pass --workspace to save elsewhere."
             )
-        say(new_console(), f"Saved {regressions.save(space.op(case.op), case, title)}")
+        say(new_console(), f"Saved {saved.save(space.op(case.op), case, title)}")
         return
     if case.needs_gpu:
         arguments.devices = ["cuda"]

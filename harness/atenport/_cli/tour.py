@@ -6,9 +6,9 @@ from typing import Annotated
 from rich.console import Console
 from typer import Argument, Exit, Option
 
-from atenport._cases.factory import primary_dtype
 from atenport._cli import options, output
 from atenport._errors import SetupError, UsageError
+from atenport._generators.factory import primary_dtype
 from atenport._manifest.model import LEGACY
 from atenport._manifest.specs import blame_spec, spec_of
 from atenport._manifest.workspace import Workspace

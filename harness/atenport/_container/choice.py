@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from atenport._build.driver import driver_version, why_too_old
-from atenport._container.layout import CUDA, enclosing_base
+from atenport._build.machine import enclosing_base
+from atenport._container.layout import CUDA
 from atenport._errors import SetupError
 from atenport._results.model import Environment
 

@@ -16,6 +16,7 @@ Name = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 Sizes = tuple[Annotated[int, Meta(ge=1)], ...]
 
 LEGACY, PORTED, BUILTIN, CANDIDATE = "legacy", "ported", "builtin", "candidate"
+COMPILED, LIMIT = "compile", "limit"  # Parties that only a benchmark has.
 
 
 class Entry(Struct, forbid_unknown_fields=True, frozen=True):
@@ -116,6 +117,10 @@ class Op:
     def dtypes_among(self, wanted: Sequence[str]) -> list[str]:
         """All of them if none is named."""
         return [dtype for dtype in self.dtypes if dtype in (wanted or self.dtypes)]
+
+    def legacy_takes(self, device: Device, dtypes: set[str]) -> bool:
+        legacy = self.family.implementations.get(LEGACY)
+        return legacy is not None and dtypes <= set(legacy.dtypes.get(device, dtypes))
 
     def functional(self, schema: Schema) -> Schema | None:
         """The functional overload with the same inputs."""

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from atenport import _dtypes
-from atenport._cases.members import Member, is_joined, lengths_of, members_of
 from atenport._cases.model import Case, View
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
 from atenport._oracle.inputs import call_info, input_values
+from atenport._oracle.members import Member, is_joined, lengths_of, members_of
 from atenport._schema import Schema
 from atenport.spec import Invalid, Spec, TensorInfo, Undefined
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from atenport._cases.model import Case
-from atenport._cases.shrink import shrink
-from atenport._cases.traits import traits_of
+from atenport._generators.shrink import shrink
 from atenport._manifest.model import BUILTIN, LEGACY
 from atenport._oracle.contract import contract_of
+from atenport._oracle.traits import traits_of
 from atenport._parity.deviations import Deviation, Judge, Judgement
 from atenport._parity.findings import describe, illustrate
 from atenport._results.model import DIGESTS, Arguments, Declared, Finding, Row, Tally

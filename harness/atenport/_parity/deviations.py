@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from atenport._bench.rows import legacy_takes
-from atenport._cases.members import members_of
 from atenport._cases.model import Case
-from atenport._cases.traits import known_traits, traits_of
 from atenport._errors import UsageError
 from atenport._manifest.model import BUILTIN, CANDIDATE, LEGACY, Device, Difference, Op
 from atenport._oracle.contract import contract_of
+from atenport._oracle.members import members_of
+from atenport._oracle.traits import known_traits, traits_of
 from atenport._symptoms import DESCRIPTIONS, FATAL
 from atenport._worker.protocol import Observation, Problem
 
@@ -138,8 +137,8 @@ class Judge:
         numbers = {name for name, view in case.tensors.items() if not view.shape}
         typed = set(case.tensors) - numbers - set(case.auxiliary) or set(list(case.tensors)[:1])
         dtypes = {case.storage(name).dtype for name in typed}
-        return legacy_takes(
-            self.op, self.device, dtypes if legacy.outcome == "returns" else case.dtypes
+        return self.op.legacy_takes(
+            self.device, dtypes if legacy.outcome == "returns" else case.dtypes
         )
 
     def _disagreements(

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from atenport._cases.model import Case
-from atenport._cases.traits import FAULT_OF_TRAIT
 from atenport._dtypes import DTYPES
 from atenport._manifest.model import BUILTIN
 from atenport._oracle.picture import RIGHT, Picture
+from atenport._oracle.traits import FAULT_OF_TRAIT
 from atenport._parity.deviations import Deviation, Judge
 from atenport._parity.script import script_for
 from atenport._results.model import Arguments, Finding

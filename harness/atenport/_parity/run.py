@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from atenport._bench.measure import time_briefly
 from atenport._build.machine import cores
-from atenport._cases import levels
-from atenport._cases.factory import primary_dtype
 from atenport._cases.model import Case
-from atenport._cases.regressions import saved_cases
+from atenport._generators import levels
+from atenport._generators.factory import primary_dtype
+from atenport._generators.saved import saved_cases
 from atenport._manifest.model import CANDIDATE, DEVICES, Op
 from atenport._manifest.specs import blame_spec
 from atenport._parity.checker import Checker

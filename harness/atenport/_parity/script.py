@@ -10,11 +10,11 @@ import numpy as np
 from atenport._build.plan import namespace_of
 from atenport._calling import gathered, split_arguments
 from atenport._cases import values
-from atenport._cases.members import lengths_of
 from atenport._cases.model import POISONS, Case, View, parameter_of
 from atenport._manifest.model import BUILTIN, CANDIDATE
 from atenport._oracle.contract import contract_of, parts_of
 from atenport._oracle.inputs import storage_table
+from atenport._oracle.members import lengths_of
 from atenport._oracle.reference import WrongElement
 from atenport._parity.deviations import Deviation, Judge
 from atenport._results.model import Arguments

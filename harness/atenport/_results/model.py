@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from atenport._bench.rows import Size
 from atenport._cases.model import Case
+from atenport._generators.benchmarks import Size
 from atenport._manifest.model import CANDIDATE, Device
 from atenport._oracle.picture import Picture
 from atenport._oracle.reference import WrongElement

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from atenport._bench.statistics import median_interval
 from atenport._manifest.model import Device
 from atenport._results.model import Result, Timing
+from atenport._results.statistics import median_interval
 
 
 @dataclass(frozen=True)

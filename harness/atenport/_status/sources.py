@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from atenport._build.plan import Unit, library_of
-from atenport._cases.regressions import saved_cases
+from atenport._generators.saved import saved_cases
 from atenport._manifest.model import LEGACY, Device, Op
 from atenport._manifest.workspace import Workspace
 from atenport._results.model import Result

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from atenport._cases.model import Case
-from atenport._cases.traits import traits_of
 from atenport._oracle.contract import contract_of
+from atenport._oracle.traits import traits_of
 from atenport._parity.deviations import Deviation, Judge, Judgement
 from atenport._symptoms import FATAL, Symptom
 from atenport._tour.model import Step

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from atenport._bench.measure import measure
-from atenport._bench.rows import benchmark_cases
 from atenport._build.builder import build
 from atenport._build.plan import library_of
 from atenport._build.toolchain import Toolchain
-from atenport._cases.factory import primary_dtype
-from atenport._cases.levels import default_cases
 from atenport._errors import SetupError
+from atenport._generators.benchmarks import benchmark_cases
+from atenport._generators.factory import primary_dtype
+from atenport._generators.levels import default_cases
 from atenport._manifest.model import DEVICES, LEGACY, Device
 from atenport._parity.checker import Checker
 from atenport._results.model import Arguments, Finding, Row, Timing

@@ -9,8 +9,8 @@ import torch
 
 from atenport._build.plan import namespace_of
 from atenport._calling import gathered, split_arguments
-from atenport._cases.levels import default_cases
 from atenport._errors import UsageError
+from atenport._generators.levels import default_cases
 from atenport._load import register
 from atenport._manifest.model import BUILTIN, CANDIDATE
 from atenport._manifest.specs import spec_of

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import torch
 from msgspec.structs import replace
 
-from atenport._cases.members import Member
 from atenport._cases.model import POISONS, Case, Shape, View
 from atenport._cases.values import Array
 from atenport._oracle.contract import Contract, parts_of
+from atenport._oracle.members import Member
 from atenport._oracle.reference import Reference, WrongElement
 from atenport._worker.chunks import Chunks
 from atenport._worker.memory import Memory

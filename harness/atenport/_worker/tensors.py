@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from atenport._cases import values
-from atenport._cases.members import Member
 from atenport._cases.model import POISONS, Case, View
 from atenport._cases.values import Array
 from atenport._manifest.model import Op
 from atenport._oracle.inputs import storage_table
+from atenport._oracle.members import Member
 
 
 def dtype_name(tensor: torch.Tensor) -> str:

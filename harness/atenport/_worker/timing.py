@@ -12,9 +12,9 @@ from typing import Any
 
 import torch
 
-from atenport._bench.rows import COMPILED, LIMIT, bytes_moved, size_of
 from atenport._cases.model import POISONS, parameter_of
-from atenport._manifest.model import BUILTIN
+from atenport._generators.benchmarks import bytes_moved, size_of
+from atenport._manifest.model import BUILTIN, COMPILED, LIMIT
 from atenport._oracle.contract import contract_of
 from atenport._worker.observe import first_line
 from atenport._worker.parties import Parties

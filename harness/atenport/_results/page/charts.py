@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from atenport._bench.rows import COMPILED, LIMIT
-from atenport._bench.statistics import median_interval
-from atenport._manifest.model import BUILTIN, LEGACY
+from atenport._manifest.model import BUILTIN, COMPILED, LEGACY, LIMIT
 from atenport._results.model import Timing
 from atenport._results.speed import Gain
+from atenport._results.statistics import median_interval
 
 _ROOM = 1.25  # An outlier's interval is cut off here, or it would flatten every bar.
 GAIN_TICKS = (0.5, 1, 2, 4, 8, 16)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from atenport._cases.kinds import KINDS
+from atenport._generators.kinds import KINDS
 from atenport._manifest.model import DEVICES, Device
 from atenport._results.model import Result, Row, Verdict
 from atenport._results.text import NOT_ASKED_FOR, counted

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from atenport._cases import layouts
 from atenport._cases.edits import with_storage, with_view, with_views
-from atenport._cases.factory import Factory
-from atenport._cases.members import is_joined, joined, keeping
 from atenport._cases.model import Case, Shape
-from atenport._cases.traits import traits_of
 from atenport._dtypes import DTYPES, Kind
+from atenport._generators.factory import Factory
 from atenport._oracle.contract import contract_of
+from atenport._oracle.members import is_joined, joined, keeping
+from atenport._oracle.traits import traits_of
 from atenport._schema import Schema
 
 _JOINED = 4

@@ -5,11 +5,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from atenport._cases.members import lengths_of
 from atenport._cases.model import Case
 from atenport._errors import UsageError
 from atenport._files import read_json, write_json
 from atenport._manifest.model import Op
+from atenport._oracle.members import lengths_of
 from atenport._schema import DtypeName
 
 FORMAT = "atenport-case/1"

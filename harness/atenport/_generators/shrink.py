@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from atenport._cases import layouts, values
 from atenport._cases.edits import with_storage, with_view, with_views
-from atenport._cases.members import is_joined, keeping, lengths_of
 from atenport._cases.model import Case, Shape, View
-from atenport._cases.traits import traits_of
 from atenport._manifest.model import Op
+from atenport._oracle.members import is_joined, keeping, lengths_of
+from atenport._oracle.traits import traits_of
 
 _MAX_PINNED = 64
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from atenport._cases import layouts
-from atenport._cases.factory import Factory
-from atenport._cases.kinds import KINDS
-from atenport._cases.lists import in_lists, join
 from atenport._cases.model import Case, Fill, ValueFill
 from atenport._dtypes import DTYPES
+from atenport._generators.factory import Factory
+from atenport._generators.kinds import KINDS
+from atenport._generators.lists import in_lists, join
 from atenport._manifest.model import Device, Op
 from atenport._schema import Schema
 

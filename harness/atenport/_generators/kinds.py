@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from atenport._cases import layouts
 from atenport._cases.edits import with_storage, with_view
-from atenport._cases.factory import Factory
-from atenport._cases.lists import lists
 from atenport._cases.model import Case, Context, Fill, IndexFill, Shape
 from atenport._dtypes import DTYPES, Kind
+from atenport._generators.factory import Factory
+from atenport._generators.lists import lists
 from atenport._schema import DtypeName, Number, Schema
 
 Cases = Iterator[Case]

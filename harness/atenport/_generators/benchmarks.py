@@ -5,20 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from atenport._cases import layouts
-from atenport._cases.factory import Factory
-from atenport._cases.lists import join
-from atenport._cases.members import members_of
 from atenport._cases.model import Case
 from atenport._errors import UsageError
-from atenport._manifest.model import LEGACY, Benchmark, Device, Op, Sizes
+from atenport._generators.factory import Factory
+from atenport._generators.lists import join
+from atenport._manifest.model import Benchmark, Device, Op, Sizes
 from atenport._manifest.specs import spec_of
 from atenport._oracle.contract import contract_of
 from atenport._oracle.inputs import call_info
+from atenport._oracle.members import members_of
 from atenport._schema import Form, parse_number
 
 Size = Literal["tiny", "medium", "large"]
-
-COMPILED, LIMIT = "compile", "limit"
 
 
 def size_of(op: Op, case: Case) -> Size:
@@ -35,16 +33,11 @@ def bytes_moved(op: Op, case: Case) -> tuple[int, int]:
     return sum(read for read, _ in moved), sum(written for _, written in moved)
 
 
-def legacy_takes(op: Op, device: Device, dtypes: set[str]) -> bool:
-    legacy = op.family.implementations.get(LEGACY)
-    return legacy is not None and dtypes <= set(legacy.dtypes.get(device, dtypes))
-
-
 def benchmark_cases(op: Op, device: Device, dtypes: Sequence[str]) -> Iterator[tuple[str, Case]]:
     """Each row's name and case. `dtypes` replaces the manifest's choice, unless it is empty."""
     for benchmark in op.benchmarks:
         usual = ["float32", "bfloat16"]
-        if benchmark is op.benchmarks[0] and legacy_takes(op, device, {"float16"}):
+        if benchmark is op.benchmarks[0] and op.legacy_takes(device, {"float16"}):
             usual.append("float16")
         for form in benchmark.forms:
             for dtype in dtypes or benchmark.dtypes or usual:

@@ -9,12 +9,12 @@ from typing import get_args
 
 from atenport import _dtypes
 from atenport._cases.layouts import contiguous
-from atenport._cases.members import is_joined
 from atenport._cases.model import Case, IndexFill, View
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
 from atenport._oracle.contract import Contract, contract_of, parts_of
 from atenport._oracle.inputs import call_info
+from atenport._oracle.members import is_joined
 from atenport.spec import TensorInfo
 
 # Each with the kind of fault that it suggests, the most telling first.

@@ -1,0 +1,1 @@
+"""Where an op's cases come from: kinds of fault, benchmarks, saved failures and shrinking."""
