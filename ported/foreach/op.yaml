@@ -152,7 +152,7 @@ differences:
   - name: integer-division
     kind: intended-change
     ops: [foreach_div]
-    when: [integers]
+    when: [integer-dividend]
     legacy: [wrong-dtype, accepts, crash]
     ported: [returns, raises]
     reason: >-

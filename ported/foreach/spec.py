@@ -76,6 +76,12 @@ class Mul(Spec):
 
 class Div(Mul):
     tolerance = 1.5  # A kernel may multiply by a scalar's reciprocal.
+    trait_names = (*Mul.trait_names, "integer-dividend")
+
+    def traits(self, call: Call) -> Iterator[str]:
+        yield from super().traits(call)
+        if kind(call.self.dtype) in ("bool", "integer"):
+            yield "integer-dividend"
 
     def result(self, call: Call) -> TensorInfo:
         result = super().result(call)

@@ -38,15 +38,17 @@ class Checker:
         self.op, self.dtype = judge.op, dtype
         self.causes: list[_Cause] = []
         self.shrink_seconds_left: float = _TOTAL_SHRINK_SECONDS
-        # A narrowed run may simply not meet a difference.
+        # Differences are declared for the usual cases. Fewer or other ones may not meet them all.
         narrowed = bool(arguments.dtypes) or arguments.sanitize or arguments.command != "parity"
+        is_usual = not narrowed and arguments.seed == 0
         row.differences = [
             Declared(
                 name=each.name,
                 kind=each.kind,
                 party=LEGACY if each.legacy else BUILTIN,
                 reason=each.reason,
-                required=not (narrowed or each.intermittent)
+                required=is_usual
+                and not each.intermittent
                 and (judge.builtin_is_surveyed or not each.builtin),
             )
             for each in judge.differences
