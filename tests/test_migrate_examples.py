@@ -96,5 +96,5 @@ def test_an_ffi_extension(tmp_path, device):
     assert "DIFFERS" in migrate("status")
     migrate("revert")
 
-    migrate("next", "--all")
+    cli("rewrite", wrapper.parents[1], "--write", status=0)  # export takes it as a hand edit.
     export_and_test(repository, migrate, device)
