@@ -7,6 +7,7 @@ from typing import get_args
 import pytest
 import yaml
 
+import atenport
 from atenport._errors import UsageError
 from atenport._generators.levels import default_cases
 from atenport._manifest.model import Difference
@@ -59,6 +60,13 @@ def test_a_difference_that_no_longer_occurs_fails(tmp_path):
         "the declared difference 'long gone' no longer occurs"
     ], str(report)
     assert row.verdict == "fail" and any(declared.cases for declared in row.differences)
+
+
+def test_another_seed_calls_no_difference_stale(tmp_path):
+    stale = DECLARED | {"name": "rare", "legacy": ["flood"]}
+    workspace = copy_with(tmp_path, ROOT, "triangular", lambda others: [*others, stale])
+    report = atenport.check("triu", device="cpu", seed=1, workspace=workspace)
+    assert report.passed, str(report)
 
 
 def test_no_declaration_excuses_the_port(tmp_path):

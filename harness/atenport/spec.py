@@ -78,6 +78,10 @@ class Invalid(Exception):
         self.binding, self.on_gpu = binding, on_gpu
 
 
+class _DoesNotFit(Invalid):
+    """Gives a case the trait value-does-not-fit."""
+
+
 class Undefined(Exception):
     """The call has no one right result. It must still not crash, or write out of bounds."""
 
@@ -241,7 +245,7 @@ def require_fits(factor: complex, dtype: str) -> None:
     else:
         fits = abs(real) <= limits.high or not math.isfinite(real)
     if not fits or (factor.imag and limits.kind != _dtypes.Kind.COMPLEX):
-        raise Invalid(f"{factor!r} does not fit {dtype}", binding=False)
+        raise _DoesNotFit(f"{factor!r} does not fit {dtype}", binding=False)
 
 
 def fused(a: Array, b: Array, c: Array) -> Array:

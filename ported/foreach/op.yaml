@@ -399,7 +399,7 @@ differences:
     kind: intended-change
     ops: [foreach_addcmul]
     devices: [cuda]
-    when: [extreme-scalar, integers]
+    when: [value-does-not-fit, integers]
     builtin: [accepts]
     ported: [raises]
     reason: >-

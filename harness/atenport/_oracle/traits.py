@@ -15,7 +15,7 @@ from atenport._manifest.specs import spec_of
 from atenport._oracle.contract import Contract, contract_of, parts_of
 from atenport._oracle.inputs import call_info
 from atenport._oracle.members import is_joined
-from atenport.spec import TensorInfo
+from atenport.spec import TensorInfo, _DoesNotFit
 
 # Each with the kind of fault that it suggests, the most telling first.
 FAULT_OF_TRAIT = {
@@ -67,6 +67,7 @@ def known_traits(op: Op) -> set[str]:
         *aliases,
         *(f"{fill}-indices" for fill in get_args(IndexFill)),
         "scalar-operand",
+        "value-does-not-fit",
         "widens-bfloat16",
         *spec_of(op).trait_names,
     }
@@ -130,6 +131,7 @@ def _general_traits(op: Op, case: Case, contract: Contract) -> Iterator[str]:
         trait
         for trait, holds in {
             "invalid": contract.refusal is not None,
+            "value-does-not-fit": isinstance(contract.refusal, _DoesNotFit),
             "cpu-operand": any(storage.on_cpu for storage in storages),
             "lazy-bits": any(view.conj or view.neg for view in views),
             "huge": case.numel >= 2**31,
