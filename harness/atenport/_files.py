@@ -15,6 +15,7 @@ import platformdirs
 from atenport._errors import SetupError, UsageError
 
 T = TypeVar("T")
+PACKAGE = Path(__file__).resolve().parent
 
 
 def cache_folder(name: str) -> Path:
@@ -100,3 +101,9 @@ def read_json(path: Path, formats: dict[str, type[T]]) -> T:
         return msgspec.convert(data, formats[found])
     except msgspec.ValidationError as error:
         raise UsageError(f"{path} is damaged: {error}") from None
+
+
+def python_path_for_children() -> str:
+    """A child process must find this very package, even if it is not installed."""
+    own = None if "site-packages" in PACKAGE.parts else str(PACKAGE.parent)
+    return os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), own)))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from atenport._manifest.model import PORTED, Device, Family, Op
 from atenport._manifest.reader import SOURCE_SUFFIXES
-from atenport._manifest.workspace import BUNDLED, PACKAGE
+from atenport._manifest.workspace import BUNDLED
+from atenport._files import PACKAGE
 
 TOUR_FOLDER = "tour"  # In a family's folder.
 

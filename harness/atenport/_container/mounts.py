@@ -8,7 +8,8 @@ from pathlib import Path
 
 from atenport._container.layout import ENVIRONMENT, HOME
 from atenport._errors import UsageError
-from atenport._manifest.workspace import BUNDLED, PACKAGE, Workspace
+from atenport._files import PACKAGE
+from atenport._manifest.workspace import BUNDLED, Workspace
 
 SCRATCH = Path("/run/atenport")
 # An installed package is mounted apart, since its neighbours are this machine's torch and NumPy.

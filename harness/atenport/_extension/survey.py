@@ -11,7 +11,7 @@ import msgspec
 from atenport._errors import SetupError
 from atenport._extension.model import Kind
 from atenport._extension.recipe import Survey
-from atenport._manifest.workspace import PACKAGE
+from atenport._files import python_path_for_children
 
 
 class Request(msgspec.Struct):
@@ -22,16 +22,13 @@ class Request(msgspec.Struct):
 
 
 def survey(request: Request) -> Survey:
-    # The child must find this very package, even if it is not installed.
-    own = None if "site-packages" in PACKAGE.parts else str(PACKAGE.parent)
-    paths = os.pathsep.join(filter(None, (own, os.environ.get("PYTHONPATH"))))
     with tempfile.NamedTemporaryFile() as answer, tempfile.TemporaryFile() as log:
         done = subprocess.run(
             [sys.executable, "-P", "-B", "-m", "atenport._extension.surveyor", answer.name],
             input=msgspec.json.encode(request),
             stdout=subprocess.DEVNULL,
             stderr=log,
-            env=dict(os.environ, PYTHONPATH=paths),
+            env=dict(os.environ, PYTHONPATH=python_path_for_children()),
         )
         if done.returncode != 0:
             log.seek(0)

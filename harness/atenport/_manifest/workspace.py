@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from atenport._errors import UsageError
+from atenport._files import PACKAGE
 from atenport._manifest.model import Op
 from atenport._manifest.reader import read_ops
 
-PACKAGE = Path(__file__).resolve().parents[1]
 _INSTALLED = PACKAGE / "_workspace"
 BUNDLED = _INSTALLED if _INSTALLED.is_dir() else PACKAGE.parents[1]
 

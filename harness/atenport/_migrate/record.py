@@ -11,8 +11,7 @@ from msgspec import Struct
 
 from atenport._errors import UsageError
 from atenport._extension.model import Build
-from atenport._files import write_json
-from atenport._manifest.workspace import PACKAGE
+from atenport._files import python_path_for_children, write_json
 
 FORMAT = "atenport-record-job/1"
 JOB_VARIABLE = "_ATENPORT_RECORD_JOB"
@@ -34,15 +33,11 @@ def generator_command(generator: str) -> list[str]:
 
 def run(command: Sequence[str], job: Job) -> int:
     """Returns the command's exit status. It keeps the terminal, and the current folder."""
-    paths = [
-        str(Path(__file__).with_name("startup")),
-        os.environ.get("PYTHONPATH"),
-        None if "site-packages" in PACKAGE.parts else str(PACKAGE.parent),
-    ]
+    paths = [str(Path(__file__).with_name("startup")), python_path_for_children()]
     with tempfile.TemporaryDirectory() as scratch:
         write_json(job_file := Path(scratch) / "job.json", job)
         settings = {
-            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "PYTHONPATH": os.pathsep.join(paths),
             "PYTHONDONTWRITEBYTECODE": "1",
             JOB_VARIABLE: str(job_file),
         }

@@ -18,7 +18,7 @@ import msgspec
 
 from atenport._build.machine import Machine
 from atenport._errors import SetupError, UsageError
-from atenport._manifest.workspace import PACKAGE
+from atenport._files import python_path_for_children
 from atenport._symptoms import Symptom
 from atenport._worker.protocol import Failed, Message, Probe, Probed
 
@@ -48,12 +48,7 @@ class Zygote:
         self.interrupted = threading.Event()
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        # Workers must find this very package, even if it is not installed.
-        paths = [
-            os.environ.get("PYTHONPATH"),
-            None if "site-packages" in PACKAGE.parts else str(PACKAGE.parent),
-        ]
-        search = {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+        search = {"PYTHONPATH": python_path_for_children()}
         module = ["-m", "atenport._worker.zygote", str(theirs.fileno()), server]
         with theirs:
             self._process = subprocess.Popen(
