@@ -44,6 +44,7 @@ class Reference:
     def __post_init__(self) -> None:
         self._spec, self._schema = spec_of(self.op), self.op.schemas[self.case.overload]
         self._info = call_info(self._schema, self.case)
+        self._last_right: object = None
         self._raw = {name: self._input(name) for name in self._schema.inputs}
         written = self._schema.written
         self.dtype = self.case.storage(written).dtype if written else self.result.dtype
@@ -68,9 +69,13 @@ class Reference:
         return input_values(self.op, self.case, name) if known is None else known
 
     def first_wrong(self, actual: Array) -> WrongElement | None:
+        bits = actual.dtype, actual.shape, actual.tobytes()
+        if bits == self._last_right:  # Most parties give the same bits.
+            return None
         with np.errstate(all="ignore"):
             wrong = ~self._accepted(actual)
             if not wrong.any():
+                self._last_right = bits
                 return None
             index = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
             bound = self._bounds[1][index] if self._rounds else 0
