@@ -272,7 +272,6 @@ differences:
     reason: ATen negates alpha as an integer, so -2^63 keeps its sign even for floats.
   - name: complex-bfloat16
     kind: builtin-bug
-    ops: [foreach_add, foreach_sub, foreach_mul, foreach_div]
     devices: [cpu]
     torch: [2.14]
     when: [widens-bfloat16]

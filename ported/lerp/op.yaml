@@ -103,6 +103,16 @@ differences:
     builtin: [accepts]
     ported: [raises]
     reason: ATen has a complex32 kernel on CUDA only. The port is the same on both devices.
+  - name: complex-bfloat16
+    kind: builtin-bug
+    devices: [cpu]
+    torch: [2.14]
+    when: [widens-bfloat16]
+    builtin: [refuses]
+    ported: [returns]
+    reason: >-
+      This torch promotes bfloat16 and a complex 0-dim weight to a dtype for which it has no kernel.
+      The port gives complex64, as earlier versions do.
 
 benchmarks:
   - name: contiguous
