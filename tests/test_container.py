@@ -304,7 +304,12 @@ def test_ctrl_c_ends_the_build_of_the_image(engine):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP], ids=lambda number: number.name)
 def test_ctrl_c_keeps_the_results_so_far(engine, tmp_path, number):
-    process, _ = start_slow_run(engine, tmp_path)
+    # Under nohup the child would inherit an ignored SIGHUP, and rightly carry on.
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    try:
+        process, _ = start_slow_run(engine, tmp_path)
+    finally:
+        signal.signal(signal.SIGHUP, inherited)
     process.send_signal(number)
     output = finish(process, 130).stdout
     assert "INTERRUPTED: " in output and "Result file" in output and "Traceback" not in output
