@@ -16,7 +16,7 @@ from atenport._status.records import record
 from atenport._status.sources import sources_hash
 from atenport._status.standing import Standing
 from atenport._status.switch import NotProven, switch
-from support import ROOT, cli
+from support import ROOT, cli, python
 
 MANIFEST = "ported/triangular/op.yaml"
 
@@ -250,3 +250,19 @@ def test_the_edit_keeps_the_way_that_the_manifest_is_written(style, mark, encodi
 def test_an_edit_that_would_reach_another_op_is_refused():
     with pytest.raises(ValueError, match="other keys"):
         with_dispatch(b"ops: {a: {&k dispatch: {cpu: z}}, b: {*k : {cpu: z}}}", "b", "cpu", "y")
+
+
+def test_a_rollback_loads_even_if_the_port_no_longer_compiles(tmp_path):
+    for side in ("legacy", "ported"):
+        shutil.copytree(ROOT / side / "triangular", tmp_path / side / "triangular")
+    (tmp_path / "ported/triangular/triangular_cpu.cpp").write_text("#error half rewritten\n")
+    script = (
+        f"import atenport, torch; atenport.load({str(tmp_path)!r}); "
+        "print(torch.ops.atenport.triu(torch.ones(2, 2)).tolist())"
+    )
+    assert "half rewritten" in python("-c", script, status=1).stdout
+
+    edit(tmp_path / MANIFEST, "{cpu: ported, cuda: ported}", "{cpu: legacy, cuda: legacy}")
+    output = python("-c", script, status=0).stdout
+    assert "Leaving out ported" in output and "half rewritten" in output
+    assert "[[1.0, 1.0], [0.0, 1.0]]" in output

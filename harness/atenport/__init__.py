@@ -17,7 +17,8 @@ def load(workspace: str | os.PathLike[str] | None = None, ops: Iterable[str] | N
     """Builds what is missing, and registers the ops with torch. The default is all bundled ops.
 
     They appear under `torch.ops.atenport_legacy`, `torch.ops.atenport_ported` and, routed as the
-    manifest says, `torch.ops.atenport`. Loading an op again does nothing.
+    manifest says, `torch.ops.atenport`. Loading an op again does nothing. An implementation that
+    does not build is an error if an op dispatches to it, and otherwise a warning.
     """
     from atenport import _load
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import threading
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,20 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 from atenport._build.builder import build
 from atenport._build.machine import probe
-from atenport._build.plan import everyday_implementations, library_of, namespace_of, native_library
+from atenport._build.plan import (
+    Library,
+    everyday_implementations,
+    library_of,
+    namespace_of,
+    native_library,
+)
 from atenport._build.toolchain import Toolchain
 from atenport._errors import SetupError, UsageError
-from atenport._manifest.model import DEVICES, Op
+from atenport._manifest.model import DEVICES, Family, Op
 from atenport._manifest.specs import spec_of
 from atenport._manifest.workspace import Workspace
+
+_Parts = dict[tuple[Family, str], Library]
 
 _lock = threading.Lock()
 _definitions: list[torch.library.Library] = []  # Dropping one would undefine its ops.
@@ -41,15 +50,37 @@ def load(workspace: str | os.PathLike[str] | None, names: Iterable[str] | str | 
             return
         machine = probe()
         toolchain = Toolchain(machine, with_cuda=bool(machine.gpus))
-        parts = [
-            (family, name) for family in families for name in everyday_implementations(family, ops)
-        ]
-        libraries = [library_of(family, name, toolchain.with_cuda) for family, name in parts]
-        router, *paths = build([native_library("router"), *libraries], toolchain)
+        parts = {
+            (family, name): library_of(family, name, toolchain.with_cuda)
+            for family in families
+            for name in everyday_implementations(family, ops)
+        }
+        try:
+            router, *paths = build([native_library("router"), *parts.values()], toolchain)
+        except SetupError:
+            parts = _without_broken_spares(parts, ops, toolchain)
+            router, *paths = build([native_library("router"), *parts.values()], toolchain)
         for (family, name), path in zip(parts, paths, strict=True):
             register([op for op in ops if op.family is family], name, path)
         _route(ops, router)
         _owners.update({op.name: op.family.folder for op in ops})
+
+
+def _without_broken_spares(parts: _Parts, ops: list[Op], toolchain: Toolchain) -> _Parts:
+    """A rollback has to work even if the port that it leaves no longer builds."""
+    routed = {(op.family, name) for op in ops for name in op.dispatch.values()}
+    whole = {}
+    for (family, name), library in parts.items():
+        try:
+            build([library], toolchain)
+        except SetupError as error:
+            if (family, name) in routed:
+                raise error from None
+            message = f"Leaving out {name}, which no op of {family.folder} dispatches to: {error}"
+            warnings.warn(message, stacklevel=4)
+        else:
+            whole[family, name] = library
+    return whole
 
 
 def register(ops: list[Op], implementation: str, library: Path) -> None:

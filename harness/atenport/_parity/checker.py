@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from atenport._cases.model import Case
 from atenport._generators.shrink import shrink
 from atenport._manifest.model import BUILTIN, LEGACY
-from atenport._oracle.contract import contract_of
 from atenport._oracle.traits import traits_of
 from atenport._parity.deviations import Deviation, Judge, Judgement
 from atenport._parity.findings import describe, illustrate
@@ -92,8 +91,7 @@ class Checker:
 
     def _try(self, case: Case, seconds: float) -> tuple[dict[str, Observation], Judgement]:
         parties = [self.judge.subject] if self.arguments.sanitize else self.judge.parties(case)
-        refusal = contract_of(self.op, case).refusal if self.arguments.sanitize else None
-        may_assert = refusal is not None and refusal.on_gpu == "asserts"
+        may_assert = self.arguments.sanitize and self.judge.on_gpu(case) == "asserts"
         seen = self.session.check(case, parties, seconds, may_assert)
         return seen, self.judge.judge(case, seen)
 

@@ -64,7 +64,7 @@ class Judge:
         ]
 
     def parties(self, case: Case) -> list[str]:
-        if case.is_chunked or case.context == "graph" or self._on_gpu(case) == "asserts":
+        if case.is_chunked or case.context == "graph" or self.on_gpu(case) == "asserts":
             return [self.subject]
         if self.subject == CANDIDATE:  # The built-in is only there for notes.
             return (
@@ -77,7 +77,7 @@ class Judge:
         )
         return [self.subject, *legacy, BUILTIN]
 
-    def _on_gpu(self, case: Case) -> str:
+    def on_gpu(self, case: Case) -> str:
         """What a call that is invalid for its values may do on this device."""
         refusal = contract_of(self.op, case).refusal if self.device == "cuda" else None
         return refusal.on_gpu if refusal else "raises"
@@ -89,7 +89,7 @@ class Judge:
             return judgement
         contract, traits = contract_of(self.op, case), traits_of(self.op, case)
         undefined = (
-            str(contract.refusal) if self._on_gpu(case) == "undefined" else contract.undefined
+            str(contract.refusal) if self.on_gpu(case) == "undefined" else contract.undefined
         )
         for deviation in deviations:
             party, symptom = deviation.party, deviation.problem.symptom
