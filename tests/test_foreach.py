@@ -69,6 +69,13 @@ def test_integers_divide_to_floats_on_the_fast_route_but_not_in_place(device):
             ops.foreach_div_(integers, divisor)
 
 
+@pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32, torch.uint64])
+def test_wide_unsigned_inputs_are_cast_by_their_value(dtype, device):
+    pixels = torch.arange(5000, device=device)
+    [result] = ops.foreach_div([pixels.to(dtype)], 4)
+    assert torch.equal(result, pixels / 4)
+
+
 @pytest.mark.parametrize("place", range(3))
 def test_subtracting_bools_is_refused_wherever_they_are(place, device):
     plain = tensors(device, [torch.float32] * 3)
@@ -141,6 +148,9 @@ def test_gradients_leave_the_call_whole(device):
     x, y = (leaves[0] * 1 for _ in range(2))
     with pytest.raises(NotImplementedError, match="another member writes"):
         ops.foreach_mul_([x, y], [y, y * 1])
+    a, b = torch.ones_like(x), torch.ones_like(x)
+    with pytest.raises(NotImplementedError, match="another member writes"):
+        ops.foreach_add_([a, b], [x, a])
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -107,6 +107,13 @@ def test_gradients(name, dtype, device):
     assert gradgradcheck(function, leaves)
 
 
+@pytest.mark.parametrize("wrap", [float, torch.tensor])
+def test_lerps_gradient_survives_a_weight_near_one(wrap, device):
+    x = torch.ones(4, dtype=torch.bfloat16, device=device, requires_grad=True)
+    atenport.ops.lerp(x, torch.zeros_like(x), wrap(0.999)).sum().backward()
+    torch.testing.assert_close(x.grad, torch.full_like(x, 0.001))
+
+
 def test_gradients_through_promotion_views_and_aliases(device):
     def gradients(ops):
         torch.manual_seed(0)

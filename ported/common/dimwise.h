@@ -8,11 +8,6 @@
 
 namespace atenport {
 
-inline bool is_same_view(const at::Tensor& a, const at::Tensor& b) {
-  return a.const_data_ptr() == b.const_data_ptr() && a.dtype() == b.dtype() &&
-         a.sizes() == b.sizes() && a.strides() == b.strides();
-}
-
 // `self` if it is `out` or lies apart from it. A dense partial overlap raises, as in ATen, and any
 // other gives a copy.
 inline at::Tensor same_or_apart(const at::Tensor& out, const at::Tensor& self) {

@@ -20,6 +20,10 @@ namespace atenport {
 constexpr int kMaxOperands = 9;
 using PerOperand = std::array<int64_t, kMaxOperands>;
 
+constexpr int64_t ceil_div(int64_t a, int64_t b) {
+  return (a + b - 1) / b;
+}
+
 struct Dim {
   int64_t size = 1;
   PerOperand stride{};

@@ -56,6 +56,11 @@ void prefer_huge_pages([[maybe_unused]] const at::Tensor& fresh) {
 #endif
 }
 
+bool is_same_view(const at::Tensor& a, const at::Tensor& b) {
+  return a.const_data_ptr() == b.const_data_ptr() && a.dtype() == b.dtype() &&
+         a.sizes() == b.sizes() && a.strides() == b.strides();
+}
+
 at::Tensor safe_from(const at::Tensor& out, const at::Tensor& input) {
   const auto [out_begin, out_end] = address_range(out);
   const auto [begin, end] = address_range(input);

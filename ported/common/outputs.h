@@ -19,6 +19,8 @@ void prefer_huge_pages(const at::Tensor& fresh);
 // The first byte of a tensor that has elements, and one past its last.
 std::pair<const char*, const char*> address_range(const at::Tensor& tensor);
 
+bool is_same_view(const at::Tensor& a, const at::Tensor& b);
+
 // `input`, or a copy if writing `out` could change it. ATen's own overlap checks give up on views
 // with gaps; this compares address ranges, so it never misses.
 at::Tensor safe_from(const at::Tensor& out, const at::Tensor& input);

@@ -29,6 +29,10 @@ bool needs_gradient(const c10::IValue& value) {
   return (tensor.requires_grad() && c10::GradMode::is_enabled()) || tensor._fw_grad(0).defined();
 }
 
+const c10::StorageImpl* storage_of(const at::Tensor& tensor) {
+  return tensor.storage().unsafeGetStorageImpl();
+}
+
 c10::ArrayRef<c10::IValue> members_of(const c10::IValue& value) {
   return value.isList() ? value.toListRef() : c10::ArrayRef<c10::IValue>(value);
 }
@@ -129,9 +133,13 @@ class AutogradKernel final : public c10::OperatorKernel {
     const bool on_lists = values[0].isList();
     std::unordered_multiset<const c10::StorageImpl*> written;
     for (size_t i = 0; on_lists && is_written(schema.arguments()[0]) && i < firsts.size(); ++i) {
-      written.insert(firsts[i].toTensor().storage().unsafeGetStorageImpl());
+      written.insert(storage_of(firsts[i].toTensor()));
     }
     std::vector<Forward> calls;
+    std::unordered_set<const c10::StorageImpl*> recorded;  // Those that earlier calls write.
+    auto is_recorded = [&](const c10::IValue& value) {
+      return value.isTensor() && recorded.count(storage_of(value.toTensor()));
+    };
     for (size_t member = 0; member < firsts.size(); ++member) {
       Stack own;
       for (const c10::IValue& value : values) {
@@ -139,7 +147,13 @@ class AutogradKernel final : public c10::OperatorKernel {
         if (is_dealt && value.toListRef().size() != firsts.size()) return {};  // The op will raise.
         own.push_back(is_dealt ? value.toListRef()[member] : value);
       }
-      if (std::none_of(own.begin(), own.end(), needs_gradient)) continue;
+      if (std::none_of(own.begin(), own.end(), needs_gradient)) {
+        TORCH_CHECK_NOT_IMPLEMENTED(std::none_of(own.begin(), own.end(), is_recorded),
+                                    schema.name(), ": another member writes what member ", member,
+                                    " uses, and that needs a gradient. Use the functional form");
+        continue;
+      }
+      if (!written.empty()) recorded.insert(storage_of(own[0].toTensor()));
       calls.push_back(record(schema, own, written));
       calls.back().tape->member = member;
     }
@@ -187,10 +201,9 @@ class AutogradKernel final : public c10::OperatorKernel {
         if (!tensor.defined() || std::count(names.begin(), names.end(), name)) continue;
         const bool overwritten = !call.dirty.empty() && tensor.is_alias_of(call.dirty[0]);
         TORCH_CHECK_NOT_IMPLEMENTED(
-            written.empty() ||
-                written.count(tensor.storage().unsafeGetStorageImpl()) <= overwritten,
-            schema.name(), ": backward needs ", name,
-            ", but another member writes to its storage. ", "Use the functional form");
+            written.empty() || written.count(storage_of(tensor)) <= overwritten, schema.name(),
+            ": backward needs ", name, ", but another member writes to its storage. ",
+            "Use the functional form");
         tape.tensor_names.push_back(name);
         call.to_save.push_back(overwritten ? tensor.clone() : tensor);
       }

@@ -161,8 +161,6 @@ class Strips {
   bool chains_are_columns;
 
  private:
-  static int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
   Tile tile_at(const PerOperand& origin, int64_t first, int64_t width, int64_t start) const {
     Tile tile;
     tile.cols = std::min(length_, along_.size - start);

@@ -151,11 +151,11 @@ class FastRoute {
   }
 
   static bool casts_to_float(const Member& member) {
-    auto is_wider = [](at::ScalarType dtype) {
-      return promoteTypes(dtype, at::kFloat) != at::kFloat;
+    auto is_unserved = [](at::ScalarType dtype) {
+      return isBarebonesUnsignedType(dtype) || promoteTypes(dtype, at::kFloat) != at::kFloat;
     };
     return member.dtype == at::kFloat &&
-           std::none_of(member.input_dtypes, member.input_dtypes + kMaxInputs, is_wider);
+           std::none_of(member.input_dtypes, member.input_dtypes + kMaxInputs, is_unserved);
   }
 
   // The tensor to read, or null for a constant. A 0-dim tensor is treated as pointwise() treats it.

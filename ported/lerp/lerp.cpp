@@ -43,10 +43,21 @@ Tensor times_weight(const Tensor& grad, const Saved& saved) {
                            : grad.mul(weight.toScalar().conj());
 }
 
+// Not grad - grad * weight, which cancels for a weight near 1.
+Tensor times_rest_of_weight(const Tensor& grad, const Saved& saved) {
+  const c10::IValue& weight = saved["weight"];
+  if (weight.isTensor()) {
+    const Tensor& own = weight.toTensor();
+    return grad.mul(
+        own.to(promoteTypes(own.scalar_type(), grad.scalar_type())).conj().neg().add(1));
+  }
+  const Scalar number = weight.toScalar().conj();
+  return grad.mul(number.isComplex() ? Scalar(1. - number.toComplexDouble())
+                                     : Scalar(1 - number.toDouble()));
+}
+
 const Gradients kGradients{
-    {"self",
-     {"weight"},
-     [](const Tensor& grad, const Saved& saved) { return grad.sub(times_weight(grad, saved)); }},
+    {"self", {"weight"}, times_rest_of_weight},
     {"end", {"weight"}, times_weight},
     {"weight",
      {"self", "end"},

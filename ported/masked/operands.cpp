@@ -57,11 +57,6 @@ void check_keeps_shape(const char* op, const at::Tensor& out, c10::SymIntArrayRe
   }
 }
 
-bool is_same_view(const at::Tensor& a, const at::Tensor& b) {
-  return a.const_data_ptr() == b.const_data_ptr() && a.sizes() == b.sizes() &&
-         a.strides() == b.strides();
-}
-
 Layout broadcast_layout(std::initializer_list<const at::Tensor*> operands) {
   const at::Tensor& out = **operands.begin();
   Layout layout{0, out.element_size()};

@@ -31,8 +31,6 @@ class Value {
 void check_keeps_shape(const char* op, const at::Tensor& out, c10::SymIntArrayRef sizes,
                        std::initializer_list<const at::Tensor*> inputs);
 
-bool is_same_view(const at::Tensor& a, const at::Tensor& b);
-
 // Operands that broadcast to the first, with dims in its own order and not yet merged. A 0-dim
 // tensor gets one dim. A null operand has an address and strides of 0.
 Layout broadcast_layout(std::initializer_list<const at::Tensor*> operands);

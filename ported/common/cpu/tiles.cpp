@@ -20,10 +20,6 @@ constexpr int64_t kShortRow = 128;        // Shorter rows are joined into one.
 constexpr int64_t kPage = 4096;  // Shorter rows have too many partial lines to go past the cache.
 constexpr int64_t kTransposedRows = 128;  // With rows of a page, the buffer stays in L2.
 
-int64_t ceil_div(int64_t a, int64_t b) {
-  return (a + b - 1) / b;
-}
-
 struct TileShape {
   int64_t cols, rows;
   bool joined, past_cache;

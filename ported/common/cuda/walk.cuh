@@ -9,6 +9,7 @@
 
 #include <ATen/cuda/detail/IntegerDivider.cuh>
 #include <algorithm>
+#include <mutex>
 
 #include "common/layout.h"
 
@@ -19,10 +20,6 @@ constexpr int kMaxDims = 8;
 constexpr int64_t kMaxNumel = int64_t{1} << 30;
 
 using Divider = at::cuda::detail::IntDivider<uint32_t>;
-
-constexpr int64_t ceil_div(int64_t a, int64_t b) {
-  return (a + b - 1) / b;
-}
 
 // For __launch_bounds__: `blocks`, unless the architecture being compiled for holds fewer.
 constexpr int resident(int blocks) {
@@ -42,7 +39,10 @@ void for_each_launch(const Layout& layout, const Launch& piece) {
 template <class Arguments>
 void launch(void (*kernel)(Arguments), int64_t blocks, const Arguments& arguments,
             size_t shared_bytes = 0) {
+  static std::mutex of_limit;  // Another thread could lower it again before this launch.
+  std::unique_lock lock(of_limit, std::defer_lock);
   if (shared_bytes > 48 * 1024) {
+    lock.lock();
     C10_CUDA_CHECK(
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
   }
