@@ -69,7 +69,7 @@ def _zygote(**options):
     return Zygote(**options)  # It ends with this process.
 
 
-def check(op, candidate, dtypes=(), device="cpu", workspace=None):
+def check(op, candidate=..., dtypes=(), device="cpu", workspace=None):
     """Runs the default level, and returns the report and the one row of its result file."""
     # Importing torch for each run would double the gallery's time. Workers are still fresh.
     with patch("atenport._parity.run.Zygote", lambda **options: nullcontext(_zygote(**options))):

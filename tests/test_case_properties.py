@@ -1,7 +1,9 @@
 """What holds for every generated case, and for every shrunk one."""
 
+import hashlib
 import itertools
 from functools import cache
+from typing import get_args
 
 import msgspec
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from atenport._cases import layouts, values
-from atenport._cases.model import Case, View
+from atenport._cases.model import Case, IndexFill, Storage, ValueFill, View
 from atenport._generators import levels
 from atenport._generators.kinds import KINDS
 from atenport._generators.saved import require_fits_schema
@@ -17,6 +19,7 @@ from atenport._generators.shrink import complexity, shrink
 from atenport._manifest.specs import spec_of
 from atenport._manifest.workspace import Workspace
 from atenport._oracle.contract import contract_of
+from atenport._oracle.inputs import _index_table
 from atenport._oracle.traits import known_traits, traits_of
 from support import python
 
@@ -184,3 +187,17 @@ def test_random_cases_stay_small_even_beside_an_empty_dim():
     op = Workspace().op("add")
     cases = itertools.islice(levels.random_cases(op, "cpu", (), 1), 5000)
     assert max(case.numel for case in cases) <= 100_000
+
+
+def test_a_saved_cases_seeds_give_the_values_that_they_always_gave():
+    """A saved case holds only seeds, so how values are drawn is a part of its format."""
+    digest = hashlib.sha256()
+    dtypes = (
+        "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
+    )
+    for seed in range(7):
+        for dtype, fill in itertools.product(dtypes.split(), get_args(ValueFill)):
+            digest.update(repr(values.table(Storage(dtype, 1, seed, fill)).tolist()).encode())
+        for fill in ("ordinary", *get_args(IndexFill)):
+            digest.update(repr(_index_table(View(0, (9,), (2,)), fill, seed, 13).tolist()).encode())
+    assert digest.hexdigest()[:16] == "041b1b8f711ffeeb"

@@ -1,11 +1,13 @@
 """The command line starts without torch, and answers a mistake with its cause and a status."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
 from atenport._results.merge import read_result
-from support import GALLERY, cli, python, write
+from support import GALLERY, cli, environment, python, write
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 MUL = ("--workspace", GALLERY, "--op", "mul", "--dtype", "int8")
@@ -34,6 +36,14 @@ def test_help_imports_no_torch(command):
 def test_report_imports_no_torch(run_without_gpu, tmp_path):
     files = ("--html", tmp_path / "html", "--markdown", tmp_path / "markdown")
     assert "torch" not in imports("report", run_without_gpu[0], *files)
+
+
+def test_standard_output_is_added_to_and_not_replaced(run_without_gpu, tmp_path):
+    notes = write(tmp_path / "notes.md", "What was there.\n")
+    command = [sys.executable, "-m", "atenport", "report", run_without_gpu[0]]
+    with notes.open("a") as output:
+        subprocess.run([*command, "--markdown", "/dev/stdout"], stdout=output, env=environment())
+    assert notes.read_text().startswith("What was there.\n") and "| mul " in notes.read_text()
 
 
 def test_an_absent_device_is_shown_as_not_run(run_without_gpu):
@@ -67,6 +77,10 @@ def test_a_run_that_checks_nothing_has_status_3(arguments, message):
         ("parity --shard 3/2", "I from 1 to N"),
         ("parity --workspace .", "is not a workspace"),
         ("parity --op triu --implementation other", "has no implementation 'other'"),
+        ("parity --op triu --implementation candidate", "has no implementation 'candidate'"),
+        ("parity --timeout nan", "--timeout"),
+        ("parity --reproduce r.json --junit r.json", "is the run to compare with"),
+        ("bench --against old/result.json --out old", "is the run to compare with"),
         ("parity --sanitize --device cpu", "cannot go with --device cpu"),
         ("parity --op triu --candidate kernel.py", "FILE.py:NAME"),
         ("parity --op triu --candidate absent.py:triu", "there is no file"),

@@ -44,7 +44,7 @@ def test_an_undeclared_difference_fails(tmp_path):
         return [each for each in differences if "batched" not in each.get("when", ())]
 
     workspace = copy_with(tmp_path, ROOT, "triangular", edit)
-    report, row = check("triu", None, ["float32"], workspace=workspace)
+    report, row = check("triu", dtypes=["float32"], workspace=workspace)
     assert row.verdict == "fail" and "op.yaml does not declare it" in str(report)
     assert ("legacy", "refuses", ["batched"]) in [
         (f.party, f.symptom, f.traits) for f in row.findings
@@ -55,7 +55,7 @@ def test_an_undeclared_difference_fails(tmp_path):
 def test_a_difference_that_no_longer_occurs_fails(tmp_path):
     stale = DECLARED | {"name": "long gone", "legacy": ["flood"]}
     workspace = copy_with(tmp_path, ROOT, "triangular", lambda others: [*others, stale])
-    report, row = check("triu", None, workspace=workspace)
+    report, row = check("triu", workspace=workspace)
     assert [f.title for f in row.findings] == [
         "the declared difference 'long gone' no longer occurs"
     ], str(report)
@@ -75,7 +75,7 @@ def test_no_declaration_excuses_the_port(tmp_path):
         everything | {"name": party, party: get_args(Symptom)} for party in ("legacy", "builtin")
     ]
     workspace = copy_with(tmp_path, GALLERY, "broken", lambda _: differences)
-    _, row = check("triu", None, ["int8"], workspace=workspace)
+    _, row = check("triu", dtypes=["int8"], workspace=workspace)
     assert {(f.party, f.symptom) for f in row.findings} == {("ported", "wrong-values")}
 
 

@@ -53,7 +53,7 @@ def start(tmp_path, name, device, script, error):
 def export_and_test(repository, migrate, device):
     before = snapshots.take(ROOT / "examples" / repository.name)
     exported = repository.parent / "exported"
-    output = migrate("export", "--to", exported)
+    output = migrate("export", "--out", exported)
     assert "PASS" in output and "NOT RUN" not in output
     assert snapshots.take(repository) == before, "the repository must be left alone"
 

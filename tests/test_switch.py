@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from msgspec import convert
@@ -37,7 +38,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def ran(space, verdict="pass", op="triu", device="cpu", **arguments):
+def ran(space, verdict="pass", op="triu", device="cpu", cases=7, days_ago=0, **arguments):
     """Records a run's result without the run. The guide's test has real ones."""
     arguments = Arguments(workspace=str(space), **arguments)
     sources = sources_hash(Workspace(space).op(op), device, arguments.implementation)
@@ -47,8 +48,10 @@ def ran(space, verdict="pass", op="triu", device="cpu", **arguments):
     shown = {"name": "odd", "form": "out", "dtype": "float32", "size": "tiny", "shape": [1]}
     medians = {"ported": 0.002, "legacy": 0.005}
     timing = Timing(op=op, device=device, bytes=4, subject="ported", medians=medians, **shown)
-    row = Row(op=op, device=device, cases=7, verdict=verdict, sources=sources)
-    record(Result(environment=environment, arguments=arguments, results=[row], timings=[timing]))
+    row = Row(op=op, device=device, cases=cases, verdict=verdict, sources=sources)
+    result = Result(environment=environment, arguments=arguments, results=[row], timings=[timing])
+    result.finished -= timedelta(days=days_ago)
+    record(result)
 
 
 def verdict(space, device="cpu"):
@@ -103,10 +106,18 @@ def test_a_failure_stands_until_its_own_cases_pass(space):
     ran(space)
     ran(space, "fail", dtypes=["int8"], level="full", seed=3)
     ran(space)
-    with pytest.raises(NotProven, match=r"(?s)fails parity.*--level full --seed 3"):
+    with pytest.raises(NotProven, match=r"(?s)fails parity.*--level full --seed 3 --budget 40"):
         switch(space, "triu", "cpu", "ported")
+    ran(space, level="full", seed=3, cases=6)
+    assert verdict(space) == "fail"
     ran(space, level="full", seed=3)
     assert verdict(space) == "pass"
+
+
+def test_joining_old_shards_does_not_undo_a_later_failure(space):
+    ran(space, "fail")
+    ran(space, shards=[1, 2], shard_count=2, days_ago=1)
+    assert verdict(space) == "fail"
 
 
 def test_a_sanitizer_failure_is_lifted_only_by_the_sanitizer(space):

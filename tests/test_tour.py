@@ -180,7 +180,7 @@ def test_a_terminal_gets_colour_and_a_pause():
     [
         (["tril"], "These have: addcdiv, cross, triu"),
         (["triu", "--step", "0"], "steps 1 to 6"),
-        (["triu", "--write", "nowhere"], "--write needs --step"),
+        (["triu", "--out", "nowhere"], "--out needs --step"),
     ],
 )
 def test_bad_usage_gets_the_cause(arguments, message, tmp_path):

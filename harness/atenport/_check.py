@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any, Literal
 
 from atenport._errors import UsageError
@@ -35,17 +36,17 @@ class Report:
 
 def check(
     op: str,
-    candidate: Callable[..., Any] | str | None = None,
+    candidate: Callable[..., Any] | str | EllipsisType = ...,
     *,
     device: Literal["cpu", "cuda"] | None = None,
-    dtypes: Iterable[Any] = (),
+    dtypes: Any = (),
     level: Literal["default", "full", "huge"] = "default",
     seed: int = 0,
     workspace: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Checks `candidate`, or the workspace's port, as `atenport parity` does, in other processes.
 
-    `candidate` is a callable or "FILE.py:NAME". `dtypes` holds names or torch dtypes.
+    `candidate` is a callable or "FILE.py:NAME". `dtypes` is a name or a torch dtype, or several.
     """
     from atenport._files import new_result_file, write_json
     from atenport._parity.run import run_parity
@@ -56,18 +57,20 @@ def check(
         raise UsageError("The op's name comes first: check('NAME', kernel).")
     if device not in (None, "cpu", "cuda") or level not in ("default", "full", "huge"):
         raise UsageError("device is 'cpu' or 'cuda', and level is 'default', 'full' or 'huge'.")
-    if not (candidate is None or isinstance(candidate, str) or callable(candidate)):
+    # None is what a failed optional import leaves, so it must not stand for the port.
+    if not (candidate is ... or isinstance(candidate, str) or callable(candidate)):
         raise UsageError(f"The candidate is a callable or 'FILE.py:NAME', not {candidate!r}.")
     if callable(candidate):
         from atenport._worker.addresses import address_of
 
         candidate = address_of(candidate)
+    is_one_dtype = isinstance(dtypes, str) or not isinstance(dtypes, Iterable)
     arguments = Arguments(
         workspace=None if workspace is None else os.fspath(workspace),
         ops=[op],
         devices=[device] if device else [],
-        dtypes=[dtypes] if isinstance(dtypes, str) else [str(dtype) for dtype in dtypes],
-        candidate=candidate,
+        dtypes=[str(dtype) for dtype in ([dtypes] if is_one_dtype else dtypes)],
+        candidate=None if candidate is ... else candidate,
         level=level,
         seed=seed,
     )

@@ -3,11 +3,13 @@
 import os
 import secrets
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 import msgspec
 import platformdirs
@@ -40,6 +42,11 @@ def new_result_file() -> Path:
 
 def write_atomically(path: Path, data: bytes) -> None:
     try:
+        if stream := _stream_behind(path):  # /dev/stdout may lead to a file that holds more.
+            stream.flush()
+            stream.buffer.write(data)
+            stream.buffer.flush()
+            return
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
             path.write_bytes(data)
             return
@@ -55,6 +62,14 @@ def write_atomically(path: Path, data: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}") from None
+
+
+def _stream_behind(path: Path) -> TextIO | None:
+    for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+        with suppress(OSError, ValueError):
+            if os.path.samestat(path.stat(), os.fstat(stream.fileno())):
+                return stream
+    return None
 
 
 def write_new_folders(root: Path, files: Mapping[Path, bytes]) -> None:

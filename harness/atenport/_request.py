@@ -1,12 +1,13 @@
 """Checks a run's arguments, and puts them in their recorded form. This needs no torch."""
 
+import math
 from pathlib import Path
 
 import msgspec
 
 from atenport import _dtypes
 from atenport._errors import UsageError
-from atenport._manifest.model import CANDIDATE, Op
+from atenport._manifest.model import Op
 from atenport._manifest.workspace import Workspace
 from atenport._results.model import Arguments
 
@@ -20,6 +21,9 @@ def select_ops(arguments: Arguments) -> tuple[Workspace, list[Op]]:
         arguments.dtypes = list(dict.fromkeys(map(_dtypes.canonical, arguments.dtypes)))
     except ValueError as error:
         raise UsageError(f"--dtype: {error}.") from None
+    for name in ("budget", "timeout", "seconds"):
+        if math.isnan(getattr(arguments, name)):
+            raise UsageError(f"--{name} must be a number of seconds.")
     if arguments.sanitize and "cpu" in arguments.devices:
         raise UsageError("--sanitize runs the CUDA cases, so it cannot go with --device cpu.")
     if arguments.candidate is not None:
@@ -28,12 +32,10 @@ def select_ops(arguments: Arguments) -> tuple[Workspace, list[Op]]:
         msgspec.json.encode(arguments)
     except UnicodeEncodeError as error:
         raise UsageError(f"{error.object} is not UTF-8, so no result file can name it.") from None
-    subject = arguments.subject
     ops = workspace.select(arguments.ops or None)
     for op in ops:
-        if subject not in (CANDIDATE, *op.family.implementations):
-            known = ", ".join(op.family.implementations) or "none; pass --candidate"
-            raise UsageError(f"{op.name} has no implementation {subject!r}. It has: {known}.")
+        if not arguments.candidate:
+            op.require_implementation(arguments.implementation)
     return workspace, ops
 
 

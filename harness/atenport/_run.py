@@ -3,12 +3,13 @@
 import hashlib
 import platform
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from atenport._build.builder import build
 from atenport._build.machine import cpu_name, enclosing_base
-from atenport._build.plan import Library, library_of
+from atenport._build.plan import Library, has_source_for, library_of
 from atenport._build.toolchain import Toolchain
 from atenport._errors import SetupError
 from atenport._manifest.model import CANDIDATE, DEVICES, LEGACY, Device, Op
@@ -63,6 +64,10 @@ class Run:
     def rows(self) -> list[Row]:
         """Those that can be run."""
         return [row for row in self.result.results if not row.reason]
+
+    def finish(self) -> Result:
+        self.result.finished = datetime.now(UTC)
+        return self.result
 
     def build(self, with_legacy: bool) -> None:
         names = dict.fromkeys([self.subject, *([LEGACY] if with_legacy else [])])
@@ -130,11 +135,7 @@ class Run:
             row.reason = self.machine.why_no_gpu
         elif dtypes and not set(dtypes) & set(op.dtypes):
             row.reason = f"{op.name} does not take {' or '.join(dtypes)}"
-        elif (
-            device == "cuda"
-            and self.subject != CANDIDATE
-            and not any(source.suffix == ".cu" for source in op.family.sources(self.subject))
-        ):
+        elif self.subject != CANDIDATE and not has_source_for(op.family, self.subject, device):
             row.reason = f"{self.subject} has no CUDA source"
         return row
 
@@ -144,8 +145,9 @@ class Run:
         digest = hashlib.sha256(
             b"".join((op.family.folder / name).read_bytes() for name in ("op.yaml", "spec.py"))
         )
-        source = self.arguments.candidate.rpartition(":")[0]
+        source, _, name = self.arguments.candidate.rpartition(":")
         digest.update(Path(source).read_bytes() if source.endswith(".py") else source.encode())
+        digest.update(name.encode())
         return digest.hexdigest()[:16]
 
     def _environment(self) -> Environment:

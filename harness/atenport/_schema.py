@@ -25,6 +25,7 @@ _PARAMETER = re.compile(
     r"(Tensor|ScalarType|Scalar|SymInt|int|float|bool)(\(\w!\))?(\[\]|\?)?\s+(\w+)(?:=(\S+))?"
 )
 _SUFFIXES = {"Tensor": ("[]",), "Scalar": ("[]", "?")}
+_OF_A_SPECS_CALL = ("info", "raw", "written_dtype")
 _WORDS: dict[str, Number] = {"none": None, "null": None, "true": True, "false": False}
 
 
@@ -123,6 +124,8 @@ def parse_schema(text: str) -> Schema:
                 "and Scalar, int, SymInt, float, bool and ScalarType with or without '?'"
             )
         type_name, written, suffix, name, default = found.groups()
+        if name in _OF_A_SPECS_CALL:
+            raise ValueError(f"a parameter cannot be named {name}, since a spec's call has its own")
         if default is not None:
             parse_number(default)
         type_name = "int" if type_name == "SymInt" else type_name

@@ -25,7 +25,7 @@ __all__ = [
     "Spec",
     "TensorInfo",
     "Undefined",
-    "accumulator",
+    "compute_dtype",
     "broadcast",
     "epsilon",
     "fused",
@@ -196,7 +196,7 @@ def kind(dtype: str) -> str:
     return _dtypes.kind(dtype).name.lower()
 
 
-def accumulator(dtype: str) -> str:
+def compute_dtype(dtype: str) -> str:
     """The dtype that kernels compute and accumulate in: float32 for the half types."""
     return _dtypes.compute_type(dtype)
 

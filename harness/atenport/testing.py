@@ -1,6 +1,7 @@
 """Checks a kernel from a test suite, in one line."""
 
 from collections.abc import Callable
+from types import EllipsisType
 from typing import Any
 
 from atenport._check import check
@@ -9,7 +10,7 @@ __all__ = ["assert_parity"]
 
 
 def assert_parity(
-    op: str, candidate: Callable[..., Any] | str | None = None, **options: Any
+    op: str, candidate: Callable[..., Any] | str | EllipsisType = ..., **options: Any
 ) -> None:
     """Takes the arguments of `atenport.check`. Raises AssertionError, with the findings."""
     __tracebackhide__ = True  # Pytest then points at the caller.

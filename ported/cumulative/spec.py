@@ -10,7 +10,7 @@ from atenport.spec import (
     Shape,
     Spec,
     TensorInfo,
-    accumulator,
+    compute_dtype,
     epsilon,
     kind,
     largest,
@@ -54,7 +54,7 @@ class Scan(Spec):
         dtype = self.dtype(call)
         if call.info.self.dtype == dtype:
             return call.self
-        return rounded(rounded(call.raw.self, accumulator(dtype)), dtype).astype(call.self.dtype)
+        return rounded(rounded(call.raw.self, compute_dtype(dtype)), dtype).astype(call.self.dtype)
 
     def along(self, call: Call, operation: np.ufunc, array: Array) -> Array:
         return operation.accumulate(array, call.dim, array.dtype) if array.ndim else array
@@ -69,7 +69,7 @@ class Scan(Spec):
 
     def magnitude(self, call: Call) -> Array:
         dtype = self.dtype(call)
-        finer = epsilon(accumulator(dtype)) / epsilon(dtype)
+        finer = epsilon(compute_dtype(dtype)) / epsilon(dtype)
         return abs(self.reference(call)) + finer * self.accumulated_error(call)
 
     def cuts(self, call: Call) -> list[int]:
@@ -98,7 +98,7 @@ class Cumsum(Scan):
 
     def unconstrained(self, call: Call) -> Array:
         sizes = np.nan_to_num(abs(self.elements(call)), nan=0, posinf=0)
-        return self.along(call, np.add, sizes) > largest(accumulator(self.dtype(call)))
+        return self.along(call, np.add, sizes) > largest(compute_dtype(self.dtype(call)))
 
 
 class Cumprod(Scan):
@@ -123,7 +123,7 @@ class Cumprod(Scan):
         running = self.along(call, np.add, exponents)
         highest = np.maximum(self.along(call, np.maximum, running), 0)
         lowest = np.minimum(self.along(call, np.minimum, running), 0)
-        return highest - lowest > np.log2(largest(accumulator(self.dtype(call)))) - 2
+        return highest - lowest > np.log2(largest(compute_dtype(self.dtype(call)))) - 2
 
 
 def _with_product_one(draws: Array) -> Array:

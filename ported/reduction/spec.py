@@ -11,7 +11,7 @@ from atenport.spec import (
     Shape,
     Spec,
     TensorInfo,
-    accumulator,
+    compute_dtype,
     epsilon,
     kind,
     largest,
@@ -25,7 +25,7 @@ TYPICAL = {2: 4.77, 1: 4.25, math.inf: 7.3, 3: 5.15, 0.5: 3.92, 1.75: 4.65}
 
 def finer(dtype: str) -> float:
     """The accumulator's epsilon, in epsilons of `dtype`."""
-    return epsilon(accumulator(dtype)) / epsilon(dtype)
+    return epsilon(compute_dtype(dtype)) / epsilon(dtype)
 
 
 class Renorm(Spec):
@@ -90,13 +90,13 @@ class Renorm(Spec):
 
     def exact(self, call: Call) -> Array:
         """A slice that is under the limit is not changed at all."""
-        doubt = 2 * epsilon(accumulator(call.info.self.dtype)) * self.factor_error(call)
+        doubt = 2 * epsilon(compute_dtype(call.info.self.dtype)) * self.factor_error(call)
         return self.norms(call) * (1 + doubt) < call.maxnorm.real
 
     def unconstrained(self, call: Call) -> Array:
         """Where the factor is too small for the accumulator to hold all of its digits."""
         factors = self.factors(call)
-        return (factors > 0) & (factors < 4 / largest(accumulator(call.info.self.dtype)))
+        return (factors > 0) & (factors < 4 / largest(compute_dtype(call.info.self.dtype)))
 
     def cuts(self, call: Call) -> list[int]:
         return [call.dim % len(call.self.shape)]
@@ -137,7 +137,7 @@ class Trace(Spec):
 
     def unconstrained(self, call: Call) -> Array:
         sizes = np.nan_to_num(abs(call.self.diagonal()), nan=0, posinf=0)
-        return sizes.sum() > largest(accumulator(call.info.self.dtype))
+        return sizes.sum() > largest(compute_dtype(call.info.self.dtype))
 
     def bytes_moved(self, call: Call, in_place: bool) -> tuple[int, int]:
         return min(min(call.self.shape) * SECTOR, call.self.nbytes), self.result(call).nbytes

@@ -3,10 +3,11 @@
 import statistics
 
 from atenport._cases.model import Case
+from atenport._errors import AtenportError
 from atenport._generators.benchmarks import benchmark_cases, bytes_moved, size_of
 from atenport._generators.factory import primary_dtype
 from atenport._manifest.model import BUILTIN, LEGACY, LIMIT, Op
-from atenport._results.model import Timing
+from atenport._results.model import Finding, Row, Timing
 from atenport._results.statistics import paired_ratio
 from atenport._run import Run
 from atenport._worker.protocol import Time
@@ -20,8 +21,8 @@ def rivals(session: Session, op: Op, case: Case) -> list[str]:
     return [LEGACY, BUILTIN] if has_legacy else [BUILTIN]
 
 
-def measure(session: Session, op: Op, name: str, request: Time) -> Timing:
-    """The request's first party is the subject."""
+def measure(session: Session, op: Op, name: str, request: Time) -> tuple[Timing, Finding | None]:
+    """The request's first party is the subject. The finding is for a fault of its own."""
     case, subject = request.case, request.parties[0]
     schema = op.schemas[case.overload]
     timed = session.time(request)
@@ -48,25 +49,44 @@ def measure(session: Session, op: Op, name: str, request: Time) -> Timing:
         timing.gb_per_second = timing.bytes / timing.medians[subject] / 1e9
         if limit := timing.ratios.pop(LIMIT, None):
             timing.share_of_limit = limit.value
-    return timing
+    if not timed.fault:
+        return timing, None
+    return timing, Finding(
+        id=case.id[:8],
+        title=f"{subject} fails the benchmark {timing.label}",
+        party=subject,
+        symptom=timed.fault,
+        detail=f"At the shape {tuple(timing.shape)} it {timing.problems[subject]}",
+        cases=1,
+    )
 
 
 def time_briefly(run: Run) -> None:
-    """Times each op's first benchmark, unless its kernel is known to be wrong."""
+    """Times each op's first benchmark, unless its kernel is known to be wrong.
+
+    That is the largest call of a default run, so a fault in it is a finding too.
+    """
     rows = [
         row for row in run.rows if row.cases and all(f.party != run.subject for f in row.findings)
     ]
     for done, row in enumerate(rows):
         run.progress("Timing", done, len(rows), f"{row.op} on {row.device}")
-        op = run.workspace.op(row.op)
-        dtypes = op.dtypes_among(run.arguments.dtypes)
-        with run.session(row) as session:
-            session.start()
-            for name, case in benchmark_cases(op, row.device, [primary_dtype(dtypes)]):
-                if op.schemas[case.overload].form in session.forms:
-                    parties = dict.fromkeys((run.subject, *rivals(session, op, case)))
-                    run.result.timings.append(
-                        measure(session, op, name, Time(case, tuple(parties), 0.1, 5))
-                    )
-                    break
+        try:
+            _time_first_benchmark(run, row)
+        except AtenportError as error:  # The checks are done, and their results must be kept.
+            row.not_run[f"its benchmark: {error}"] = 1
     run.progress("Timing", len(rows), len(rows), "")
+
+
+def _time_first_benchmark(run: Run, row: Row) -> None:
+    op = run.workspace.op(row.op)
+    dtypes = op.dtypes_among(run.arguments.dtypes)
+    with run.session(row) as session:
+        session.start()
+        for name, case in benchmark_cases(op, row.device, [primary_dtype(dtypes)]):
+            if op.schemas[case.overload].form in session.forms:
+                parties = dict.fromkeys((run.subject, *rivals(session, op, case)))
+                timing, finding = measure(session, op, name, Time(case, tuple(parties), 0.1, 5))
+                run.result.timings.append(timing)
+                row.findings += filter(None, [finding])
+                return

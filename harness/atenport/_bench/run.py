@@ -6,7 +6,8 @@ from atenport._bench.measure import measure, rivals
 from atenport._build.plan import native_library
 from atenport._generators.benchmarks import benchmark_cases, size_of
 from atenport._manifest.model import COMPILED, LIMIT
-from atenport._results.model import Arguments, Finding, Result, Row, Timing
+from atenport._manifest.specs import blaming_spec
+from atenport._results.model import Arguments, Result, Row
 from atenport._results.verdicts import settle
 from atenport._run import Progress, Run
 from atenport._worker.process import Zygote
@@ -17,7 +18,7 @@ _MIN_ROUNDS = 11
 
 def run_bench(arguments: Arguments, progress: Progress, check: Callable[[Result], None]) -> Result:
     """`check` sees the environment before any time is spent, and may raise."""
-    with Zygote() as zygote:
+    with blaming_spec(), Zygote() as zygote:
         run = Run(arguments, zygote, progress)
         check(run.result)
         rows = run.rows
@@ -37,10 +38,10 @@ def run_bench(arguments: Arguments, progress: Progress, check: Callable[[Result]
             if row.cases
             else "interrupted"
             if run.result.interrupted
-            else "no benchmark row matches"
+            else "no benchmark row matches, or none could be timed"
         )
         settle(row, whole=False)
-    return run.result
+    return run.finish()
 
 
 def _time_row(run: Run, row: Row, stream_library: str | None) -> None:
@@ -59,19 +60,8 @@ def _time_row(run: Run, row: Row, stream_library: str | None) -> None:
             request = Time(
                 case, tuple(dict.fromkeys(parties)), arguments.seconds, _MIN_ROUNDS, stream_library
             )
-            timing = measure(session, op, name, request)
+            timing, finding = measure(session, op, name, request)
             run.result.timings.append(timing)
-            row.cases += 1
-            if run.subject in timing.problems:
-                row.findings.append(_wrong_result(timing, case.id))
-
-
-def _wrong_result(timing: Timing, identity: str) -> Finding:
-    return Finding(
-        id=identity[:8],
-        title=f"{timing.subject} fails the benchmark {timing.label}",
-        party=timing.subject,
-        symptom="wrong-values",
-        detail=f"It {timing.problems[timing.subject]}. `atenport parity` will find a small case.",
-        cases=1,
-    )
+            row.findings += filter(None, [finding])
+            if finding or timing.subject in timing.medians:
+                row.cases += 1

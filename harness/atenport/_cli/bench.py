@@ -13,7 +13,6 @@ from atenport._job import Job
 from atenport._results.merge import read_result
 from atenport._results.model import Arguments, Comparison
 from atenport._results.text import printable
-from atenport._status.records import record
 
 
 class Extra(StrEnum):
@@ -48,6 +47,7 @@ def bench(
     folder: options.ReportFolder = None,
 ) -> None:
     """Time legacy, ported and built-in, interleaved."""
+    files = output.Files(json_file, folder=folder, earlier=against)
     old = read_result(against) if against else None
     if old and old.arguments.command != "bench":
         raise UsageError(
@@ -55,7 +55,7 @@ def bench(
         )
     arguments = Arguments(
         command="bench",
-        workspace=str(workspace) if workspace else None,
+        workspace=options.chosen_workspace(workspace),
         ops=op or [],
         devices=options.device_names(device),
         dtypes=dtype or [],
@@ -75,8 +75,7 @@ def bench(
             verdict="fail" if slower else "pass",
         )
         result.comparisons.append(comparison)
-    status = output.finish(result, output.Files(json_file, folder=folder))
-    record(result)
+    status = output.record_and_finish(result, files)
     if old and status == 0 and not shared:
         raise UsageError(f"{against} has none of these rows, so nothing was compared.")
     raise Exit(status)

@@ -13,7 +13,7 @@ def build(
     workspace: options.WorkspaceFolder = None,
 ) -> None:
     """Compile without running anything. With --device cuda it needs no GPU."""
-    ops = Workspace(workspace).select(op or None)
+    ops = Workspace(options.chosen_workspace(workspace)).select(op or None)
     families = dict.fromkeys(each.family for each in ops)
     with Zygote() as zygote:
         machine = zygote.probe()

@@ -53,7 +53,7 @@ def doctor(workspace: options.WorkspaceFolder = None) -> None:
         cpu = f"{machine.cpu_capability}, {machine.threads} threads"
         return f"{machine.torch}, Python {platform.python_version()}, {cpu}"
 
-    check("workspace", lambda: _ops(workspace))
+    check("workspace", lambda: _ops(options.chosen_workspace(workspace)))
     check("cache", lambda: str(cache_folder("build").parent))
     check("runner", lambda: str(choose("auto")))
     if check("torch", torch):
@@ -66,7 +66,7 @@ def doctor(workspace: options.WorkspaceFolder = None) -> None:
     raise Exit(max(statuses))
 
 
-def _ops(folder: Path | None) -> str:
+def _ops(folder: str | None) -> str:
     workspace = Workspace(folder)
     for op in workspace.ops.values():
         spec_of(op)

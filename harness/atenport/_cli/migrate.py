@@ -264,7 +264,7 @@ def revert(
 
 @migrate.command()
 def export(
-    to: Annotated[
+    out: Annotated[
         Path | None, Option(file_okay=False, help="The folder to write. Default: export/.")
     ] = None,
     force: Annotated[
@@ -277,7 +277,7 @@ def export(
     from atenport._scan.diff import apply_command
 
     with workspace.locked(folder) as migration:
-        destination = (to or migration.root / "export").absolute()
+        destination = (out or migration.root / "export").absolute()
         export.check_destination(migration, destination)
         calls, patch = steps.select(migration.calls(), ()), export.patch(migration)
         steps.take_hand_edits(migration)

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from atenport._manifest.model import Device
+from atenport._manifest.workspace import BUNDLED, is_workspace
 
 
 class DeviceChoice(StrEnum):
@@ -42,7 +43,10 @@ Devices = Annotated[
 ]
 WorkspaceFolder = Annotated[
     Path | None,
-    Option("--workspace", help="A folder with legacy/ and ported/. Default: the bundled ops."),
+    Option(
+        "--workspace",
+        help="A folder with legacy/ and ported/. Default: this one if it is, or the bundled ops.",
+    ),
 ]
 Candidate = Annotated[
     str | None,
@@ -63,6 +67,13 @@ ReportFolder = Annotated[
     Path | None,
     Option("--out", file_okay=False, help="Write result.json, report.html and report.md here."),
 ]
+
+
+def chosen_workspace(given: Path | None) -> str | None:
+    """None is the bundled one. A user's own op must never be taken for its bundled namesake."""
+    if given is None and is_workspace(Path.cwd()) and Path.cwd().resolve() != BUNDLED:
+        given = Path.cwd()
+    return None if given is None else str(given)
 
 
 def device_names(choices: list[DeviceChoice] | None) -> list[Device]:

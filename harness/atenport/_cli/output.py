@@ -15,8 +15,10 @@ from atenport._results.model import Result
 from atenport._results.terminal import new_console, say, show
 from atenport._results.text import printable
 from atenport._run import Progress
+from atenport._status.records import record
 
 INTERRUPTED = 130
+_IN_A_FOLDER = _RESULT, _PAGE, _MARKDOWN = "result.json", "report.html", "report.md"
 
 
 def tell(text: str) -> None:
@@ -62,10 +64,16 @@ class Files:
     markdown: Path | None = None
     folder: Path | None = None  # For the result file, the page and the Markdown together.
     read: Sequence[Path] = ()  # Result files, which no rendering may replace.
+    earlier: Path | None = None  # The run that this one is compared with. Nothing may replace it.
 
     def __post_init__(self) -> None:
-        taken = {path.resolve() for path in (*self.read, self.json) if path}
-        for path in filter(None, (self.junit, self.html, self.markdown)):
+        inside = [self.folder / name for name in _IN_A_FOLDER] if self.folder else []
+        renderings = self.junit, self.html, self.markdown
+        for path in filter(None, (self.json, *renderings, *inside)):
+            if self.earlier and path.resolve() == self.earlier.resolve():
+                raise UsageError(f"{path} is the run to compare with, so it cannot be replaced.")
+        taken = {path.resolve() for path in (*self.read, self.json, *inside) if path}
+        for path in filter(None, renderings):
             if path.resolve() in taken and (path.is_file() or not path.exists()):
                 raise UsageError(f"{path} is named twice, so one file would replace the other.")
             taken.add(path.resolve())
@@ -88,6 +96,14 @@ def finish(result: Result, files: Files | None = None) -> int:
     return INTERRUPTED if result.interrupted else result.exit_status
 
 
+def record_and_finish(result: Result, files: Files) -> int:
+    """A failure must end an earlier pass even if its files cannot be written."""
+    try:
+        return finish(result, files)
+    finally:
+        record(result)
+
+
 def _show(result: Result, result_file: Path) -> None:
     console = new_console()
     show(console, result, result_file)
@@ -95,7 +111,7 @@ def _show(result: Result, result_file: Path) -> None:
 
 
 def _keep(result: Result, files: Files) -> Path:
-    paths = [path for path in (files.json, files.folder and files.folder / "result.json") if path]
+    paths = [path for path in (files.json, files.folder and files.folder / _RESULT) if path]
     if not paths and len(files.read) == 1 and files.read[0].is_file():
         return files.read[0].absolute()
     paths = paths or [new_result_file()]
@@ -117,5 +133,5 @@ def _render(result: Result, result_file: Path, files: Files) -> None:
         named = result_file.relative_to(here) if result_file.is_relative_to(here) else result_file
         write_atomically(files.html, page(result, named).encode())
     if folder := files.folder:
-        inside = Files(html=folder / "report.html", markdown=folder / "report.md")
-        _render(result, (folder / "result.json").absolute(), inside)
+        inside = Files(html=folder / _PAGE, markdown=folder / _MARKDOWN)
+        _render(result, (folder / _RESULT).absolute(), inside)

@@ -13,7 +13,6 @@ from atenport._results.merge import read_result
 from atenport._results.model import Arguments
 from atenport._results.reproduction import arguments_to_repeat, compare
 from atenport._results.terminal import new_console, say
-from atenport._status.records import record
 from atenport._status.sources import stubs_behind
 
 # What --reproduce takes from the file. Paths may be given again, as they differ between machines.
@@ -66,7 +65,7 @@ def parity(
     if not share or not 1 <= int(share[1]) <= int(share[2]):
         raise UsageError(f"--shard is I/N with I from 1 to N, such as 2/4, not {shard!r}.")
     arguments = Arguments(
-        workspace=str(workspace) if workspace else None,
+        workspace=options.chosen_workspace(workspace),
         ops=op or [],
         devices=options.device_names(device),
         dtypes=dtype or [],
@@ -80,7 +79,7 @@ def parity(
         shards=[int(share[1])],
         shard_count=int(share[2]),
     )
-    files = output.Files(json_file, junit_file, folder=folder)
+    files = output.Files(json_file, junit_file, folder=folder, earlier=reproduce)
     recorded = read_result(reproduce) if reproduce else None
     if reproduce and recorded:
         _refuse_recorded_options(context)
@@ -92,8 +91,7 @@ def parity(
     result = run(Job(arguments), runner, gpus, recorded.environment if recorded else None)
     if recorded and not result.interrupted:
         result.comparisons.append(compare(recorded, result))
-    status = output.finish(result, files)
-    record(result)
+    status = output.record_and_finish(result, files)
     for line in stubs_behind(result):
         say(new_console(), line, "yellow")
     raise Exit(status)

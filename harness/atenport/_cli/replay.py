@@ -33,7 +33,9 @@ def replay(
     ] = False,
     device: options.Devices = None,
     candidate: options.Candidate = None,
-    workspace: options.WorkspaceFolder = None,
+    workspace: Annotated[
+        Path | None, Option(help="A folder with legacy/ and ported/. Default: the recorded one.")
+    ] = None,
     runner: options.Runner = options.RunnerChoice.auto,
 ) -> None:
     """Run one recorded case again."""

@@ -32,6 +32,8 @@ def run(
 
     choice = choose(runner.value, recorded)
     say(new_console(), f"Runner: {choice}.")
+    if arguments.workspace:
+        say(new_console(), f"Workspace: {arguments.workspace}")
     if not choice.engine:
         os.environ.update(gpus.local_environment())
         with output.progress() as progress:

@@ -28,7 +28,7 @@ def status(
     table = Table("op", "device", "dispatch", "parity", "timing", box=box.SIMPLE_HEAD)
     table.pad_edge = False
     notes: list[str] = []
-    for each in Workspace(workspace).select(op or None):
+    for each in Workspace(options.chosen_workspace(workspace)).select(op or None):
         for name in dict.fromkeys(options.device_names(device) or DEVICES):
             target = each.dispatch[name]
             # While legacy still serves, the question is whether the port is ready.

@@ -20,7 +20,7 @@ def switch(
     workspace: options.WorkspaceFolder = None,
 ) -> None:
     """Route a device to the port, or roll it back."""
-    before = switching.switch(workspace, op, device.value, to)
+    before = switching.switch(options.chosen_workspace(workspace), op, device.value, to)
     if before == to:
         say(new_console(), f"{op} on {device} already dispatches to {to}.")
     else:

@@ -10,7 +10,7 @@ from atenport._cli import options, output
 from atenport._errors import SetupError, UsageError
 from atenport._generators.factory import primary_dtype
 from atenport._manifest.model import LEGACY
-from atenport._manifest.specs import blame_spec, spec_of
+from atenport._manifest.specs import blaming_spec, spec_of
 from atenport._manifest.workspace import Workspace
 from atenport._results.terminal import new_console, say
 from atenport._tour.export import write_step
@@ -24,12 +24,14 @@ def tour(
     op: Annotated[str, Argument(help="An op that has a tour. Any other name lists those.")],
     step: Annotated[int | None, Option(metavar="N", help="Show this step alone.")] = None,
     through: Annotated[bool, Option("--all", help="Run through with no pause.")] = False,
-    write: Annotated[
+    out: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Write --step out as a workspace instead, to edit and check."),
+        Option(metavar="DIR", help="Write --step here as a workspace instead, to edit and check."),
     ] = None,
     device: options.Devices = None,
-    workspace: options.WorkspaceFolder = None,
+    workspace: Annotated[
+        Path | None, Option(help="A folder that --out wrote. Default: the bundled tours.")
+    ] = None,
 ) -> None:
     """Step through a port, from the TH code to the shipped one."""
     chosen, console = read_tour(Workspace(workspace), op), new_console()
@@ -37,18 +39,15 @@ def tour(
         raise UsageError(f"--step: the tour of {op} has steps 1 to {len(chosen.steps)}.")
     if step and through:
         raise UsageError("--step shows one step and --all every one. Pass one of them.")
-    if write:
+    if out:
         if step is None:
-            raise UsageError("--write needs --step, to say which step to write.")
-        return _write(console, chosen, step, write)
+            raise UsageError("--out needs --step, to say which step to write.")
+        return _write(console, chosen, step, out)
     spec_of(chosen.op)
     pauses = not through and sys.stdin.isatty() and sys.stdout.isatty()
-    with Zygote(shares_cores=True) as checks, Zygote() as timing:
+    with blaming_spec(), Zygote(shares_cores=True) as checks, Zygote() as timing:
         guide = Guide(chosen, options.device_names(device), checks, timing)
-        try:
-            verdicts = _walk(console, guide, [step] if step else list(chosen.steps), pauses)
-        except Exception as error:
-            raise blame_spec(error) or error from None
+        verdicts = _walk(console, guide, [step] if step else list(chosen.steps), pauses)
     if not verdicts:
         raise SetupError("No step ran on the device that was asked for.")
     if failed := [str(number) for number, as_told in verdicts.items() if not as_told]:

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from atenport._errors import UsageError
 from atenport._schema import Form, Schema
 from atenport._symptoms import Symptom
 
 Device = Literal["cpu", "cuda"]
 DEVICES: tuple[Device, ...] = ("cpu", "cuda")
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+TorchSeries = Annotated[str, Meta(pattern=r"^\d+\.\d+$")]
 Sizes = tuple[Annotated[int, Meta(ge=1)], ...]
 
 LEGACY, PORTED, BUILTIN, CANDIDATE = "legacy", "ported", "builtin", "candidate"
@@ -48,7 +50,7 @@ class Difference(Entry, frozen=True):
     dtypes: tuple[str, ...] = ()
     when: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
-    torch: tuple[str, ...] = ()
+    torch: tuple[TorchSeries, ...] = ()
     intermittent: bool = False  # A data race, which no run can be sure to meet.
 
     def covers(self, form: Form, dtypes: set[str], traits: frozenset[str]) -> bool:
@@ -78,7 +80,7 @@ class Manifest(Entry, frozen=True):
     format: int
     ops: Annotated[dict[Name, Any], Meta(min_length=1)]
     implementations: dict[Name, Any] | None = None
-    surveyed_torch: dict[Device, tuple[str, ...]] | None = None
+    surveyed_torch: dict[Device, tuple[TorchSeries, ...]] | None = None
     differences: tuple[Difference, ...] | None = None
     benchmarks: tuple[Benchmark, ...] | None = None
 
@@ -113,6 +115,11 @@ class Op:
         """What the torch function takes by name: whatever any overload does."""
         schemas = self.schemas.values()
         return {each.name for schema in schemas for each in schema.parameters if each.keyword_only}
+
+    def require_implementation(self, name: str) -> None:
+        if name not in self.family.implementations:
+            known = ", ".join(self.family.implementations) or "none; pass --candidate"
+            raise UsageError(f"{self.name} has no implementation {name!r}. It has: {known}.")
 
     def dtypes_among(self, wanted: Sequence[str]) -> list[str]:
         """All of them if none is named."""

@@ -12,7 +12,9 @@ from atenport._manifest.document import Document, Place
 from atenport._manifest.model import (
     BUILTIN,
     CANDIDATE,
+    COMPILED,
     DEVICES,
+    LIMIT,
     PORTED,
     Benchmark,
     Difference,
@@ -99,7 +101,7 @@ class _Reader:
 
     def implementation(self, name: str) -> Implementation:
         place = ("implementations", name)
-        if name in (BUILTIN, CANDIDATE):
+        if name in (BUILTIN, CANDIDATE, COMPILED, LIMIT):
             raise self.document.error(place, f"the name {name!r} is reserved")
         entry = self.document.convert(place, Implementation)
         self.parsed((*place, "sources"), self.check_sources, entry.sources)

@@ -2,6 +2,8 @@
 
 import runpy
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,21 @@ def spec_of(op: Op) -> Spec:
     spec = specs.get(op.name) if isinstance(specs, dict) else None
     if not isinstance(spec, Spec):
         raise UsageError(f"{path} must set SPECS = {{{op.name!r}: <an atenport.spec.Spec>}}.")
+    if type(spec).reference is Spec.reference:
+        raise UsageError(f"{path}: {type(spec).__name__} has no reference().")
     return spec
+
+
+def spec_error(op: Op, problem: str) -> UsageError:
+    return UsageError(f"{op.family.folder / 'spec.py'}: for {op.name}, {problem}.")
+
+
+@contextmanager
+def blaming_spec() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise blame_spec(error) or error from None
 
 
 def blame_spec(error: BaseException) -> UsageError | None:

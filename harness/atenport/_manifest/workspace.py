@@ -10,6 +10,7 @@ from atenport._files import PACKAGE
 from atenport._manifest.model import Op
 from atenport._manifest.reader import read_ops
 
+_MANIFESTS = "ported/*/op.yaml"
 _INSTALLED = PACKAGE / "_workspace"
 BUNDLED = _INSTALLED if _INSTALLED.is_dir() else PACKAGE.parents[1]
 
@@ -23,10 +24,14 @@ def is_installed(path: Path) -> bool:
     return in_a_wheel or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
+def is_workspace(folder: Path) -> bool:
+    return any(folder.glob(_MANIFESTS))
+
+
 class Workspace:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.root = BUNDLED if folder is None else Path(folder).expanduser().resolve()
-        manifests = sorted(self.root.glob("ported/*/op.yaml"))
+        manifests = sorted(self.root.glob(_MANIFESTS))
         if not manifests:
             raise UsageError(f"{self.root} is not a workspace: it has no ported/<family>/op.yaml.")
         self.ops: dict[str, Op] = {}

@@ -10,7 +10,7 @@ import jinja2
 
 from atenport._errors import UsageError
 from atenport._files import write_new_folders
-from atenport._manifest.workspace import BUNDLED, Workspace, is_installed
+from atenport._manifest.workspace import BUNDLED, Workspace, is_installed, is_workspace
 from atenport._new import aten
 from atenport._new.signatures import Signature, require_served, signatures_of
 from atenport._schema import Form, Schema, parse_schema
@@ -75,7 +75,7 @@ def _require_free(name: str, root: Path) -> None:
         raise UsageError(f"The name {name!r} has a meaning to the build. Choose another.")
     if is_installed(root):
         raise UsageError(f"{root} belongs to an installed package. Choose a folder of your own.")
-    if any(root.glob("ported/*/op.yaml")) and (op := Workspace(root).ops.get(name)):
+    if is_workspace(root) and (op := Workspace(root).ops.get(name)):
         raise UsageError(f"{name} is in {op.family.folder} already, and is never overwritten.")
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from atenport import _dtypes
 from atenport._cases.model import Case, View
 from atenport._manifest.model import Op
-from atenport._manifest.specs import spec_of
+from atenport._manifest.specs import spec_error, spec_of
 from atenport._oracle.inputs import call_info, input_values
 from atenport._oracle.members import Member, is_joined, lengths_of, members_of
 from atenport._schema import Schema
@@ -88,6 +88,8 @@ def _of_single(op: Op, case: Case) -> Contract:
         _check_devices(spec, schema, case)
         info = call_info(schema, case)
         result = spec.result(info)
+        if not isinstance(result, TensorInfo):
+            raise spec_error(op, f"result() must return a TensorInfo, not {result!r}")
         if result.dtype.replace("complex32", "complex64") not in op.dtypes:
             raise Invalid(f"{op.name} does not take {result.dtype}")
         resizes = _check_written(spec, schema, case, result)

@@ -13,7 +13,7 @@ from atenport._cases.model import Case, Shape, View
 from atenport._cases.values import Array
 from atenport._dtypes import DTYPES, Kind
 from atenport._manifest.model import Op
-from atenport._manifest.specs import spec_of
+from atenport._manifest.specs import spec_error, spec_of
 from atenport._oracle.inputs import call_info, input_values, lazy_values
 from atenport._oracle.picture import Picture, picture_of_tensor
 from atenport.spec import Call, TensorInfo
@@ -94,7 +94,11 @@ class Reference:
         return Call(**vars(self._info) | converted, info=self._info, raw=Call(**self._raw))
 
     def _shaped(self, array: Array | bool) -> Array:
-        return np.broadcast_to(array, self.result.shape)
+        try:
+            return np.broadcast_to(array, self.result.shape)
+        except ValueError:
+            shapes = f"{np.shape(array)}, where result() gives {self.result.shape}"
+            raise spec_error(self.op, f"a method returns the shape {shapes}") from None
 
     @cached_property
     def _exact_call(self) -> Call:

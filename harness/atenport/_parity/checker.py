@@ -11,6 +11,7 @@ from atenport._oracle.traits import traits_of
 from atenport._parity.deviations import Deviation, Judge, Judgement
 from atenport._parity.findings import describe, illustrate
 from atenport._results.model import DIGESTS, Arguments, Declared, Finding, Row, Tally
+from atenport._results.text import party_name
 from atenport._symptoms import FATAL
 from atenport._worker.protocol import Observation
 from atenport._worker.session import Session
@@ -63,13 +64,14 @@ class Checker:
         reason = self._why_not(case)
         if reason is None:
             seen, judgement = self._try(case, self._seconds(case))
-            if any(
-                d.problem.symptom == "hang" and not self._cause(d, case) for d in judgement.failures
-            ):
-                # A first call may compile, so only a second hang counts.
-                seen, judgement = self._try(
-                    case, 3 * self._seconds(case) if not row.cases else self._seconds(case)
-                )
+            if excused := self._excused_hangs(case, seen, judgement):
+                seconds = self._seconds(case) * (1 if row.cases else 3)
+                seen, judgement = self._try(case, seconds)
+                judgement.notes |= {
+                    f"{party_name(party)} ran out of time once, and not when it was tried again"
+                    for party in excused
+                    if party in seen and seen[party].outcome != "dies"
+                }
             subject = seen[self.judge.subject]
             reason = subject.message if subject.outcome == "not-run" else None
         if reason is not None:
@@ -88,6 +90,15 @@ class Checker:
             cause = self._cause(deviation, case) or self._investigate(deviation, case, seen)
             cause.finding.cases += 1
             illustrate(cause.finding, self.judge, case, deviation.problem)
+
+    def _excused_hangs(
+        self, case: Case, seen: dict[str, Observation], judgement: Judgement
+    ) -> set[str]:
+        """The parties that get another try. A first call may compile; a later one has no excuse."""
+        hangs = [each for each in judgement.failures if each.problem.symptom == "hang"]
+        new = {each.party for each in hangs if not self._cause(each, case)}
+        subject = self.judge.subject
+        return set() if subject in new and not seen[subject].was_first_call else new
 
     def _try(self, case: Case, seconds: float) -> tuple[dict[str, Observation], Judgement]:
         parties = [self.judge.subject] if self.arguments.sanitize else self.judge.parties(case)

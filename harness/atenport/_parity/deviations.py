@@ -10,7 +10,7 @@ from atenport._manifest.model import BUILTIN, CANDIDATE, LEGACY, Device, Differe
 from atenport._oracle.contract import contract_of
 from atenport._oracle.members import members_of
 from atenport._oracle.traits import known_traits, traits_of
-from atenport._symptoms import DESCRIPTIONS, FATAL
+from atenport._symptoms import DESCRIPTIONS, FATAL, Symptom
 from atenport._worker.protocol import Observation, Problem
 
 
@@ -82,21 +82,25 @@ class Judge:
         refusal = contract_of(self.op, case).refusal if self.device == "cuda" else None
         return refusal.on_gpu if refusal else "raises"
 
+    def why_undefined(self, case: Case, symptom: Symptom) -> str:
+        """Why this is no fault, if the call has no one right result and the symptom is harmless."""
+        if symptom in (*FATAL, "out-of-bounds"):
+            return ""
+        contract = contract_of(self.op, case)
+        return str(contract.refusal) if self.on_gpu(case) == "undefined" else contract.undefined
+
     def judge(self, case: Case, seen: Mapping[str, Observation]) -> Judgement:
         judgement = Judgement([], set(), set())
         deviations = list(self._deviations(case, seen))
         if not deviations:
             return judgement
         contract, traits = contract_of(self.op, case), traits_of(self.op, case)
-        undefined = (
-            str(contract.refusal) if self.on_gpu(case) == "undefined" else contract.undefined
-        )
         for deviation in deviations:
             party, symptom = deviation.party, deviation.problem.symptom
             what = DESCRIPTIONS[symptom]
             if party != self.subject and (names := self._declared(case, traits, deviation, seen)):
                 judgement.declared |= names
-            elif undefined and symptom not in (*FATAL, "out-of-bounds"):
+            elif undefined := self.why_undefined(case, symptom):
                 if party == self.subject:
                     judgement.notes.add(f"{party} {what} where {undefined}, which is undefined")
             elif self.subject == CANDIDATE and party == BUILTIN:

@@ -13,7 +13,7 @@ from atenport._generators import levels
 from atenport._generators.factory import primary_dtype
 from atenport._generators.saved import saved_cases
 from atenport._manifest.model import CANDIDATE, DEVICES, Op
-from atenport._manifest.specs import blame_spec
+from atenport._manifest.specs import blaming_spec
 from atenport._parity.checker import Checker
 from atenport._parity.deviations import Judge
 from atenport._results.model import Arguments, Result, Row
@@ -32,7 +32,7 @@ def run_parity(
     only: Case | None = None,
 ) -> Result:
     """After Ctrl-C the result holds what was checked so far. `only` replaces the level's cases."""
-    with Zygote(shares_cores=True) as zygote:
+    with blaming_spec(), Zygote(shares_cores=True) as zygote:
         run = Run(arguments, zygote, progress)
         rows = run.rows
         run.build(with_legacy=run.subject != CANDIDATE and not arguments.sanitize)
@@ -45,11 +45,9 @@ def run_parity(
                     time_briefly(run)
         except KeyboardInterrupt:
             run.result.interrupted = True
-        except Exception as error:
-            raise blame_spec(error) or error from None
     for row in rows:
         settle(row, whole=arguments.shard_count == 1 and not row.reason)
-    return run.result
+    return run.finish()
 
 
 def _gpu_places(run: Run) -> list[int]:

@@ -1,5 +1,6 @@
 """Writes a script that shows a finding with nothing but torch and the kernel."""
 
+import keyword
 import re
 import textwrap
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from atenport._parity.deviations import Deviation, Judge
 from atenport._results.model import Arguments
 from atenport._results.text import printable
 from atenport._symptoms import FATAL
+from atenport._worker.protocol import REFRAMED
 
 _HELPERS = '''
 nan, inf = float("nan"), float("inf")
@@ -78,6 +80,10 @@ assert printed.seek(0, os.SEEK_END) < 1 << 20, "the kernel floods its output\"""
 
 _MODULES = ("faulthandler", "functools", "importlib", "os", "resource", "runpy", "sys", "tempfile")
 _DAMAGE = ("out-of-bounds", "changes-input", "writes-then-refuses")
+_OWN_NAMES = re.compile(
+    r"(flat|memory)\d*|(nan|inf)j?|(result|content|target|original|guard|stream)s?|memories|torch|"
+    rf"storage|view|kernel|before|graph|library|allocate|name|printed|child|{'|'.join(_MODULES)}"
+)
 
 
 def script_for(judge: Judge, arguments: Arguments, case: Case, deviation: Deviation) -> str:
@@ -110,6 +116,13 @@ def script_for(judge: Judge, arguments: Arguments, case: Case, deviation: Deviat
     return "".join(f"import {name}\n" for name in (*modules, "torch")) + f"\n{body}\n"
 
 
+def _variable(name: str) -> str:
+    """A tensor's name in the script, where a schema's own could hide one of the script's."""
+    parameter = parameter_of(name)
+    is_taken = keyword.iskeyword(parameter) or _OWN_NAMES.fullmatch(parameter)
+    return name.replace(parameter, f"{parameter}_", 1) if is_taken else name
+
+
 def _kernel(judge: Judge, arguments: Arguments, case: Case, party: str) -> Iterator[str]:
     schema = judge.op.schemas[case.overload]
     if party == CANDIDATE:
@@ -136,17 +149,17 @@ def _tensors(judge: Judge, case: Case) -> Iterator[str]:
         yield f"flat{index}, memory{index} = {made}"
     for name, length in lengths_of(judge.op, case).items():
         if name in schema.tensors:
-            yield f"{name} = [None] * {length}"
+            yield f"{_variable(name)} = [None] * {length}"
     firsts: dict[View, str] = {}
     for name, view in case.tensors.items():
         twin = firsts.setdefault(view, name)
         if twin != name:
-            yield f"{name} = {twin}"
+            yield f"{_variable(name)} = {_variable(twin)}"
             continue
         flat = f"flat{view.storage}"
         if name == "out" and contract_of(judge.op, case).resizes:
             flat += ".clone()"
-        line = f"{name} = view({flat}, {view.shape}, {view.strides}, {view.offset}"
+        line = f"{_variable(name)} = view({flat}, {view.shape}, {view.strides}, {view.offset}"
         if name != "out" and view.numel:
             table = storage_table(judge.op, case, view.storage)[: view.end]
             line += f", [{', '.join(map(_literal, table))}]"
@@ -168,7 +181,7 @@ def _call(judge: Judge, case: Case, deviation: Deviation, party: str) -> Iterato
     by_name = judge.op.keyword_only if party == CANDIDATE else ()
     numbers = gathered(schema, case.numbers).items()
     texts = {name: f"[{', '.join(n)}]" if isinstance(n, list) else n for name, n in numbers}
-    texts |= {name: name for name in schema.tensors}
+    texts |= {name: _variable(name) for name in schema.tensors}
     positional, named = split_arguments(schema, texts, by_name)
     listed = ", ".join([*positional, *(f"{name}={text}" for name, text in named.items())])
     call = "\n".join(_in_context(case, f"result = kernel({listed})"))
@@ -193,7 +206,7 @@ def _assertions(
     parts = parts_of(judge.op, case, contract_of(judge.op, case))
     expected = parts[problem.member][1].result if parts else None
     member = f"[{problem.member}]" if schema.lists else ""
-    written = schema.written and schema.written + member
+    written = schema.written and _variable(schema.written) + member
     result = written if written and member else f"result{member}"
     match "" if deviation.is_relative else problem.symptom:
         case "":
@@ -203,7 +216,9 @@ def _assertions(
         case "wrong-values" if problem.element:
             return "", _compare(written or result, problem.element)
         case "wrong-dtype" | "wrong-shape" if expected:
-            dtype = case.storage(written).dtype if written else expected.dtype
+            dtype = (
+                case.storage(schema.written + member).dtype if schema.written else expected.dtype
+            )
             return "", (
                 f"found = tuple({result}.shape), {result}.dtype, {result}.device.type\n"
                 f"assert found == ({expected.shape}, torch.{dtype}, {judge.device!r}), found"
@@ -214,6 +229,10 @@ def _assertions(
                 _GUARD_ALLOCATIONS.format(poison=poison, key=judge.device.upper()),
                 f"assert all(guard.eq({poison}).all() for guard in list(guards)), 'an overrun'",
             )
+        case "changes-input" if problem.detail.endswith(REFRAMED):
+            name = _variable(problem.detail.split()[0])
+            frame = f"{name}.shape, {name}.stride(), {name}.data_ptr()"
+            return f"before = {frame}", f"assert ({frame}) == before"
         case "out-of-bounds" | "changes-input":
             return _unchanged(case, schema.written)
         case "writes-then-refuses":
@@ -272,7 +291,7 @@ def _unchanged(case: Case, written: str | None) -> tuple[str, str]:
 
 
 def _shares_no_storage(case: Case, result: str) -> str:
-    addresses = ", ".join(f"{name}.untyped_storage().data_ptr()" for name in case.tensors)
+    addresses = ", ".join(f"{_variable(n)}.untyped_storage().data_ptr()" for n in case.tensors)
     return f"assert {result}.untyped_storage().data_ptr() not in [{addresses}]"
 
 

@@ -13,7 +13,6 @@ from atenport._manifest.model import Device
 from atenport._results.model import DIGESTS, FORMAT, Part, Result, Row, Tally
 from atenport._results.verdicts import settle
 
-_MISSING = "is missing"
 _SHARED_BY_A_RUN = "command level seed dtypes implementation sanitize shard_count"
 
 
@@ -78,7 +77,7 @@ def _joined(files: Sequence[tuple[Path, Result]]) -> Result:
             kernel = (result.part_of(row).arguments.candidate or "").rpartition(":")[2]
             if candidates.setdefault(row.op, kernel) != kernel:
                 raise UsageError(f"{path} is from another run: it checked another candidate.")
-            if row.reason.endswith(_MISSING):  # An earlier merge said so, and this one may not.
+            if row.lacks_a_shard:  # An earlier merge said so, and this one may not.
                 row.reason = ""
             if row.cases or row.not_run or not row.reason:
                 if repeated := set(shards.setdefault(key, [])) & set(result.arguments.shards):
@@ -91,12 +90,13 @@ def _joined(files: Sequence[tuple[Path, Result]]) -> Result:
 
     for key, held in shards.items():
         if absent := _absent(held, count):
-            rows[key].reason = rows[key].reason or f"shard {absent} of {count} {_MISSING}"
+            rows[key].reason = rows[key].reason or f"shard {absent} of {count} is missing"
         settle(rows[key], whole=not rows[key].reason)
     everywhere = set.intersection(*map(set, shards.values())) if shards else first.arguments.shards
     return replace(
         first,
         arguments=replace(first.arguments, shards=sorted(everywhere)),
+        finished=min(result.finished for result in results),  # So no shard passes for newer.
         interrupted=any(result.interrupted for result in results),
         results=list(rows.values()),
         timings=[timing for result in results for timing in result.timings],

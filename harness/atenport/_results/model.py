@@ -1,5 +1,6 @@
 """The result file. docs/reference.md describes each field."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -121,6 +122,10 @@ class Row(Struct, kw_only=True):
     differences: list[Declared] = []
     digest: int = 0  # Of the subject's outputs.
 
+    @property
+    def lacks_a_shard(self) -> bool:
+        return self.reason.startswith("shard ") and self.reason.endswith(" is missing")
+
 
 class Ratio(Struct):
     """How many times faster the subject is, with its interval."""
@@ -173,6 +178,7 @@ class Result(Struct, kw_only=True):
     format: str = FORMAT
     environment: Environment
     arguments: Arguments
+    finished: Annotated[datetime, Meta(tz=True)] = field(default_factory=lambda: datetime.now(UTC))
     interrupted: bool = False
     results: list[Row] = []
     timings: list[Timing] = []
@@ -203,7 +209,8 @@ class Result(Struct, kw_only=True):
         compared = {comparison.verdict for comparison in self.comparisons}
         if "fail" in of_rows | compared:
             return "fail"
-        is_whole = not self.interrupted and "not-run" not in compared
+        has_gaps = any(row.lacks_a_shard for row in self.results) or "not-run" in compared
+        is_whole = not (self.interrupted or has_gaps)
         return "pass" if "pass" in of_rows and is_whole else "not-run"
 
     @property

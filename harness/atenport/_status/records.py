@@ -5,7 +5,7 @@ They lie in the cache, since a workspace may be installed or read-only. Losing o
 
 import hashlib
 import os
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,6 +31,7 @@ class LastParity(Record, kw_only=True):
     cases: int
     level: Level
     seed: int
+    budget: float
     sanitize: bool
 
 
@@ -61,7 +62,14 @@ def record(result: Result) -> None:
         if arguments.command == "parity" and row.verdict != "not-run":
             _record_parity(_path(LastParity, *key), result, row)
         if timing := _timing_of(result, row):
-            write_json(_path(LastTiming, *key), timing)
+            path = _path(LastTiming, *key)
+            if not _is_outdated(timing, _read(LastTiming, path)):
+                write_json(path, timing)
+
+
+def _is_outdated(new: Record, old: Record | None) -> bool:
+    """`report` may join shards long after they ran."""
+    return old is not None and old.finished > new.finished
 
 
 def _record_parity(path: Path, result: Result, row: Row) -> None:
@@ -69,12 +77,13 @@ def _record_parity(path: Path, result: Result, row: Row) -> None:
     new = LastParity(
         format=_FORMATS[LastParity],
         sources=row.sources,
-        finished=datetime.now(UTC),
+        finished=result.finished,
         torch=result.environment.torch,
         passed=row.verdict == "pass",
         cases=row.cases,
         level=arguments.level,
         seed=arguments.seed,
+        budget=arguments.budget,
         sanitize=arguments.sanitize,
     )
     if new.passed and (arguments.dtypes or len(arguments.shards) < arguments.shard_count):
@@ -82,7 +91,7 @@ def _record_parity(path: Path, result: Result, row: Row) -> None:
     with FileLock(f"{path}.lock"):
         old = _read(LastParity, path)
         failed_before = old and not old.passed and old.sources == new.sources
-        if old and failed_before and not _repeats(new, old):
+        if _is_outdated(new, old) or (old and failed_before and not _repeats(new, old)):
             return
         if not (new.passed and new.sanitize):
             write_json(path, new)
@@ -92,7 +101,7 @@ def _record_parity(path: Path, result: Result, row: Row) -> None:
 
 def _repeats(new: LastParity, old: LastParity) -> bool:
     same_cases = new.seed == old.seed and old.level in ("default", new.level)
-    return same_cases and new.sanitize == old.sanitize
+    return same_cases and new.cases >= old.cases and new.sanitize == old.sanitize
 
 
 def _timing_of(result: Result, row: Row) -> LastTiming | None:
@@ -101,7 +110,7 @@ def _timing_of(result: Result, row: Row) -> LastTiming | None:
             return LastTiming(
                 format=_FORMATS[LastTiming],
                 sources=row.sources,
-                finished=datetime.now(UTC),
+                finished=result.finished,
                 torch=result.environment.torch,
                 row=f"{timing.name}, {timing.form}, {timing.dtype}",
                 medians=timing.medians,

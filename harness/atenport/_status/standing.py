@@ -48,5 +48,7 @@ class Standing:
         if self.verdict == "fail" and (failed := self.parity):
             words += ["--level", failed.level] * (failed.level != "default")
             words += ["--seed", str(failed.seed)] * bool(failed.seed)
+            if failed.level == "full":  # With time to spare, for a machine that is busier now.
+                words += ["--budget", f"{2 * failed.budget:g}"]
             words += ["--sanitize"] * failed.sanitize
         return shlex.join(words)

@@ -25,7 +25,7 @@ class NotProven(AtenportError):
     exit_status = 1
 
 
-def switch(folder: Path | None, name: str, device: Device, target: str) -> str:
+def switch(folder: str | Path | None, name: str, device: Device, target: str) -> str:
     """Returns the implementation that the device dispatched to before."""
     manifest = Workspace(folder).op(name).family.folder / "op.yaml"
     if is_installed(manifest):
@@ -53,9 +53,7 @@ def _exclusively(folder: Path) -> Iterator[None]:
 
 
 def _require_fit(op: Op, device: Device, target: str) -> None:
-    if target not in op.family.implementations:
-        known = ", ".join(op.family.implementations) or "none"
-        raise UsageError(f"{op.name} has no implementation {target!r}. It has: {known}.")
+    op.require_implementation(target)
     if not has_source_for(op.family, target, device):
         raise UsageError(f"{op.name} cannot run {target} on {device}: it has no CUDA source.")
     standing = Standing(op, device, target)

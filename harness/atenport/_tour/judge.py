@@ -8,10 +8,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from atenport._cases.model import Case
-from atenport._oracle.contract import contract_of
 from atenport._oracle.traits import traits_of
 from atenport._parity.deviations import Deviation, Judge, Judgement
-from atenport._symptoms import FATAL, Symptom
+from atenport._symptoms import Symptom
 from atenport._tour.model import Step
 from atenport._worker.protocol import Observation, Problem
 
@@ -41,7 +40,7 @@ class StepJudge(Judge):
         for problem in own.problems:
             if kept := self._kept(self.step, case, problem.symptom):
                 judgement.declared |= kept if self.before is None else set()
-            elif not self._is_undefined(case, problem.symptom):
+            elif not self.why_undefined(case, problem.symptom):
                 judgement.failures.append(Deviation(self.subject, problem))
         if judgement.failures:
             return judgement
@@ -61,7 +60,7 @@ class StepJudge(Judge):
             if given_up := kept.difference(self.step.keeps):
                 into.declared |= given_up
                 outcome = CHANGED
-            elif (kept and not is_choice) or self._is_undefined(case, problem.symptom):
+            elif (kept and not is_choice) or self.why_undefined(case, problem.symptom):
                 continue  # Garbage need not be the same garbage.
             elif other.problems and self.shows_wrong_turn(before, case):
                 self.mended.append(case)
@@ -83,10 +82,6 @@ class StepJudge(Judge):
             and symptom in (difference.legacy or difference.builtin)
             and difference.covers(form, case.dtypes, traits)
         }
-
-    def _is_undefined(self, case: Case, symptom: Symptom) -> bool:
-        is_harmless = symptom not in (*FATAL, "out-of-bounds")
-        return is_harmless and bool(contract_of(self.op, case).undefined)
 
 
 def _contrasts(own: Observation, other: Observation, name: str) -> Iterator[tuple[Problem, bool]]:

@@ -114,7 +114,7 @@ class Guide:
         rows = list(benchmark_cases(op, outcome.row.device, [primary_dtype(self.tour.dtypes)]))
         for name in self.tour.benchmarks:
             if case := next((case for row, case in rows if row == name), None):
-                timing = measure(session, op, name, Time(case, parties, 0.1, 5))
+                timing, _ = measure(session, op, name, Time(case, parties, 0.1, 5))
                 outcome.timings.append(timing)
                 outcome.surprises += [
                     f"{party} {problem} in the benchmark {name!r}"

@@ -2,7 +2,7 @@
 
 import builtins
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ from atenport._worker import contexts
 from atenport._worker.allocations import Allocations
 from atenport._worker.memory import GUARD_BYTES, Image, Memory
 from atenport._worker.parties import Parties
-from atenport._worker.protocol import Check, Observation, Problem
+from atenport._worker.protocol import REFRAMED, Check, Observation, Problem
 from atenport._worker.results import Results, state_of
 from atenport._worker.tensors import filled_tensors, synchronize
 
@@ -75,6 +75,7 @@ class _Trial:
             return Observation("not-run", message="ATen has no such overload")
 
         before = {n: state_of(t) for n, t in tensors.items() if parameter_of(n) == written}
+        frames = self._frames_of_inputs(tensors)
         result, error = self._call(party, call, memory)
         try:
             synchronize(self.device)
@@ -96,6 +97,8 @@ class _Trial:
         if memory:
             memory.read_back()
             problems += memory.damage(written, refused=error is not None)
+        if moved := [n for n, now in self._frames_of_inputs(tensors).items() if now != frames[n]]:
+            problems.append(Problem("changes-input", f"{moved[0]} {REFRAMED}"))
         if error:
             message = f"{type(error).__name__}: {first_line(error)}"
             if not (self.contract.refusal or self.contract.may_refuse):
@@ -103,10 +106,25 @@ class _Trial:
             return Observation("raises", tuple(problems), message, _general_class(error))
         if self.contract.refusal:
             problems.append(Problem("accepts", f"it should raise, because {self.contract.refusal}"))
+        if self.contract.refusal or moved:
             return Observation("returns", tuple(problems))
 
         found, strides, digest = self.results.judge(party, result, tensors, before, memory)
         return Observation("returns", (*problems, *found), strides=strides, digest=digest)
+
+    def _frames_of_inputs(self, tensors: Mapping[str, torch.Tensor]) -> dict[str, object]:
+        inputs = ((name, tensors[name]) for name in self._apart_from_written)
+        return {name: (each.shape, each.stride(), each.data_ptr()) for name, each in inputs}
+
+    @cached_property
+    def _apart_from_written(self) -> list[str]:
+        """Resizing the written tensor may move all that shares its storage."""
+        return [
+            name
+            for names in self.case.users.values()
+            if all(parameter_of(name) != self.schema.written for name in names)
+            for name in names
+        ]
 
     def _call(
         self, party: str, call: Callable[[], Any], memory: Memory | None

@@ -12,6 +12,8 @@ from atenport._oracle.reference import WrongElement
 from atenport._schema import Form
 from atenport._symptoms import Symptom
 
+REFRAMED = "was given another shape, other strides or other memory"  # After an input's name.
+
 
 class Message(Struct, tag=True, frozen=True, omit_defaults=True):
     pass
@@ -62,6 +64,7 @@ class Observation(Message, frozen=True):
     strides: Shape | None = None  # Of fresh results, with 0 for dims of size 1.
     asserted: bool = False  # It raised by a device-side assert, which leaves the worker useless.
     digest: int = 0
+    was_first_call: bool = False  # It died in this worker's first call of its kind.
 
 
 class Time(Message, frozen=True):
@@ -77,7 +80,8 @@ class Timed(Message, frozen=True):
 
     samples: dict[str, list[float]]
     host_seconds: dict[str, float]
-    problems: dict[str, str]  # Why a party has no samples.
+    problems: dict[str, str]  # Why a party has no samples, or is wrong.
+    fault: Symptom | None = None  # The first party's, if its problem is its own doing.
 
 
 class Failed(Message, frozen=True):

@@ -29,7 +29,8 @@ class State(NamedTuple):
 
 def state_of(tensor: torch.Tensor) -> State:
     dims = zip(tensor.shape, tensor.stride(), strict=True)
-    return State(tensor._version, tensor.data_ptr(), tuple(step * (n > 1) for n, step in dims))
+    version = 0 if tensor.is_inference() else tensor._version  # Such a tensor has none.
+    return State(version, tensor.data_ptr(), tuple(step * (n > 1) for n, step in dims))
 
 
 @dataclass

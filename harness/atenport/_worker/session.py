@@ -4,13 +4,16 @@ import re
 import shutil
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from atenport._cases.model import Case
 from atenport._errors import SetupError, UsageError
+from atenport._symptoms import DESCRIPTIONS
 from atenport._worker.process import START_SECONDS, Died, Worker, Zygote
 from atenport._worker.protocol import Check, Observation, Problem, Ready, Setup, Time, Timed
 
@@ -49,6 +52,7 @@ class Session:
         self.setup = setup
         self._zygote, self._wrapper = zygote, wrapper
         self._worker: Worker | None = None
+        self._served: set[Hashable] = set()  # The kinds of call that this worker has answered.
 
     def __enter__(self) -> Self:
         return self
@@ -61,6 +65,7 @@ class Session:
         if self._worker:
             self._worker.close()
         self._worker = None
+        self._served.clear()
 
     def start(self) -> Worker:
         if self._worker is None:
@@ -91,10 +96,14 @@ class Session:
             worker = self.start()
             worker.send(Check(case, waiting))
             for party in waiting:
+                kind = party, case.overload, frozenset(case.dtypes), case.context
                 try:
                     seen[party] = worker.receive(Observation, seconds)
                 except Died as death:
-                    seen[party] = Observation("dies", (Problem(death.symptom, str(death)),))
+                    problems = (Problem(death.symptom, str(death)),)
+                    is_first = kind not in self._served
+                    seen[party] = Observation("dies", problems, was_first_call=is_first)
+                self._served.add(kind)
                 if self.setup.sanitized:
                     output = worker.output.decode(errors="replace")
                     seen[party] = _as_sanitized(seen[party], output, may_assert)
@@ -108,4 +117,10 @@ class Session:
             return self.start().ask(request, Timed, START_SECONDS)
         except Died as death:
             self.retire()
-            return Timed({}, {}, dict.fromkeys(request.parties, f"the worker {death}"))
+            subject, *rivals = request.parties
+            if not rivals:
+                problem = f"{DESCRIPTIONS[death.symptom]}: {death}"
+                return Timed({}, {}, {subject: problem}, death.symptom)
+            blamed = dict.fromkeys(rivals, f"was in a worker that died: {death}")
+        alone = self.time(replace(request, parties=(subject,)))  # A rival may have been the cause.
+        return replace(alone, problems=alone.problems | blamed)

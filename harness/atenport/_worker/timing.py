@@ -16,9 +16,10 @@ from atenport._cases.model import POISONS, parameter_of
 from atenport._generators.benchmarks import bytes_moved, size_of
 from atenport._manifest.model import BUILTIN, COMPILED, LIMIT
 from atenport._oracle.contract import contract_of
+from atenport._symptoms import DESCRIPTIONS, Symptom
 from atenport._worker.observe import first_line
 from atenport._worker.parties import Parties
-from atenport._worker.protocol import Time, Timed
+from atenport._worker.protocol import Problem, Time, Timed
 from atenport._worker.results import Results, state_of
 from atenport._worker.tensors import filled_tensors, synchronize
 
@@ -35,6 +36,7 @@ def time_parties(parties: Parties, request: Time) -> Timed:
     row = _Row(parties, request)
     calls: dict[str, Thunk] = {}
     problems: dict[str, str] = {}
+    faults: dict[str, Symptom] = {}
     for party in request.parties:
         try:
             call = row.bind(party)
@@ -47,6 +49,8 @@ def time_parties(parties: Parties, request: Time) -> Timed:
                 calls[party] = call
         except Exception as error:
             problems[party] = f"raises {type(error).__name__}: {first_line(error)}"
+            if not isinstance(error, torch.OutOfMemoryError | MemoryError):
+                faults[party] = "refuses"
 
     kernels = {party: call for party, call in calls.items() if party != LIMIT}
     on_gpu = parties.device.type == "cuda"
@@ -73,10 +77,11 @@ def time_parties(parties: Parties, request: Time) -> Timed:
 
     for party, call in kernels.items():
         if problem := row.problem_of(call):
-            problems[party] = problem
+            problems[party] = f"{DESCRIPTIONS[problem.symptom]}: {problem.detail}"
+            faults[party] = problem.symptom
             if party == request.parties[0]:  # A wrong rival can still be outrun.
                 del samples[party]
-    return Timed(samples, host, problems)
+    return Timed(samples, host, problems, faults.get(request.parties[0]))
 
 
 class _Row:
@@ -155,7 +160,7 @@ class _Row:
     def results(self) -> Results:
         return Results(self.parties, self.case, contract_of(self.op, self.case))
 
-    def problem_of(self, call: Thunk) -> str | None:
+    def problem_of(self, call: Thunk) -> Problem | None:
         """Checks the output once more, now that the timing is over."""
         self.reset()
         if self.schema.form == "out":
@@ -168,7 +173,7 @@ class _Row:
         problems = self.results.judge(BUILTIN, returned, self.tensors, before, None)[0]
         for problem in problems:
             if problem.symptom.startswith("wrong-"):
-                return f"gives {problem.symptom.replace('-', ' ')}: {problem.detail}"
+                return problem
         if self.schema.lists:
             self.right_list = [tensor.clone() for tensor in outputs]
         return None

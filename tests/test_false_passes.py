@@ -1,0 +1,177 @@
+"""Faults that lie outside any one case's values, and must still keep a run from passing."""
+
+import pytest
+import torch
+
+import atenport
+import made_up
+from atenport._errors import UsageError
+from atenport._files import write_json
+from atenport._results.merge import merge, read_result
+from atenport.testing import assert_parity
+from support import cli, python, write
+
+MANIFEST = """
+    format: 1
+    ops:
+      neg:
+        schemas: ["neg(Tensor kernel) -> Tensor"]
+        dtypes: [uint8, int8, short, int, long, half, bfloat16, float, double, cfloat, cdouble]
+    benchmarks:
+      - {name: long, shape: [12345], forms: [functional]}
+"""
+SPEC = """
+    from atenport.spec import Spec
+
+    class Neg(Spec):
+        def reference(self, call):
+            return -call.kernel
+
+    SPECS = {"neg": Neg()}
+"""
+KERNELS = """
+    import ctypes, itertools, pathlib, time, torch
+
+    calls = itertools.count()
+
+    def neg(x):
+        return -x
+
+    def wrong_when_timed(x):
+        return x + 0 if x.shape == (12345,) else -x
+
+    def crashes_when_timed(x):
+        return ctypes.string_at(8) if x.shape == (12345,) else -x
+
+    def hangs_on(call, x):
+        mark = pathlib.Path(__file__).with_name("hung")
+        if next(calls) == call and not mark.exists():
+            mark.touch()
+            time.sleep(1000)
+        return -x
+
+    def hangs_at_first(x):
+        return hangs_on(0, x)
+
+    def hangs_once_later(x):
+        return hangs_on(20, x)
+
+    def reshapes_its_input(x):
+        result = -x
+        x.unsqueeze_(0)
+        return result
+
+    @torch.inference_mode()
+    def infers(x):
+        return -x
+"""
+
+
+@pytest.fixture
+def space(tmp_path):
+    write(tmp_path / "ported/neg/op.yaml", MANIFEST)
+    write(tmp_path / "ported/neg/spec.py", SPEC)
+    write(tmp_path / "kernels.py", KERNELS)
+    return tmp_path
+
+
+def run(space, kernel, *options, status, command="parity"):
+    """From inside the workspace, and so with no --workspace."""
+    file = space / f"{command}.json"
+    chosen = ("--op=neg", "--device=cpu", "--dtype=float32", f"--candidate=kernels.py:{kernel}")
+    output = cli(command, *chosen, "--json", file, *options, cwd=space, status=status)
+    return output, read_result(file).results[0] if file.exists() else None
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "symptom"), [("wrong_when_timed", "wrong-values"), ("crashes_when_timed", "crash")]
+)
+def test_a_fault_that_only_the_timing_meets_is_a_finding(space, kernel, symptom):
+    output, row = run(space, kernel, status=1)
+    assert [finding.symptom for finding in row.findings] == [symptom]
+    assert "At the shape (12345,)" in output and f"Workspace: {space}" in output
+
+
+def test_a_rivals_crash_in_the_timing_is_not_the_kernels(space):
+    builtin = """
+    def builtin(self, call, out):
+        import ctypes
+        return ctypes.string_at(8) if call.kernel.shape == (12345,) else -call.kernel
+
+SPECS"""
+    edit(space / "ported/neg/spec.py", "\nSPECS", builtin)
+    output, _ = run(space, "neg", status=0)
+    assert "builtin was in a worker that died" in output
+    assert list(read_result(space / "parity.json").timings[0].medians) == ["candidate"]
+
+
+def test_a_benchmark_that_cannot_run_costs_no_check(space):
+    refusal = """
+    def result(self, call):
+        from atenport.spec import Invalid
+        if call.kernel.shape == (12345,):
+            raise Invalid("too long")
+        return super().result(call)
+
+SPECS"""
+    edit(space / "ported/neg/spec.py", "\nSPECS", refusal)
+    output, row = run(space, "neg", status=0)
+    assert row.cases and "not run: neg (1 case) on cpu: its benchmark" in output
+
+
+def test_only_a_first_call_may_run_out_of_time(space):
+    _, row = run(space, "hangs_at_first", "--timeout", 2, status=0)
+    assert "candidate ran out of time once, and not when it was tried again" in row.notes
+    (space / "hung").unlink()
+    _, row = run(space, "hangs_once_later", "--timeout", 2, status=1)
+    assert [(finding.symptom, finding.confirmed) for finding in row.findings] == [("hang", False)]
+
+
+def test_an_input_keeps_its_shape(space):
+    _, row = run(space, "reshapes_its_input", status=1)
+    [finding] = row.findings
+    assert finding.symptom == "changes-input"
+    script = write(space / "script.py", finding.script)  # Its tensor is named like its function.
+    assert "AssertionError" in python(script, status=1).stdout
+
+
+def test_a_kernel_may_run_in_inference_mode(space):
+    assert_parity("neg", f"{space}/kernels.py:infers", dtypes=torch.float32, workspace=space)
+
+
+def test_none_does_not_stand_for_the_port():
+    with pytest.raises(atenport.AtenportError, match="not None"):
+        assert_parity("triu", None)
+
+
+def test_one_kernels_verdict_never_joins_anothers_timing(space):
+    run(space, "neg", status=0)
+    run(space, "infers", command="bench", status=0)
+    with pytest.raises(UsageError, match="other sources"):
+        merge([space / "parity.json", space / "bench.json"])
+
+
+def test_a_whole_row_does_not_hide_anothers_missing_shard(tmp_path):
+    for shard, ops in ((1, ["triu", "tril"]), (2, ["triu"])):
+        result = made_up.result(list(map(made_up.row, ops)), shards=[shard], shard_count=2)
+        write_json(tmp_path / f"{shard}.json", result)
+    assert merge([tmp_path / "1.json", tmp_path / "2.json"]).verdict == "not-run"
+
+
+@pytest.mark.parametrize(
+    ("command", "old", "new", "message"),
+    [
+        ("bench", "def reference", "result = lambda *_: 1 / 0\n    def reference", "spec.py:4: Ze"),
+        ("parity", "def reference", "result = lambda *_: ()\n    def reference", "a TensorInfo"),
+        ("parity", "def reference", "def other", "Neg has no reference()"),
+        ("parity", "-call.kernel", "call.kernel.reshape(-1, 1, 1, 1, 1)", "returns the shape"),
+    ],
+)
+def test_a_mistake_in_a_spec_is_named(space, command, old, new, message):
+    edit(space / "ported/neg/spec.py", old, new)
+    assert message in run(space, "neg", command=command, status=2)[0]
