@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from atenport._cases.model import Fill, Storage, View
+from atenport._cases.model import Fill, Shape, Storage, View
 from atenport._dtypes import DTYPES, Kind
 from atenport._schema import parse_number
 
 Array = NDArray[Any]
 
 _PERIODS = (251, 257, 263, 269, 271, 277, 281)
+_KEPT_POSITIONS = 1 << 16
 
 
 def table(storage: Storage) -> Array:
@@ -106,10 +107,19 @@ def from_memory(data: Array, dtype: str) -> Array:
 
 
 def positions(view: View) -> Array:
-    """The place in the storage of each element, in the view's shape."""
-    places = np.array(view.offset, np.int64)
-    for size, stride in zip(view.shape, view.strides, strict=True):
+    """The place in the storage of each element, in the view's shape. It is read-only."""
+    is_small = view.numel <= _KEPT_POSITIONS
+    return (_positions if is_small else _positions.__wrapped__)(
+        view.shape, view.strides, view.offset
+    )
+
+
+@lru_cache(maxsize=256)
+def _positions(shape: Shape, strides: Shape, offset: int) -> Array:
+    places = np.array(offset, np.int64)
+    for size, stride in zip(shape, strides, strict=True):
         places = places[..., None] + np.arange(size, dtype=np.int64) * stride
+    places.flags.writeable = False
     return places
 
 

@@ -94,6 +94,8 @@ class Reference:
         return Call(**vars(self._info) | converted, info=self._info, raw=Call(**self._raw))
 
     def _shaped(self, array: Array | bool) -> Array:
+        if isinstance(array, np.ndarray) and array.shape == self.result.shape:
+            return array
         try:
             return np.broadcast_to(array, self.result.shape)
         except ValueError:

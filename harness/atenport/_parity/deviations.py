@@ -94,7 +94,7 @@ class Judge:
         deviations = list(self._deviations(case, seen))
         if not deviations:
             return judgement
-        contract, traits = contract_of(self.op, case), traits_of(self.op, case)
+        traits = traits_of(self.op, case)
         for deviation in deviations:
             party, symptom = deviation.party, deviation.problem.symptom
             what = DESCRIPTIONS[symptom]
@@ -109,8 +109,8 @@ class Judge:
             elif (
                 party == CANDIDATE
                 and symptom == "accepts"
-                and contract.refusal
-                and not contract.refusal.binding
+                and (refusal := contract_of(self.op, case).refusal)
+                and not refusal.binding
             ):
                 judgement.notes.add("candidate accepts a number or 0-dim operand that ATen refuses")
             elif party == BUILTIN and not self.builtin_is_surveyed:

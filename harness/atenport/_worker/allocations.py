@@ -35,6 +35,8 @@ class Allocations:
         self._watched: dict[int, tuple[torch.Tensor, int]] = {}
         self._mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
         self._key = device.type.upper()
+        # torch.library.Library wraps this, at a cost like that of a whole small case.
+        self._library: Any = torch._C._dispatch_library("IMPL", "aten", "")
         hooks: dict[str, Callable[..., torch.Tensor]] = {
             "empty.memory_format": self._empty,
             "empty_strided": self._empty,
@@ -48,26 +50,25 @@ class Allocations:
     @contextmanager
     def poisoned(self, poison: int) -> Iterator[None]:
         self._watched, self._poison = {}, poison
-        library = torch.library.Library("aten", "IMPL")
         for name, hook in self._hooks.items():
-            library.impl(name, hook, self._key, with_keyset=True)
+            self._library.impl(name, self._key, hook, True)
         self._mallopt(_M_PERTURB, 0x100 | ~poison & 0xFF)
         try:
             yield
         finally:
             self._mallopt(_M_PERTURB, 0)
-            library._destroy()
+            self._library.reset()
 
     def overruns(self) -> Iterator[Problem]:
         watched, self._watched = self._watched, {}
         for tensor, used in watched.values():
             end = max(used, _extent(tensor))
-            changed = bytes_of(tensor)[end:] != self._poison
-            if count := int(changed.sum()):
+            changed = bytes_of(tensor)[end:].cpu().numpy() != self._poison
+            if count := np.count_nonzero(changed):
                 shape = tuple(tensor.shape)
                 detail = f"{count} byte(s) changed past the end of a fresh tensor of shape {shape}"
                 last = min(end, _PICTURED_BYTES)
-                stray = np.pad(changed.cpu().numpy(), (last, 0))
+                stray = np.pad(changed, (last, 0))
                 owned = np.arange(len(stray)) < last
                 picture = picture_of_memory("a fresh tensor's bytes", stray, owned, end - last)
                 yield Problem("out-of-bounds", detail, picture=picture)

@@ -4,6 +4,7 @@ side. Afterwards, any byte that changed outside the written tensor is a fault.""
 import ctypes
 import mmap
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,13 @@ class Image:
     def _cells(self, places: Array) -> Array:
         places = np.asarray(places + self.guard)
         return places if self.watched is None else np.asarray(np.searchsorted(self.watched, places))
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        return self.data.tobytes()
+
+    def is_intact(self, after: Array) -> bool:
+        return after.tobytes() == self._bytes  # Several times as fast as NumPy on a small storage.
 
     def place_of(self, cell: int) -> int:
         return int(cell if self.watched is None else self.watched[cell]) - self.guard
@@ -141,7 +149,7 @@ class Memory:
 
     def damage(self, written: str | None, refused: bool) -> Iterator[Problem]:
         for image, after in zip(self.images, self._after, strict=True):
-            if np.array_equal(image.data, after):
+            if image.is_intact(after):
                 continue
             word = f"u{min(image.item_size, 8)}"
             changed = image.data.view(word) != after.view(word)

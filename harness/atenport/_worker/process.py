@@ -11,8 +11,9 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from multiprocessing.connection import Connection
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 
@@ -27,6 +28,11 @@ R = TypeVar("R", bound=Message)
 START_SECONDS = 900  # Importing a candidate may compile it.
 _FLOOD_BYTES = 4 << 20
 _KEPT_BYTES = 1 << 16
+
+
+@cache
+def _decoder(reply_type: type[Message]) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(reply_type | Failed)
 
 
 class Interrupted(Exception):
@@ -135,7 +141,7 @@ class Worker:
             elif self._channel.fileno() in ready:
                 try:
                     data = self._channel.recv_bytes()
-                    reply = msgspec.json.decode(data, type=reply_type | Failed)
+                    reply = _decoder(reply_type).decode(data)
                 except (EOFError, OSError, msgspec.DecodeError):
                     raise self._crashed() from None
                 if isinstance(reply, Failed):

@@ -43,9 +43,10 @@ def serve(descriptor: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
     channel, server, worker = Connection(descriptor), _Server(), os.getpid()
+    decoder = msgspec.json.Decoder(Request)
     while True:
         try:
-            request = msgspec.json.decode(channel.recv_bytes(), type=Request)
+            request = decoder.decode(channel.recv_bytes())
         except EOFError:
             return
         try:

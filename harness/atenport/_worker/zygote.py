@@ -4,6 +4,7 @@ Each worker has a keeper process. It reports how the worker ended, and kills the
 group when the run closes its socket, as even a run that is killed does.
 """
 
+import gc
 import importlib
 import os
 import select
@@ -17,7 +18,10 @@ from typing import NoReturn
 
 
 def main() -> None:
+    gc.disable()  # torch's million objects stay for good, so no collection needs to visit them.
     serve = importlib.import_module(sys.argv[2]).serve
+    gc.freeze()
+    gc.enable()
     control = socket.socket(fileno=int(sys.argv[1]))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
