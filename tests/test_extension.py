@@ -151,6 +151,41 @@ def test_only_what_changed_is_compiled_wherever_the_tree_lies(tmp_path):
     assert compiled(new) == {"other.cpp"}
 
 
+@pytest.mark.parametrize(
+    ("start", "flags"),
+    [
+        ('\ufeff#include "a.h"', []),
+        ('/* Why. */ #include "a.h"', []),
+        ("", ["-include", "a.h"]),
+    ],
+    ids=["byte-order mark", "comment", "flag"],
+)
+def test_an_edit_to_a_header_is_seen_however_it_is_included(tmp_path, start, flags):
+    (tmp_path / "tiny.cpp").write_text(f"{start}\n{TINY_MODULE}", "utf-8")
+    extension = f"CppExtension('tiny', ['tiny.cpp'], extra_compile_args={flags})"
+    write(tmp_path / "setup.py", setup_script(extension))
+    libraries = set()
+    for answer in (1, 2):
+        write(tmp_path / "a.h", f"#define ANSWER {answer}")
+        libraries.add(build_tree(tmp_path, compat=False, cuda=False).modules[0].library)
+    assert len(libraries) == 2
+
+
+def test_a_late_load_takes_the_trees_source_and_not_the_current_folders(tmp_path, run):
+    late = "from torch.utils.cpp_extension import load\nget = lambda: load('late', ['tiny.cpp'])"
+    for answer, folder in enumerate(("tree", "checkout")):
+        write(tmp_path / folder / "tiny.cpp", f"#define ANSWER {answer}\n{TINY_MODULE}")
+        write(tmp_path / folder / "jit.py", late)
+    code = f"import jit, os; os.chdir({str(tmp_path / 'checkout')!r}); print(jit.get().answer())"
+    assert run(build_tree(tmp_path / "tree", compat=False, cuda=False), code).split()[-1] == "0"
+
+
+def test_only_knows_an_ffi_extension_by_its_old_name_after_the_rewrite(tmp_path):
+    write(tmp_path / "tiny.cpp", f"#define ANSWER 1\n{TINY_MODULE}")
+    write(tmp_path / "setup.py", setup_script("CppExtension('ops.shift._shift', ['tiny.cpp'])"))
+    assert build_tree(tmp_path, compat=False, cuda=False, only=["ops.shift"]).modules
+
+
 def test_a_script_that_starts_its_own_build_is_held_back(tmp_path):
     marker = tmp_path / "ran"
     write(tmp_path / "tree/make.sh", f"touch {marker}")

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from atenport._errors import UsageError
-from atenport._migrate import calls, tolerance
+from atenport._migrate import calls, server, tolerance
 from atenport._migrate.portable import Answer, Archive, Outputs, Unstorable, observe, pack
 from atenport._migrate.recorder import Recorder
 from support import write
@@ -141,6 +141,7 @@ T = torch.tensor
     [
         (T([1e-9, 2e-9]), T([0.0, 0.0]), False),
         (T([1e10, 1.0, 1.0]), T([1e10, 1.0, 1.001]), False),
+        (T([1e10, 1e10, 1.0]), T([1e10, 1e10, 1.001]), False),
         (T([1.0, 2.0, 1e-8]), T([1.0, 2.0, -1e-7]), True),
         (T([0.0, 0.0]), T([0.0, 1e-30]), False),
         (T([math.nan, math.inf]), T([math.nan, math.inf]), True),
@@ -168,6 +169,21 @@ def test_a_race_in_one_element_does_not_excuse_the_rest(tmp_path):
     runs = [T([1.0, 1.0, 1.0, 1.0]), T([500.0, 1.0, 1.0, 1.0])]
     assert not differences(tmp_path, runs, T([-7.0, 1.0, 1.0, 1.0]))
     assert differences(tmp_path, runs, T([1.0, 1.0, 1.01, 1.01]))
+
+
+def test_a_sentinel_does_not_make_a_race_pass_for_noise(tmp_path):
+    runs = [T([1e10, 1.0, 1.0, 1.0]), T([1e10, 500.0, 1.0, 1.0])]
+    assert differences(tmp_path, runs, T([1e10, 1.0, 900.0, 900.0]))
+
+
+@pytest.mark.parametrize("folder", ["..", "."])
+def test_a_recording_imports_nothing_from_outside_the_tree(tmp_path, folder):
+    inside = write(tmp_path / "tree/inside.py", "")
+    write(tmp_path / "outside.py", "raise SystemExit('it ran')")
+    side = SimpleNamespace(side=SimpleNamespace(root=inside.parent))
+    header = {"kind": "python", "folder": folder, "name": "f"}
+    with pytest.raises(server._Absent, match="it has no module"):
+        server._Side.find(side, header | {"module": f"outside.{inside.with_suffix('')}"})
 
 
 def test_a_tree_that_is_imported_as_a_package_is_not_passed_over_in_silence(tmp_path, capsys):

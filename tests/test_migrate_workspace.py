@@ -4,11 +4,14 @@ import json
 import os
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
-from atenport._errors import UsageError
+from atenport._errors import SetupError, UsageError
 from atenport._migrate import export, snapshots, steps, workspace
+from atenport._migrate.parity import Agreed, Outcome
+from atenport._migrate.variants import AS_RECORDED
 from atenport._migrate.workspace import Workspace
 from support import cli, write
 
@@ -114,6 +117,23 @@ def test_a_change_that_no_patch_can_carry_is_refused(migration):
         export.patch(migration)
     link, file = (snapshots.File(kind, b"x") for kind in ("link", "file"))
     assert snapshots.unpatchable({"a": link}, {"a": file}) == ["a"]
+
+
+def test_an_edit_during_a_check_voids_it(migration, tmp_path):
+    checker = steps.Checker(migration, print, print, tmp_path)
+    checker.build = lambda *_: SimpleNamespace(modules=[])
+    checker._compare = lambda *_, **__: write(migration.work / "src/kernel.c", "int two;")
+    with pytest.raises(SetupError, match="src/kernel.c changed while it was checked"):
+        checker.working_copy([])
+
+
+def test_the_exported_test_follows_a_renamed_extension(tmp_path):
+    header = SimpleNamespace(kind="native", module="_C", name="forward", device="cpu")
+    call = SimpleNamespace(path=write(tmp_path / "call.zip", ""), header=header)
+    agreed = [Agreed(call, None, [AS_RECORDED])]
+    outcome = Outcome(None, agreed, places={"_ops.forward": ("pool._ops", "forward")})
+    module = SimpleNamespace(name="pool._ops", location="pool/_ops", kind="setup")
+    assert export.write_test(tmp_path, outcome, SimpleNamespace(modules=[module])) == 1
 
 
 def test_export_notices_that_the_repository_has_moved_on(migration, source):

@@ -20,9 +20,8 @@ _RUNTIME_FOLDERS = {
 }
 _INCLUDE_FOLDERS = {"th": ("legacy", "legacy/TH", "legacy/THC"), "aten": ("ported",)}
 # Any file named in a directive counts, since TH includes its generic files through a macro.
-_NAMED_FILE = re.compile(
-    rb'^[ \t]*#[ \t]*(?:include|define)(?:[^"<\n]|(?<=\\)\n)*["<]([^">\n]+)[">]', re.M
-)
+# It need not start its line: a byte-order mark or a comment may come first.
+_NAMED_FILE = re.compile(rb'#[ \t]*(?:include|define)(?:[^"<\n]|(?<=\\)\n)*["<]([^">\n]+)[">]')
 
 
 @dataclass(frozen=True)

@@ -291,6 +291,8 @@ def export(
         if not writes:
             _say("Nothing was exported. --force exports it as it is.", "bold red")
             raise Exit(exit_status)
+        if not tests:
+            _say("The test checks NOTHING: no agreed call has a name that it can import.", "yellow")
         if left := steps.left_to_a_person(migration):
             _say(f"{len(left)} problem(s) remain in code that was not run; see `status`.", "yellow")
         if names := export.drifted(migration):

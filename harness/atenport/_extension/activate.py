@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import chdir
 from dataclasses import dataclass
 from importlib.machinery import ExtensionFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
@@ -94,7 +95,11 @@ class _Active:
         vars(cpp_extension)["load"] = self.load
 
     def load(self, *arguments: Any, **options: Any) -> ModuleType | str:
-        recipe = from_load(Path(self.build.root), *arguments, **options)
+        root = Path(self.build.root)
+        with chdir(root):  # The current folder may hold another copy of the tree.
+            recipe = from_load(root, *arguments, **options)
+        if not all(map(os.path.isfile, recipe.sources)):
+            recipe = from_load(root, *arguments, **options)
         module = next((m for m in self.modules if _is_built_from(m, recipe)), None)
         module = module or self.build_now(recipe)
         loaded = ModuleType(module.name)

@@ -98,7 +98,8 @@ def _build(
 
     recipes = _distinct(found.recipes)
     labels = _labels(recipes, copy)
-    if unknown := set(only) - {*labels.values(), *(recipe.name for recipe in recipes)}:
+    names = {r: {r.name, labels[r], ".".join(_parts(r.name.replace(".", "/")))} for r in recipes}
+    if unknown := set(only).difference(*names.values()):
         known = ", ".join(sorted({recipe.name for recipe in recipes}))
         raise UsageError(f"{root} has no extension {min(unknown)!r}. It has: {known}.")
 
@@ -106,7 +107,7 @@ def _build(
     skipped = [Skipped(f.name, f.reason.replace(str(copy), str(root))) for f in found.failures]
     plans = []
     for recipe in recipes:
-        if only and not {recipe.name, labels[recipe]} & set(only):
+        if only and names[recipe].isdisjoint(only):
             continue
         if recipe.needs_cuda and not found.cuda:
             skipped.append(

@@ -19,12 +19,13 @@ from atenport._extension.recipe import Recipe
 from atenport._extension.toolchain import ExtensionToolchain
 
 _NO_HALF = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
+_DIRECTIVE = r"^(?:\xef\xbb\xbf)?(?:[ \t]|/\*[^*\n]*\*/)*#[ \t]*"  # Sources are read as Latin-1.
 _NAMED_FILE = re.compile(
-    r'^[ \t]*#[ \t]*(?:include|define\s+\w+)[ \t]*["<]([^">\n]{1,200})[">]', re.M
+    _DIRECTIVE + r'(?:include|define\s+\w+)[ \t]*["<]([^">\n]{1,200})[">]', re.M
 )
 _USES_TORCH = re.compile(r'#\s*include\s*["<](torch/|ATen/|c10/|TH)')
 _USES_ATEN = re.compile(r'#\s*include\s*["<](torch|ATen|pybind11)/')
-_USES_PYBIND = re.compile(r'^[ \t]*#\s*include\s*["<]torch/(extension|torch)\.h[">]', re.M)
+_USES_PYBIND = re.compile(_DIRECTIVE + r'include\s*["<]torch/(extension|torch)\.h[">]', re.M)
 _TOOLKIT_LIBRARY = re.compile(r"/.*/cuda[-\d.]*/lib(64)?/[^/]+")
 _SYSTEM_FOLDER = re.compile(r"/usr(/local)?/include|.*/(cuda[-\d.]*|torch(/lib)?)/include(/.*)?")
 
@@ -165,7 +166,7 @@ class Plan:
         )
         text = self.text_with_headers(source, includes)
         self.uses_torch |= bool(_USES_TORCH.search(text))
-        kept, forced = flags.kept, []
+        kept, forced = flags.kept, self.pin_forced_headers(flags.kept, (folder, *includes))
         only_macros = all(flag.startswith("-D") for flag in kept)
         precompile = (
             source.suffix not in (".c", ".cu")
@@ -184,10 +185,21 @@ class Plan:
                         f"{source} casts an at::Tensor to a TH tensor, which the compatibility "
                         "layer cannot support. Replace those TH calls with at::Tensor's own first."
                     )
-                forced = layer.forced_headers(text, code, self.recipe.needs_cuda)
-                kept += [w for h in forced for w in ("-include", f"{h.parent.name}/{h.name}")]
+                prelude = layer.forced_headers(text, code, self.recipe.needs_cuda)
+                kept += [w for h in prelude for w in ("-include", f"{h.parent.name}/{h.name}")]
+                forced += prelude
         header = "torch/extension.h" if precompile else ""
         return _Unit(source, includes, tuple(kept), precompiled=header, forced=tuple(forced))
+
+    def pin_forced_headers(self, flags: list[str], folders: tuple[Path, ...]) -> list[Path]:
+        """Points each -include at the tree's own file. The compiler would look elsewhere first."""
+        headers = []
+        for index in (i + 1 for i, flag in enumerate(flags[:-1]) if flag == "-include"):
+            options = (self.find(flags[index], folder) for folder in folders)
+            if header := next((option for option in options if option.is_file()), None):
+                flags[index] = str(header)
+                headers.append(header)
+        return headers
 
     def text_with_headers(self, source: Path, includes: tuple[Path, ...]) -> str:
         files, texts = [source.resolve()], []

@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -63,6 +64,14 @@ class Header(Struct, frozen=True):
 class Call(Struct, frozen=True):
     path: Path
     header: Header
+
+
+def native_key(keys: Collection[str], module: str, name: str) -> str | None:
+    """Which of a side's native functions a call is of. That side may have renamed the module."""
+    if f"{module}.{name}" in keys:
+        return f"{module}.{name}"
+    namesakes = [key for key in keys if key.endswith(f".{name}")]
+    return namesakes[0] if len(namesakes) == 1 else None
 
 
 def read_calls(folder: Path) -> list[Call]:

@@ -10,6 +10,7 @@ from atenport._errors import UsageError
 from atenport._extension.model import Build
 from atenport._files import write_atomically
 from atenport._migrate import snapshots
+from atenport._migrate.calls import native_key
 from atenport._migrate.parity import Outcome
 from atenport._migrate.workspace import Workspace
 
@@ -57,7 +58,8 @@ def write_test(folder: Path, outcome: Outcome, build: Build) -> int:
     for agreed in outcome.agreed:
         call, header = agreed.call.path, agreed.call.header
         native = header.kind == "native"
-        module, name = outcome.places.get(header.entry, (header.module, header.name))
+        key = native_key(outcome.places, header.module, header.name) if native else None
+        module, name = outcome.places[key] if key else (header.module, header.name)
         if native and module not in folders:
             continue  # What cpp_extension.load() builds has no name to import. Its wrappers do.
         answer = f"{call.stem}-answer.zip" if agreed.answer else None

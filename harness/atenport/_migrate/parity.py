@@ -141,6 +141,12 @@ def _told(seen: Seen) -> str:
     return f"it raises {seen.problem}" if seen.outcome == "raises" else seen.problem
 
 
+def _may_refuse(variant: Variant, ours: Seen) -> bool:
+    """An error is better than a crash, or than garbage for a layout that no recorded call had."""
+    is_new_layout = variant.kind == "layout" and variant != AS_RECORDED
+    return is_new_layout or ours.outcome in ("crash", "hang")
+
+
 @dataclass
 class _Trial:
     """One recorded call, and its variants."""
@@ -199,9 +205,12 @@ class _Trial:
 
     def _without_answer(self, base: Variant, ours: Seen, theirs: Seen) -> None:
         if ours.outcome != "raises":
-            standing: Standing = "shared" if theirs.outcome == ours.outcome else "mended"
-            fault: Fault = "unstable" if ours.erratic else self._fault(base, ours)
-            self._find(fault, standing, base, ours.problem)
+            if theirs.outcome == "absent" or (ours.erratic and theirs.outcome != "returns"):
+                self._find(self._fault(base, theirs), "differs", base, _told(theirs))
+            else:
+                survives = not ours.erratic and theirs.outcome in ("returns", "raises")
+                fault: Fault = "unstable" if ours.erratic else self._fault(base, ours)
+                self._find(fault, "mended" if survives else "shared", base, ours.problem)
             self.note("the original gives no answer to compare with")
         elif theirs.outcome == "raises":
             self.note(f"both refuse a call: {ours.problem}")
@@ -229,7 +238,7 @@ class _Trial:
             if not (theirs.right or (refused and theirs.outcome == "raises")):
                 lost = f"\nThe original raises {ours.problem}" if refused else ""
                 self._find(fault, "differs", variant, _told(theirs) + lost)
-        elif theirs.right or (theirs.outcome == "raises" and ours.outcome != "raises"):
+        elif theirs.right or (theirs.outcome == "raises" and _may_refuse(variant, ours)):
             self._find(fault, "mended", variant, _told(ours))
         else:
             self._shared(variant, ours, theirs, excused, agreed)

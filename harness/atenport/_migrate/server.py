@@ -83,19 +83,16 @@ class _Side:
             return self.callable
         module, name = header["module"], header["name"]
         if header["kind"] == "native":
-            if function := self.natives.get(f"{module}.{name}"):
-                return function
-            # A fork may have renamed the module.
-            namesakes = [f for key, f in self.natives.items() if key.endswith(f".{name}")]
-            if len(namesakes) == 1:
-                return namesakes[0]
+            if key := calls.native_key(self.natives, module, name):
+                return self.natives[key]
             raise _Absent(f"it has no native function {module}.{name}")
         # A recording may name only what the tree itself defines.
         root = Path(self.side.root).resolve()
         folder = (root / header["folder"]).resolve()
         stem = folder.joinpath(*module.split("."))
         files = [Path(f"{stem}.py").resolve(), (stem / "__init__.py").resolve()]
-        if not any(file.is_file() and file.is_relative_to(root) for file in files):
+        is_inside = folder.is_relative_to(root) and "/" not in module and all(module.split("."))
+        if not (is_inside and any(file.is_file() and file.is_relative_to(root) for file in files)):
             raise _Absent(f"it has no module {module}")
         sys.path[:] = [str(folder), *(path for path in sys.path if path != str(folder))]
         try:
@@ -155,17 +152,20 @@ class _Side:
         if request.answer is None:
             return Seen("returns", overrun=self.observe(call, request.variant, False)[1])
         answer, worst = _read_answer(request.answer), 0.0
+        missed: list[dict[str, torch.Tensor]] = []
         for _ in range(request.repeats):
             outputs, overrun = self.observe(call, request.variant, answer.header["backward"])
             if wrong := "\n".join(answer.differences(outputs)):
                 if request.excuse_to:
                     Path(request.excuse_to).write_bytes(tolerance.excusing(answer, outputs))
                 return Seen("returns", wrong, overrun)
-            errors = [each[each <= 1] for each in answer.errors(outputs).values()]
-            worst = max([worst, *(float(each.max()) for each in errors if each.numel())])
+            errors = answer.errors(outputs)
+            missed.append({name: each > 1 for name, each in errors.items()})
+            within = [each[each <= 1] for each in errors.values()]
+            worst = max([worst, *(float(each.max()) for each in within if each.numel())])
             if overrun:
                 break
-        return Seen("returns", "", overrun, worst)
+        return Seen("returns", _wrong_in_every_run(missed), overrun, worst)
 
     def answer(self, request: Measure | Run) -> Seen:
         try:
@@ -174,6 +174,14 @@ class _Side:
             return Seen("absent", _first_line(error))
         except _Raised as error:
             return Seen("crash" if _context_is_dead() else "raises", _first_line(error))
+
+
+def _wrong_in_every_run(missed: list[dict[str, torch.Tensor]]) -> str:
+    """A race in the original excuses some other elements too, but not the same ones every time."""
+    for name in missed[0] if len(missed) > 1 else ():
+        if count := int(torch.stack([run[name] for run in missed]).all(0).sum()):
+            return f"{name} has {count} element(s) wrong in every run, where the original is stable"
+    return ""
 
 
 def _first_line(error: Exception) -> str:

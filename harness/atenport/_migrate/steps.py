@@ -11,7 +11,7 @@ from pathlib import Path
 from atenport._errors import AtenportError, SetupError, UsageError
 from atenport._extension.build import build_tree
 from atenport._extension.model import Build
-from atenport._migrate import parity
+from atenport._migrate import parity, snapshots
 from atenport._migrate.calls import Call
 from atenport._migrate.parity import Outcome
 from atenport._migrate.workspace import Workspace
@@ -124,7 +124,8 @@ class Checker:
         """If `whole`, the calls are all there are, so the last step gets its verdict."""
         workspace, original = self.workspace, self.original()
         steps = workspace.state.steps
-        edited = workspace.hand_edits()
+        checked = workspace.working_copy()
+        edited = snapshots.changed(workspace.head(), checked)
         step = steps[-1] if steps and whole and not edited else None
         # As soon as it should need no help, it gets none.
         plain = plain or not any(finding.breaks for finding in scan(read_tree(workspace.work)))
@@ -138,6 +139,8 @@ class Checker:
                 workspace.save()
             raise
         outcome = self._compare(original, build, "the working copy", calls, complete=True)
+        if names := checked.keys() & snapshots.changed(checked, workspace.working_copy()):
+            raise SetupError(f"{min(names)} changed while it was checked. Run the command again.")
         result = outcome.result
         if step:
             step.plain = plain

@@ -1,6 +1,5 @@
 """Turns several runs of the original into an answer: its values, and how far from them is right."""
 
-import math
 from typing import Any
 
 import torch
@@ -9,6 +8,7 @@ from atenport._migrate.portable import Answer, Json, Outputs, describe, distance
 
 FORMAT = "atenport-answer/1"
 _NOISE_FACTOR = 4  # A few runs seldom show the worst order of a sum.
+_WIDEST_TERMS = 1000  # Times a typical element. Anything larger is taken for a sentinel.
 _HALF_ULPS = 1 / 32  # Half types compute in float32, and are rounded only a few times.
 
 
@@ -65,21 +65,24 @@ def _dense(value: Any) -> Any:
     return value.detach().contiguous() if isinstance(value, torch.Tensor) else value
 
 
-def _rounding(value: torch.Tensor | float, ulps: float) -> tuple[float, float, float]:
+def _rounding(
+    value: torch.Tensor | float, ulps: float
+) -> tuple[float, float, torch.Tensor | float]:
     """The relative and absolute error that rounding explains, and the noise that it cannot.
 
     An element may be small because its terms cancelled, so it is also allowed the error of a
-    typical element. The median is typical even beside a sentinel such as 1e10.
+    typical element. The median of the distinct sizes is typical even among sentinels such as 1e10.
     """
     dtype = value.dtype if isinstance(value, torch.Tensor) else torch.float32
     if not (dtype.is_floating_point or dtype.is_complex):
         return 0, 0, 0
     info = torch.finfo(dtype)
     relative = ulps * info.eps * (_HALF_ULPS if info.bits < 32 else 1)
-    sizes = widened(value).abs().reshape(-1)
-    sizes = sizes[(sizes > 0) & (sizes < math.inf)]
-    typical, largest = (float(sizes.median()), float(sizes.max())) if len(sizes) else (0.0, 0.0)
-    return relative, relative * max(typical, info.tiny), max(1e-3, 32 * info.eps) * largest
+    sizes = widened(value).abs().nan_to_num(0, 0)
+    distinct = sizes[sizes > 0].unique()
+    typical, largest = (float(distinct.median()), float(distinct[-1])) if len(distinct) else (0, 0)
+    scale = (sizes + _WIDEST_TERMS * typical).clamp(max=largest)
+    return relative, relative * max(typical, info.tiny), max(1e-3, 32 * info.eps) * scale
 
 
 def excusing(answer: Answer, outputs: Outputs) -> bytes:

@@ -149,6 +149,22 @@ void both_race(Matrix* x, Matrix* y) {
   *at(y, 7) = rand();
 }
 
+void races_and_wrong(Matrix* x, Matrix* y) {
+  both_race(x, y);
+  if (FORK) *at(y, 0) = 1e9;
+}
+
+int erratic_then_aborts(Matrix* x, Matrix* y) {
+  if (FORK) abort();
+  return rand();
+}
+
+/* This one is recorded with a transposed x. */
+void refuses_what_it_got(Matrix* x, Matrix* y) {
+  THArgCheck(!FORK || THFloatTensor_isContiguous(x), 1, "x must be contiguous");
+  dense(x, y);
+}
+
 void segfaults(Matrix* x, Matrix* y) {
   if (FORK) raise(SIGSEGV);
   strided(x, y);
