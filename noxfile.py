@@ -98,7 +98,8 @@ def tests(session: nox.Session) -> None:
     install_project(session, "test")
     install_torch(session)
     session.run("python", "-m", "atenport", "build")
-    session.run("python", "-m", "pytest", "-n", "2", "--ignore", CONTAINER_TESTS, *session.posargs)
+    options = ("-n", "2", "--dist", "worksteal", "--ignore", CONTAINER_TESTS)
+    session.run("python", "-m", "pytest", *options, *session.posargs)
 
 
 @nox.session

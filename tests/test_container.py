@@ -319,7 +319,7 @@ def test_ctrl_c_while_the_container_starts(engine):
     process = start_cli(*PARITY, *MUL, "--candidate", "torch:mul")
     container_of(engine, process)
     process.send_signal(signal.SIGINT)
-    assert finish(process, 130).stdout.splitlines()[1:] == [
+    assert finish(process, 130).stdout.splitlines()[2:] == [
         "Interrupted. No container is left behind."
     ]
 
@@ -348,7 +348,7 @@ def test_running_out_of_memory_is_one_message(engine, tmp_path):
     container = container_of(engine, process)
     container.update(mem_limit="256m", memswap_limit="256m")
     container.exec_run("touch /tmp/limited", detach=True)
-    [_, line] = finish(process, 3).stdout.splitlines()
+    [_, _, line] = finish(process, 3).stdout.splitlines()
     assert line.startswith("error: The container ran out of memory")
 
 
