@@ -118,7 +118,7 @@ class Run:
         sanitized = self.arguments.sanitize and row.device == "cuda"
         libraries = {name: str(path) for (op, name), path in self.libraries.items() if op == row.op}
         setup = Setup(
-            str(self.workspace.root),
+            str(self.workspace.op(row.op).family.manifest),
             row.op,
             row.device,
             libraries,

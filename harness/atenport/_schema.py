@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from atenport._dtypes import DTYPES
@@ -29,6 +29,7 @@ _OF_A_SPECS_CALL = ("info", "raw", "written_dtype")
 _WORDS: dict[str, Number] = {"none": None, "null": None, "true": True, "false": False}
 
 
+@lru_cache(maxsize=4096)
 def parse_number(text: str) -> Number:
     """The inverse of repr. Numbers are stored as text: JSON has no NaN, infinity or complex."""
     if text.lower() in _WORDS:

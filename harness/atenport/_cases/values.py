@@ -24,10 +24,9 @@ _KEPT_POSITIONS = 1 << 16
 def table(storage: Storage) -> Array:
     if storage.values:
         return cast(np.array([parse_number(text) for text in storage.values]), storage.dtype)
-    return _drawn(storage.dtype, storage.fill, storage.seed).copy()
+    return _drawn(storage.dtype, storage.fill, storage.seed)
 
 
-@lru_cache(maxsize=4096)
 def _drawn(dtype: str, fill: Fill, seed: int) -> Array:
     period = _PERIODS[seed % len(_PERIODS)]
     # NumPy promises that this raw stream never changes; its distributions may.

@@ -92,6 +92,10 @@ class Family:
     surveyed_torch: dict[Device, tuple[str, ...]] | None
 
     @property
+    def manifest(self) -> Path:
+        return self.folder / "op.yaml"
+
+    @property
     def workspace(self) -> Path:
         return self.folder.parent.parent
 

@@ -9,19 +9,24 @@ from pathlib import Path
 from typing import Any
 
 from atenport._errors import UsageError
-from atenport._manifest.model import Op
+from atenport._manifest.model import Family, Op
 from atenport.spec import Spec
 
 
 @cache
-def spec_of(op: Op) -> Spec:
-    path = op.family.folder / "spec.py"
+def _specs_of(family: Family) -> Any:
+    path = family.folder / "spec.py"
     try:
-        specs: Any = runpy.run_path(str(path)).get("SPECS")
+        return runpy.run_path(str(path)).get("SPECS")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}") from None
     except Exception as error:
         raise blame_spec(error) or UsageError(f"{path}: {error}") from None
+
+
+@cache
+def spec_of(op: Op) -> Spec:
+    path, specs = op.family.folder / "spec.py", _specs_of(op.family)
     spec = specs.get(op.name) if isinstance(specs, dict) else None
     if not isinstance(spec, Spec):
         raise UsageError(f"{path} must set SPECS = {{{op.name!r}: <an atenport.spec.Spec>}}.")

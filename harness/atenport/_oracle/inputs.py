@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from atenport._cases import values
-from atenport._cases.model import Case, Fill, View, parameter_of
+from atenport._cases.model import Case, Fill, Storage, View, parameter_of
 from atenport._cases.values import Array
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_of
@@ -26,15 +26,22 @@ def call_info(schema: Schema, case: Case) -> Call:
 
 
 def storage_table(op: Op, case: Case, storage: int) -> Array:
+    """The values that repeat along the storage. Callers share it, and must not change it."""
     spec, recipe = spec_of(op), case.storages[storage]
     readers = dict.fromkeys(parameter_of(name) for name in case.users[storage] if name != "out")
     for name in readers:
         if name in spec.indices and recipe.dtype == "int64":
             size = spec.index_size(call_info(op.schemas[case.overload], case), name)
-            return _index_table(case.tensors[name], recipe.fill, recipe.seed, size).copy()
+            return _index_table(case.tensors[name], recipe.fill, recipe.seed, size)
+    return _value_table(op, recipe, tuple(readers))
+
+
+@lru_cache(maxsize=4096)
+def _value_table(op: Op, recipe: Storage, readers: tuple[str, ...]) -> Array:
     table = values.table(recipe)
     for name in readers:
-        table = values.cast(spec.values(name, table), recipe.dtype)
+        table = values.cast(spec_of(op).values(name, table), recipe.dtype)
+    table.flags.writeable = False
     return table
 
 
@@ -58,6 +65,7 @@ def _index_table(view: View, fill: Fill, seed: int, size: int) -> Array:
     period = next(n for n in itertools.count(count + 1) if np.all(np.bincount(places % n) <= 1))
     table = np.zeros(period, np.int64)
     table[places % period] = indices
+    table.flags.writeable = False
     return table
 
 

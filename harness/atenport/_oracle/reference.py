@@ -156,7 +156,10 @@ class Reference:
 
     def _near(self, actual: Array, expected: Array, bound: Array) -> Array:
         """Written so that NaN fails every test but the one meant for it."""
-        near = (np.abs(actual - expected) <= bound) | (actual == expected)
+        near = np.asarray(np.abs(actual - expected) <= bound)
+        if near.all():
+            return near
+        near = near | (actual == expected)
         largest = min(limits.high for limits in self._limits)
         if np.iscomplexobj(actual):  # Formulas disagree on which part is infinite and which NaN.
             return np.asarray(near | ~np.isfinite(actual) & ~(np.abs(expected) + bound < largest))

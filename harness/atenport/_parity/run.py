@@ -21,6 +21,7 @@ from atenport._results.verdicts import settle
 from atenport._run import Progress, Run, no_progress
 from atenport._worker.process import Zygote
 
+_BATCH = 32
 _MAX_CPU_WORKERS = 4
 _GPU_BYTES_PER_WORKER = 8 << 30
 
@@ -119,7 +120,10 @@ def _cases(op: Op, row: Row, arguments: Arguments) -> Iterator[Case]:
         if case.dtypes <= set(arguments.dtypes or case.dtypes)
         and (row.device == "cuda" or not case.needs_gpu)
     )
-    yield from share(itertools.chain(saved, levels.default_cases(*recipe)))
+    usual = share(itertools.chain(saved, levels.default_cases(*recipe)))
+    # Many at a time cost less, since each check evicts the generators from the CPU's caches.
+    while batch := list(itertools.islice(usual, _BATCH)):
+        yield from batch
     if arguments.level == "huge":
         yield from share(levels.huge_cases(*recipe))
     elif (count := arguments.random_cases.get(f"{row.op} {row.device}")) is not None:

@@ -27,7 +27,7 @@ class NotProven(AtenportError):
 
 def switch(folder: str | Path | None, name: str, device: Device, target: str) -> str:
     """Returns the implementation that the device dispatched to before."""
-    manifest = Workspace(folder).op(name).family.folder / "op.yaml"
+    manifest = Workspace(folder).op(name).family.manifest
     if is_installed(manifest):
         raise UsageError(
             f"{manifest} belongs to an installed package, which is never edited. Copy the op's "

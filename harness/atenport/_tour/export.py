@@ -59,7 +59,7 @@ def _new_name(tour: Tour, number: int) -> str:
 
 def _manifest(tour: Tour, number: int, sources: list[Path]) -> bytes:
     op = tour.op
-    data = Document(op.family.folder / "op.yaml").data
+    data = Document(op.family.manifest).data
     entries = data["implementations"]
     *earlier, own = (tour.steps[n].implementation for n in range(1, number + 1))
     data["implementations"] = {name: entries[name] for name in earlier} | {

@@ -76,7 +76,7 @@ class Guide:
             for n in (number, outcome.before)
             if n
         }
-        setup = Setup(str(tour.op.family.workspace), tour.op.name, device, libraries)
+        setup = Setup(str(tour.op.family.manifest), tour.op.name, device, libraries)
         judge = StepJudge(
             tour.op,
             device,

@@ -13,8 +13,8 @@ from atenport._errors import UsageError
 from atenport._generators.levels import default_cases
 from atenport._load import register
 from atenport._manifest.model import BUILTIN, CANDIDATE
+from atenport._manifest.reader import read_ops
 from atenport._manifest.specs import spec_of
-from atenport._manifest.workspace import Workspace
 from atenport._schema import DtypeName, Form, Schema, parse_number
 from atenport._worker import candidates
 from atenport._worker.protocol import Setup
@@ -24,13 +24,12 @@ from atenport.spec import Call, Spec
 
 class Parties:
     def __init__(self, setup: Setup) -> None:
-        workspace = Workspace(setup.workspace)
+        family = read_ops(Path(setup.manifest))
         self.setup = setup
-        self.op = op = workspace.op(setup.op)
+        self.op = {op.name: op for op in family}[setup.op]
         self.device = (
             torch.device("cpu") if setup.device == "cpu" else torch.device("cuda", setup.gpu)
         )
-        family = [other for other in workspace.ops.values() if other.family is op.family]
         for name, path in setup.libraries.items():
             register(family, name, Path(path))
         if setup.candidate:

@@ -28,7 +28,7 @@ class Probed(Message, frozen=True):
 
 
 class Setup(Message, frozen=True):
-    workspace: str
+    manifest: str  # The op's own, since a worker that read them all would be slow to replace.
     op: str
     device: Device
     libraries: dict[str, str]  # By implementation.

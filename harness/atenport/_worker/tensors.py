@@ -13,6 +13,8 @@ from atenport._manifest.model import Op
 from atenport._oracle.inputs import storage_table
 from atenport._oracle.members import Member
 
+_LONG_TABLE = 4096
+
 
 def dtype_name(tensor: torch.Tensor) -> str:
     return str(tensor.dtype).removeprefix("torch.")
@@ -63,7 +65,8 @@ def filled_tensors(op: Op, case: Case, device: torch.device) -> dict[str, Any]:
         home = "cpu" if storage.on_cpu else device
         data = torch.empty(storage.size * table.itemsize, dtype=torch.uint8, device=home)
         if index in inputs:
-            pattern = as_bytes(np.tile(table, 64)).to(home)
+            # Whole words, and long enough to copy well. A table of indices may be long already.
+            pattern = as_bytes(np.tile(table, 64 if len(table) < _LONG_TABLE else 8)).to(home)
             whole = len(data) - len(data) % len(pattern)
             data[:whole].view(torch.int64).view(-1, len(pattern) // 8).copy_(
                 pattern.view(torch.int64)
