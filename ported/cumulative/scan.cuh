@@ -52,38 +52,40 @@ struct Parts {
     return other < 0 ? Acc(Op::kIdentity) : scanned[(other - part) * width];
   }
 
-  __device__ __forceinline__ Acc total(Acc value) const {
+  // Of the first `used` parts' values.
+  __device__ __forceinline__ Acc total(Acc value, int used) const {
     __syncthreads();  // The last scan may still be being read.
-    return at(scan(value, part), count - 1);
+    return at(Parts{exchange, used, width, part}.scan(value, part), used - 1);
   }
 };
 
 // Publishes the total of this block's tile, and returns that of all tiles before it in the chain.
+// Only neighbours are ever combined: scattered factors can overflow where no run of them does.
 template <class Op, class Acc>
 __device__ __forceinline__ Acc look_back(const Carries<Acc>& carries, const Parts<Op, Acc>& parts,
                                          int64_t chain, uint32_t step, uint32_t steps, Acc total) {
   const uint32_t last_child = (1u << carries.radix_log2) - 1;
-  const bool works = parts.part < parts.count;
+  const uint32_t each = (last_child + parts.count - 1) / parts.count, first = parts.part * each;
   if (parts.part == 0) carries.publish(step, chain, total);
   Acc before(Op::kIdentity);
   bool ends_node = true;
 #pragma unroll 1
   for (int64_t level = 0; step > 0;) {
     const uint32_t earlier = step & last_child;
+    Acc run(Op::kIdentity);
 #pragma unroll 1
-    for (uint32_t sibling = parts.part; works && sibling < earlier; sibling += parts.count) {
-      before = Op::combine(before, carries.await(level + step - earlier + sibling, chain));
+    for (uint32_t sibling = first; sibling < min(first + each, earlier); ++sibling) {
+      run = Op::combine(run, carries.await(level + step - earlier + sibling, chain));
     }
+    if (earlier > 0) before = Op::combine(parts.total(run, min(parts.count, earlier)), before);
     level += steps;
     steps >>= carries.radix_log2;
     step >>= carries.radix_log2;
     ends_node &= earlier == last_child;
-    if (ends_node) {
-      const Acc node = Op::combine(parts.total(before), total);
-      if (parts.part == 0) carries.publish(level + step, chain, node);
-    }
+    if (ends_node && parts.part == 0)
+      carries.publish(level + step, chain, Op::combine(before, total));
   }
-  return parts.total(before);
+  return before;
 }
 
 // Elements `begin` to `end` of one chain of a tile. It starts afresh at `restart`, and from there
@@ -148,7 +150,7 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) <= 8 ? 6 : 4))
   const char* from = call.self.place_of(shared, source);
 
   Acc before(Op::kIdentity);
-  if (tiles.parts > 1 || call.carries.words) {
+  if (tiles.parts > 1 || call.carries.chains) {
     // Only what follows the last fresh start matters to later chunks.
     const int fresh = tiles.period.div(begin + tiles.chunk - 1) * period;
     const char* chain = from + column * from_pitch.across;
@@ -163,7 +165,7 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) <= 8 ? 6 : 4))
                                static_cast<int>(part)};
     const Acc* scanned = parts.scan(total, part - fresh / tiles.chunk);
     before = parts.at(scanned, part - 1);
-    if (call.carries.words) {
+    if (call.carries.chains) {
       const int64_t number = (int64_t{plane} * tiles.strips.divisor + strip) * parts.width + column;
       const Acc earlier = look_back(call.carries, parts, number, step, tiles.steps,
                                     parts.at(scanned, parts.count - 1));
