@@ -29,6 +29,9 @@ SHAPES = [
     (3, 3000, 20),
     (4000, 5, 7),
     (2, 17, 33, 40),
+    (2, 300_008),
+    (70, 3, 1000),
+    (20_001, 8),
 ]
 
 
@@ -129,6 +132,39 @@ def test_every_tiling_of_a_scan_is_exact_on_integers(shape, device):
                 assert torch.equal(ops.cumsum(x, dim, dtype=dtype), wanted), (dim, x.stride())
             for x in list(views_of(steps.to(dtype, copy=True))):
                 assert torch.equal(ops.cumsum_(x, dim), wanted), (dim, x.stride())
+
+
+@on_each_device
+@pytest.mark.parametrize("shape", [(40_000, 32), (3_000_000, 3)], ids=str)
+@pytest.mark.parametrize("spacing", [1, 2, 4, 16, 64])
+def test_cumprod_is_finite_if_the_product_of_every_run_is(shape, spacing, device):
+    x = torch.ones(shape, device=device)
+    factors = x[:: 131 * spacing]
+    factors[0::2], factors[1::2] = 2.0**100, 2.0**-100
+    assert torch.equal(ops.cumprod(x, 0), x.double().cumprod(0).float())
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("shape", [(8200, 4104), (24, 1_500_000), (40, 700, 1200)], ids=str)
+def test_renorm_of_more_than_the_gpu_holds_at_once_runs_in_a_graph_and_on_two_streams(shape):
+    x = torch.randn(shape, device="cuda")
+    for dim in range(len(shape)):
+        graph, streams = torch.cuda.CUDAGraph(), (torch.cuda.Stream(), torch.cuda.Stream())
+        with torch.cuda.graph(graph):
+            replayed = ops.renorm(x, 2, dim, 1)
+        for _ in range(2):
+            x.normal_()
+            graph.replay()
+        torch.testing.assert_close(
+            replayed, x.double().renorm(2, dim, 1).float(), rtol=1e-6, atol=0
+        )
+        torch.cuda.synchronize()
+        results = []
+        for stream in streams * 3:
+            with torch.cuda.stream(stream):
+                results.append(ops.renorm(x, 2, dim, 1))
+        torch.cuda.synchronize()
+        assert all(torch.equal(result, replayed) for result in results)
 
 
 @on_each_device

@@ -1,5 +1,6 @@
 // A contiguous slice that fits in shared memory is read once: totalled there, and scaled on its way
-// out. Any other is read twice, first for its factor and then to be scaled.
+// out. So is one that a team of blocks can hold (renorm_teams.cu). Any other is read twice, first
+// for its factor and then to be scaled.
 #include "common/cuda/rows.cuh"
 #include "renorm.cuh"
 
@@ -68,14 +69,6 @@ __global__ void __launch_bounds__(kThreads) held_kernel(const __grid_constant__ 
   }
 }
 
-// Two blocks should fit in a multiprocessor, so that one loads while the other stores.
-inline int most_held_bytes() {
-  int bytes;
-  C10_CUDA_CHECK(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                                        c10::cuda::current_device()));
-  return bytes / 2;
-}
-
 template <class T>
 bool try_held(const Renorm& call) {
   const Layout& row = call.within;
@@ -87,7 +80,8 @@ bool try_held(const Renorm& call) {
   // Four words for each thread, but enough threads to a row that they touch whole sectors.
   const int group = std::max(power_of_two_from(words / 4), power_of_two_from(words / 2, 8));
   const int64_t bytes = kThreads * sizeof(RealOf<T>) + (kThreads / group * words + 1) * 16;
-  if (bytes > most_held_bytes()) return false;
+  // Two blocks should fit in a multiprocessor, so that one loads while the other stores.
+  if (bytes > attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) / 2) return false;
 
   HeldRows<T> rows{Norm<RealOf<T>>(call),
                    Walk(row, Renorm::kSelf),
@@ -210,7 +204,7 @@ void launch_scaling(const Layout& layout) {
 
 void renorm(const Renorm& call) {
   ATENPORT_DISPATCH_FLOATS(call.dtype, "renorm", [&] {
-    if (try_held<scalar_t>(call)) return;
+    if (try_held<scalar_t>(call) || try_teams(call)) return;
     const c10::DataPtr factors = factors_of(call);
     const auto address = reinterpret_cast<int64_t>(factors.get());
     for_each_launch(call.with_factors(address, sizeof(RealOf<scalar_t>)), launch_scaling<scalar_t>);

@@ -35,6 +35,15 @@ __device__ __forceinline__ Real merge_totals(const Norm<Real>& norm, Real total,
                      [&](Real a, Real b) { return norm.merge(a, b); });
 }
 
+inline int attribute(cudaDeviceAttr which) {
+  int value;
+  C10_CUDA_CHECK(cudaDeviceGetAttribute(&value, which, c10::cuda::current_device()));
+  return value;
+}
+
+// Runs the whole call, unless its layout or size does not suit. It is in renorm_teams.cu.
+bool try_teams(const Renorm& call);
+
 // Each slice's factor, in the real type that the call computes in. It is in renorm_factors.cu.
 c10::DataPtr factors_of(const Renorm& call);
 
