@@ -78,6 +78,11 @@ def check(op, candidate=..., dtypes=(), device="cpu", workspace=None):
     return report, row
 
 
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
 def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(textwrap.dedent(text).lstrip("\n"))

@@ -9,7 +9,7 @@ from atenport._errors import UsageError
 from atenport._files import write_json
 from atenport._results.merge import merge, read_result
 from atenport.testing import assert_parity
-from support import cli, python, write
+from support import cli, edit, python, write
 
 MANIFEST = """
     format: 1
@@ -81,11 +81,6 @@ def run(space, kernel, *options, status, command="parity"):
     chosen = ("--op=neg", "--device=cpu", "--dtype=float32", f"--candidate=kernels.py:{kernel}")
     output = cli(command, *chosen, "--json", file, *options, cwd=space, status=status)
     return output, read_result(file).results[0] if file.exists() else None
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 @pytest.mark.parametrize(

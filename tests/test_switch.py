@@ -17,7 +17,7 @@ from atenport._status.records import record
 from atenport._status.sources import sources_hash
 from atenport._status.standing import Standing
 from atenport._status.switch import NotProven, switch
-from support import ROOT, cli, python
+from support import ROOT, cli, edit, python
 
 MANIFEST = "ported/triangular/op.yaml"
 
@@ -31,11 +31,6 @@ def space(tmp_path, monkeypatch):
         shutil.copytree(ROOT / side / "triangular", root / side / "triangular")
     edit(root / MANIFEST, "{cpu: ported, cuda: ported}", "{cpu: legacy, cuda: legacy}")
     return root
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def ran(space, verdict="pass", op="triu", device="cpu", cases=7, days_ago=0, **arguments):

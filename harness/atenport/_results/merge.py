@@ -78,7 +78,7 @@ def _joined(files: Sequence[tuple[Path, Result]]) -> Result:
             if candidates.setdefault(row.op, kernel) != kernel:
                 raise UsageError(f"{path} is from another run: it checked another candidate.")
             if row.lacks_a_shard:  # An earlier merge said so, and this one may not.
-                row.reason = ""
+                row.reason, row.lacks_a_shard = "", False
             if row.cases or row.not_run or not row.reason:
                 if repeated := set(shards.setdefault(key, [])) & set(result.arguments.shards):
                     shard = f"shard {min(repeated)} of " if count > 1 else ""
@@ -89,9 +89,10 @@ def _joined(files: Sequence[tuple[Path, Result]]) -> Result:
                 rows.setdefault(key, row)
 
     for key, held in shards.items():
-        if absent := _absent(held, count):
-            rows[key].reason = rows[key].reason or f"shard {absent} of {count} is missing"
-        settle(rows[key], whole=not rows[key].reason)
+        row = rows[key]
+        if not row.reason and (absent := _absent(held, count)):
+            row.reason, row.lacks_a_shard = f"shard {absent} of {count} is missing", True
+        settle(row, whole=not row.reason)
     everywhere = set.intersection(*map(set, shards.values())) if shards else first.arguments.shards
     return replace(
         first,

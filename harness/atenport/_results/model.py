@@ -113,6 +113,7 @@ class Row(Struct, kw_only=True):
     cases: int = 0
     verdict: Verdict = "not-run"
     reason: str = ""  # Why the verdict is not-run.
+    lacks_a_shard: bool = False  # Then that is the reason.
     seconds: float = 0
     sources: str = ""
     kinds: dict[str, Tally] = {}
@@ -121,10 +122,6 @@ class Row(Struct, kw_only=True):
     findings: list[Finding] = []
     differences: list[Declared] = []
     digest: int = 0  # Of the subject's outputs.
-
-    @property
-    def lacks_a_shard(self) -> bool:
-        return self.reason.startswith("shard ") and self.reason.endswith(" is missing")
 
 
 class Ratio(Struct):
