@@ -7,7 +7,13 @@ import atenport
 import made_up
 from atenport._errors import UsageError
 from atenport._files import write_json
+from atenport._generators.levels import default_cases
+from atenport._manifest.workspace import Workspace
+from atenport._parity.checker import Checker
+from atenport._parity.deviations import Judge
 from atenport._results.merge import merge, read_result
+from atenport._results.model import Arguments, Row
+from atenport._worker.protocol import Observation, Problem
 from atenport.testing import assert_parity
 from support import cli, edit, python, write
 
@@ -125,6 +131,31 @@ def test_only_a_first_call_may_run_out_of_time(space):
     (space / "hung").unlink()
     _, row = run(space, "hangs_once_later", "--timeout", 2, status=1)
     assert [(finding.symptom, finding.confirmed) for finding in row.findings] == [("hang", False)]
+
+
+def test_a_rivals_hang_does_not_wipe_out_a_fault_that_was_seen_once():
+    op = Workspace().op("triu")
+    faults = [
+        {
+            "ported": Observation("returns", (Problem("out-of-bounds", "once"),)),
+            "legacy": Observation("dies", (Problem("hang", "once"),)),
+        }
+    ]
+
+    class Session:
+        forms = ("functional", "in-place", "out")
+
+        def check(self, case, parties, *_):
+            right = dict.fromkeys(parties, Observation("returns"))
+            return right | (faults.pop() if faults else {})
+
+        def retire(self):
+            pass
+
+    row = Row(op="triu", device="cpu")
+    checker = Checker(Judge(op, "cpu", "ported", "2.13"), Session(), Arguments(), row, "float32")
+    checker.check(next(default_cases(op, "cpu", ("float32",), 0)))
+    assert ("ported", "out-of-bounds") in [(each.party, each.symptom) for each in row.findings]
 
 
 def test_an_input_keeps_its_shape(space):

@@ -96,6 +96,8 @@ class Checker:
     ) -> set[str]:
         """The parties that get another try. A first call may compile; a later one has no excuse."""
         hangs = [each for each in judgement.failures if each.problem.symptom == "hang"]
+        if len(hangs) < len(judgement.failures):  # Another try could hide a fault that is rare.
+            return set()
         new = {each.party for each in hangs if not self._cause(each, case)}
         subject = self.judge.subject
         return set() if subject in new and not seen[subject].was_first_call else new
