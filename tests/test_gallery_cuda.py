@@ -2,15 +2,28 @@
 
 import importlib.util
 import shutil
+import time
 
 import pytest
 
 from atenport._results.merge import read_result
-from support import GALLERY, check, cli
+from atenport._results.model import Arguments
+from atenport._worker.contexts import call_in
+from support import GALLERY, check, cli, finish, start_python
 
 pytestmark = pytest.mark.cuda
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
 LAUNCH_LIMIT = "launch limit, tail or carry"
+FAULTS_LATER = """
+import ctypes, sys, time, torch
+from compiled import Call, cuda
+
+kernel = cuda.library.right
+torch.cuda.synchronize()
+time.sleep(float(sys.argv[1]))
+kernel(ctypes.byref(Call(8, 8, 8, 1, 1, 1, 1, 1, None)))
+torch.cuda.synchronize()
+"""
 
 
 def check_kernel(name):
@@ -60,6 +73,19 @@ def test_a_dead_context_fails_no_later_case():
     assert {finding.symptom for finding in row.findings} == {"crash"}, str(report)
     assert [kind for kind, tally in row.kinds.items() if tally.failed] == ["precision"], str(report)
     assert row.kinds["tails"].passed and row.kinds["streams"].passed
+
+
+def test_a_fault_in_another_process_makes_no_hang_of_the_streams_delay():
+    limit = Arguments().timeout
+    # The first fault restarts the cycle counter, so a delay that waits on it does end.
+    finish(start_python("-c", FAULTS_LATER, 0, cwd=GALLERY), status=1)
+    other, longest = start_python("-c", FAULTS_LATER, limit, cwd=GALLERY), 0
+    while other.poll() is None:
+        start = time.monotonic()
+        call_in("side-stream", lambda: None, [], poison=0)
+        longest = max(longest, time.monotonic() - start)
+    assert "illegal memory access" in finish(other, status=1).stdout
+    assert 0 < longest < limit
 
 
 @pytest.mark.parametrize(

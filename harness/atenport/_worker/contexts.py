@@ -1,5 +1,6 @@
 """Calls a CUDA kernel so that ignoring the current stream, or its tensors' device, goes wrong."""
 
+import ctypes
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 from atenport._cases.model import Context
 from atenport._worker.tensors import bytes_of
 
-_DELAY_CYCLES = 50_000_000
+_DELAY_MICROSECONDS = 30_000
 
 
 def why_not(context: Context, sanitized: bool) -> str | None:
@@ -17,6 +18,16 @@ def why_not(context: Context, sanitized: bool) -> str | None:
     if context == "graph" and sanitized:
         return "graph capture needs the caching allocator, which the sanitizer runs without"
     return None
+
+
+def _delay(stream: int) -> None:
+    """Holds up a stream from the host. `torch.cuda._sleep` waits on the GPU's cycle counter, and
+    a fault in another worker can restart that: it then waits for as long as the counter had run."""
+    status = ctypes.CDLL("libcuda.so.1").cuLaunchHostFunc(
+        ctypes.c_void_p(stream), ctypes.CDLL(None).usleep, ctypes.c_void_p(_DELAY_MICROSECONDS)
+    )
+    if status:
+        raise RuntimeError(f"The CUDA driver could not delay the side stream: error {status}")
 
 
 def call_in(
@@ -45,7 +56,7 @@ def call_in(
         del first
         torch.cuda.synchronize()
         if context == "side-stream":
-            torch.cuda._sleep(_DELAY_CYCLES)
+            _delay(torch.cuda.current_stream().cuda_stream)
             write_inputs()
             result = call()
         else:
