@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import stat
 import sys
 import threading
 import time
@@ -21,10 +22,11 @@ PACKAGE = Path(__file__).resolve().parent
 
 
 def cache_folder(name: str) -> Path:
+    """Only its owner can enter it, since builds, logs and results show their sources."""
     root = os.environ.get("ATENPORT_CACHE") or platformdirs.user_cache_dir("atenport")
     folder = Path(root).expanduser().absolute() / name
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
     except OSError as error:
         problem = error.strerror
     else:
@@ -36,11 +38,19 @@ def cache_folder(name: str) -> Path:
     )
 
 
+def make_private_folder(folder: Path) -> None:
+    """If it exists already, it is closed to other users."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if (mode := stat.S_IMODE(folder.stat().st_mode)) & 0o077:
+        folder.chmod(mode & ~0o077)
+
+
 def new_result_file() -> Path:
     return cache_folder("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.json"
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, private: bool = False) -> None:
+    """Only its owner can read a `private` file. Any other keeps the mode of what it replaces."""
     try:
         if stream := _stream_behind(path):  # /dev/stdout may lead to a file that holds more.
             stream.flush()
@@ -54,8 +64,10 @@ def write_atomically(path: Path, data: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
         try:
+            partial.unlink(missing_ok=True)  # A killed process may have left one.
+            partial.touch(0o600 if private or path.exists() else 0o666, exist_ok=False)
             partial.write_bytes(data)
-            if path.exists():
+            if path.exists() and not private:
                 shutil.copymode(path, partial)
             partial.replace(path)
         finally:
@@ -92,8 +104,9 @@ def write_new_folders(root: Path, files: Mapping[Path, bytes]) -> None:
             shutil.rmtree(folder)
 
 
-def write_json(path: Path, record: msgspec.Struct) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
+def write_json(path: Path, record: msgspec.Struct, private: bool = False) -> None:
+    text = msgspec.json.format(msgspec.json.encode(record), indent=1)
+    write_atomically(path, text + b"\n", private)
 
 
 def read_json(path: Path, formats: dict[str, type[T]]) -> T:

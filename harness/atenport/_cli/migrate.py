@@ -164,7 +164,7 @@ def next_step(
                 result = checker.working_copy(calls)[0].result
             terminal.show_result(new_console(), result, migration.state.kept)
             if json_file:
-                write_json(json_file, result)
+                write_json(json_file, result, private=True)
         except SetupError as error:
             if history and history[-1].verdict == "no-build":
                 say(new_console(stderr=True), f"error: {error}", "red")
@@ -203,7 +203,7 @@ def check(
                 result = checker.working_copy(calls, whole=not entries)[0].result
     terminal.show_result(new_console(), result, migration.state.kept)
     if json_file:
-        write_json(json_file, result)
+        write_json(json_file, result, private=True)
     raise Exit(result.exit_status(migration.state.kept))
 
 
@@ -286,7 +286,7 @@ def export(
             exit_status = outcome.result.exit_status(migration.state.kept)
             if writes := force or not exit_status:
                 tests = export.write_test(destination, outcome, build)
-                write_atomically(destination / export.PATCH, patch)
+                write_atomically(destination / export.PATCH, patch, private=True)
         terminal.show_result(new_console(), outcome.result, migration.state.kept)
         if not writes:
             _say("Nothing was exported. --force exports it as it is.", "bold red")

@@ -80,9 +80,10 @@ def write_test(folder: Path, outcome: Outcome, build: Build) -> int:
             }
         )
     index = {"format": FORMAT, "folders": sorted(set(folders.values())), "calls": entries}
-    write_atomically(folder / DATA / "index.json", json.dumps(index, indent=1).encode() + b"\n")
+    listing = json.dumps(index, indent=1).encode() + b"\n"
+    write_atomically(folder / DATA / "index.json", listing, private=True)
     for name, path in files.items():
-        write_atomically(folder / DATA / name, path.read_bytes())
+        write_atomically(folder / DATA / name, path.read_bytes(), private=True)
     for stale in (folder / DATA).glob("*.zip"):
         if stale.name not in files:
             stale.unlink()

@@ -236,7 +236,7 @@ class Recorder:
         name = f"{stem}-{header['device']}-{hashlib.sha256(data).hexdigest()[:8]}.zip"
         if (path := Path(self.job.folder) / name).exists():
             return None
-        write_atomically(path, data)
+        write_atomically(path, data, private=True)
         return path
 
 

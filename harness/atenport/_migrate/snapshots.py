@@ -92,8 +92,8 @@ def restore(root: Path, snapshot: Snapshot) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.symlink_to(os.fsdecode(file.content))
         else:
-            write_atomically(path, file.content)
-            path.chmod(0o755 if file.kind == "executable" else 0o644)
+            write_atomically(path, file.content, private=True)
+            path.chmod(0o700 if file.kind == "executable" else 0o600)
 
 
 def links_out(root: Path, snapshot: Snapshot) -> list[str]:
@@ -149,7 +149,7 @@ class Store:
     def _put(self, content: bytes) -> str:
         digest = hashlib.sha256(content).hexdigest()
         if not (self._folder / digest).exists():
-            write_atomically(self._folder / digest, content)
+            write_atomically(self._folder / digest, content, private=True)
         return digest
 
     def _get(self, digest: str) -> bytes:

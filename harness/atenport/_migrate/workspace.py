@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from msgspec import Meta, Struct, field
 
 from atenport._errors import UsageError
-from atenport._files import read_json, write_atomically, write_json
+from atenport._files import make_private_folder, read_json, write_atomically, write_json
 from atenport._manifest.model import Device
 from atenport._migrate import results, snapshots
 from atenport._migrate.calls import Call, read_calls
@@ -105,7 +105,7 @@ class Workspace:
         folder = next(f for f in folders if not f.exists() and not f.with_suffix(".patch").exists())
         if undone := snapshots.diff(target, present):
             kept.append(folder.with_suffix(".patch"))
-            write_atomically(kept[0], undone)
+            write_atomically(kept[0], undone, private=True)
         if names := present.keys() & snapshots.unpatchable(target, present):
             kept.append(folder)
             snapshots.restore(folder, {name: present[name] for name in names})
@@ -149,7 +149,7 @@ class Workspace:
 
     def remember(self, result: Result | None) -> None:
         if result:
-            write_json(self._last_check, result)
+            write_json(self._last_check, result, private=True)
         else:
             self._last_check.unlink(missing_ok=True)
 
@@ -173,10 +173,18 @@ def create(source: Path, root: Path, device: Device | None, only: list[str]) -> 
         for copy in ("original", "work"):
             snapshots.restore(staged / copy, snapshot)
         write_json(staged / STATE_FILE, State(FORMAT, str(source), digest, device, only))
-        root.mkdir(exist_ok=True)  # It may be the current folder, which must not be replaced.
+        _make_private(root)  # It may be the current folder, which must not be replaced.
         for name in ("history", "original", "work", STATE_FILE):
             shutil.move(staged / name, root / name)
     return left_out
+
+
+def _make_private(root: Path) -> None:
+    """Whatever kept others from the user's files, such as a folder above them, is left behind."""
+    try:
+        make_private_folder(root)
+    except OSError as error:
+        raise UsageError(f"Cannot make {root} private: {error.strerror}") from None
 
 
 def default_folder(source: Path) -> Path:
@@ -205,6 +213,7 @@ def find(folder: Path | None) -> Path:
 @contextmanager
 def locked(folder: Path | None) -> Iterator[Workspace]:
     root = find(folder)
+    _make_private(root)
     lock = FileLock(root / ".lock", timeout=0)
     try:
         lock.acquire()
