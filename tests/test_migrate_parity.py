@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -39,6 +40,14 @@ EXPECTED = {
     "segfaults": ("fail", {"differs crash"}),
     "exits": ("fail", {"differs crash"}),
     "hangs": ("fail", {"differs hang"}),
+    "stops_crashing": ("not-run", {"mended crash"}),
+    "both_race_everywhere": ("not-run", {"shared unstable"}),
+    "both_overrun": ("pass", {"shared out-of-bounds"}),
+    "overruns_further": ("fail", {"differs out-of-bounds", "shared out-of-bounds"}),
+    "overruns_and_refuses": ("fail", {"differs out-of-bounds"}),
+    "hidden_overrun": ("fail", {"differs out-of-bounds", "shared layout"}),
+    "hidden_crash": ("fail", {"differs crash", "shared layout"}),
+    "hidden_change_of_input": ("fail", {"differs layout", "shared layout"}),
 }
 
 
@@ -83,6 +92,20 @@ def test_noise_is_measured_only_where_there_is_some(against_fork):
     noise = {row["entry"]: row["noise"] for row in against_fork[1]["results"]}
     assert noise["faults.right"] == 0
     assert 5e-5 < noise["faults.both_noisy"] < 2.1e-4
+
+
+def test_a_call_that_was_not_compared_is_no_pass_beside_one_that_was(workspace, against_fork):
+    entries = ["--entry", "right", "--entry", "stops_crashing"]
+    command = ["migrate", "check", "--against", workspace.parent / "fork", *entries]
+    output = cli(*command, status=3, cwd=workspace)
+    assert "NOT COMPARED: faults.stops_crashing-cpu-" in output and "PASS" not in output
+
+
+def test_record_fails_if_it_saw_no_call_or_left_one_out(workspace):
+    record = ["migrate", "record", "--", sys.executable, "-c"]
+    assert "made no call" in cli(*record, "pass", status=3, cwd=workspace)
+    large = "import torch, faults; faults.right(torch.ones(3000, 3000), torch.ones(3000, 3000))"
+    assert "Some calls were left out" in cli(*record, large, status=3, cwd=workspace)
 
 
 def test_a_callable_may_stand_for_an_entry_point(workspace, tmp_path):

@@ -171,6 +171,23 @@ def test_a_race_in_one_element_does_not_excuse_the_rest(tmp_path):
     assert differences(tmp_path, runs, T([1.0, 1.0, 1.01, 1.01]))
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("noise", [0.01, 0.03, 0.06, 0.24])
+def test_no_noise_lets_an_answer_be_a_fifth_off(tmp_path, dtype, noise):
+    right = torch.linspace(1, 9, 50).to(dtype)
+    noisy, wrong = right.clone(), right.clone()
+    noisy[-1] *= 1 + noise
+    wrong[:5] *= 0.8
+    assert differences(tmp_path, [right, noisy], wrong)
+    assert not differences(tmp_path, [right, noisy], noisy)
+
+
+def test_the_noise_of_a_large_element_does_not_excuse_a_small_one(tmp_path):
+    runs = [T([1e3, 1.0, 2.0, 3.0]), T([1e3 + 0.1, 1.0, 2.0, 3.0])]
+    assert not differences(tmp_path, runs, T([1e3 - 0.2, 1.0, 2.0, 3.0]))
+    assert differences(tmp_path, runs, T([1e3, 1.01, 2.0, 3.0]))
+
+
 def test_a_sentinel_does_not_make_a_race_pass_for_noise(tmp_path):
     runs = [T([1e10, 1.0, 1.0, 1.0]), T([1e10, 500.0, 1.0, 1.0])]
     assert differences(tmp_path, runs, T([1e10, 1.0, 900.0, 900.0]))
@@ -189,6 +206,6 @@ def test_a_recording_imports_nothing_from_outside_the_tree(tmp_path, folder):
 def test_a_tree_that_is_imported_as_a_package_is_not_passed_over_in_silence(tmp_path, capsys):
     module = ModuleType(f"{tmp_path.name}.wrappers")
     module.__file__ = str(write(tmp_path / "wrappers.py", ""))
-    job = SimpleNamespace(roots=[tmp_path], build=SimpleNamespace(root=tmp_path))
+    job = SimpleNamespace(roots=[tmp_path], build=SimpleNamespace(root=tmp_path), marks=tmp_path)
     Recorder(job)._wrap_module(module)
     assert f"the Python of {tmp_path.name} is not recorded" in capsys.readouterr().err

@@ -105,6 +105,11 @@ def test_init_names_links_out_and_work_for_a_person(source):
     assert "1 place(s) need a person" in output and "until then: th-lifetime." in output
 
 
+def test_init_fails_if_it_leaves_out_a_source(source):
+    (source / "wide.c").write_text("int two;", encoding="utf-16")
+    assert "wide.c" in cli("migrate", "init", source, status=3)
+
+
 def test_the_patch_turns_the_repository_into_the_working_copy(migration, source):
     edit(migration.work)
     subprocess.run(["git", "apply"], input=export.patch(migration), cwd=source, check=True)

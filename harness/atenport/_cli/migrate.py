@@ -12,6 +12,7 @@ from atenport._files import write_atomically, write_json
 from atenport._migrate import snapshots, terminal, workspace
 from atenport._migrate.workspace import Workspace
 from atenport._results.terminal import new_console, say
+from atenport._scan.tree import language_of
 
 if TYPE_CHECKING:
     from atenport._extension.model import Build
@@ -75,6 +76,11 @@ def init(
         warning = "What these links lead to is outside the copy, and not pinned or rewritten"
         _say(f"{warning}: {_first_few(links)}", "yellow")
     _show_way_ahead(migration)
+    if sources := list(filter(language_of, left_out)):
+        raise SetupError(
+            f"These sources were not copied, and will not be migrated: {_first_few(sources)}. "
+            f"To keep them, save them as UTF-8 of at most 8 MiB, delete {root}, and start again."
+        )
 
 
 @migrate.command()
@@ -108,7 +114,7 @@ def record(
             record.FORMAT, build, roots, str(migration.recordings), shapes, max_mib << 20
         )
         try:
-            status = record.run(command or record.generator_command(generator or ""), job)
+            status, marks = record.run(command or record.generator_command(generator or ""), job)
         finally:  # A long run may well be ended with Ctrl-C.
             calls = migration.calls()
             if added := len({call.path for call in calls} - before):
@@ -119,9 +125,13 @@ def record(
     if status:
         failure = UsageError if generator else SetupError
         raise failure(f"The {'generator' if generator else 'command'} ended with status {status}.")
-    if not calls:
+    if record.CALLED not in marks:
         raise SetupError(
             "It made no call to the extension. It must run the Python that has atenport."
+        )
+    if record.LEFT_OUT in marks:
+        raise SetupError(
+            "Some calls were left out, for the reasons above. The others are recorded."
         )
 
 

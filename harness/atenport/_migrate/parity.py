@@ -22,6 +22,7 @@ from atenport._migrate.variants import AS_RECORDED, Variant
 from atenport._worker.process import START_SECONDS, Died, Worker, Zygote
 
 _REPEATS = 3  # Of the other side's plain call, and of calls that look for a race.
+_NO_CALL = ("absent", "unusable")
 _FAULTS: dict[variants.Kind, Fault] = {
     "values": "values",
     "layout": "layout",
@@ -165,15 +166,16 @@ class _Trial:
         if measured.outcome == "raises" and base.layouts:
             base = replace(AS_RECORDED, kind="values")
             measured, answer = self._measure(base)
-        if measured.outcome == "absent":
-            self.note(f"the original cannot answer: {measured.problem}")
+        if measured.outcome in _NO_CALL:
+            self._miss(f"the original cannot answer: {measured.problem}")
             return
         comparable = measured.outcome == "returns" and not measured.erratic
         theirs = self.other.ask(self._request(base, answer if comparable else None, _REPEATS))
-        if theirs.outcome == "absent" and not self.settings.complete:
-            self.note(theirs.problem)
+        if theirs.outcome in _NO_CALL and not self.settings.complete:
+            (self.note if theirs.outcome == "absent" else self._miss)(theirs.problem)
             return
         self.row.cases += 1
+        self._overruns(base, measured, theirs)
         if not comparable:
             self._without_answer(base, measured, theirs)
             return
@@ -182,16 +184,18 @@ class _Trial:
             self.note(f"gradients are not checked: the original raises {measured.no_backward}")
         if measured.problem:
             self._find("unstable", "shared", base, measured.problem)
-        self._overruns(base, measured, theirs)
         if not theirs.right:
             self._find(self._fault(base, theirs), "differs", base, _told(theirs))
             return
-        self.row.compared += 1
+        if measured.mostly_noise:
+            self._miss("most of one of the original's outputs varies from run to run")
+        else:
+            self.row.compared += 1
         self.row.error = max(self.row.error, theirs.error)
         agreed = Agreed(self.call, answer, [base])
         self.outcome.agreed.append(agreed)
         for variant in variants.variants(self.call.header, base, measured.written):
-            if "hang" in self._vary(variant, answer, agreed):
+            if "hang" in self._vary(variant, answer, agreed) and self.row.verdict == "fail":
                 self.note("after a hang, the call's other variants were not run")
                 break
 
@@ -205,13 +209,14 @@ class _Trial:
 
     def _without_answer(self, base: Variant, ours: Seen, theirs: Seen) -> None:
         if ours.outcome != "raises":
-            if theirs.outcome == "absent" or (ours.erratic and theirs.outcome != "returns"):
+            if theirs.outcome in _NO_CALL or (ours.erratic and theirs.outcome != "returns"):
                 self._find(self._fault(base, theirs), "differs", base, _told(theirs))
             else:
                 survives = not ours.erratic and theirs.outcome in ("returns", "raises")
                 fault: Fault = "unstable" if ours.erratic else self._fault(base, ours)
                 self._find(fault, "mended" if survives else "shared", base, ours.problem)
-            self.note("the original gives no answer to compare with")
+                if survives or ours.erratic:
+                    self._miss("the original gives no answer to compare with")
         elif theirs.outcome == "raises":
             self.note(f"both refuse a call: {ours.problem}")
             self.outcome.agreed.append(Agreed(self.call, None, [base]))
@@ -229,8 +234,7 @@ class _Trial:
             return (ours.outcome,)  # The original reads that argument, so it is no mere output.
         theirs = self.other.ask(request)
         self.row.cases += 1
-        if ours.right:
-            self._overruns(variant, ours, theirs)
+        self._overruns(variant, ours, theirs)
         fault = _FAULTS[variant.kind]
         # To refuse a layout is no fault. To refuse because of what fresh memory holds is one.
         refused = ours.outcome == "raises" and variant.kind == "layout"
@@ -253,7 +257,11 @@ class _Trial:
     ) -> None:
         """Both are wrong. The original's fault must not hide another."""
         fault, closer = _FAULTS[variant.kind], None
-        if variant.kind == "unwritten":
+        if theirs.outcome in ("crash", "hang") and theirs.outcome != ours.outcome:
+            self._find(self._fault(variant, theirs), "differs", variant, theirs.problem)
+        elif ours.wrong and set(theirs.wrong) - set(ours.wrong):
+            self._find(fault, "differs", variant, theirs.problem)
+        elif variant.kind == "unwritten":
             agreed.poison = False
             if excused.exists():
                 closer = excused
@@ -272,9 +280,9 @@ class _Trial:
     def _overruns(self, variant: Variant, ours: Seen, theirs: Seen) -> None:
         if ours.overrun:
             standing: Standing = "shared" if theirs.overrun else "mended"
-            self._find("out-of-bounds", standing, variant, ours.overrun)
-        elif theirs.overrun:
-            self._find("out-of-bounds", "differs", variant, theirs.overrun)
+            self._find("out-of-bounds", standing, variant, ours.overrun.detail)
+        if theirs.overrun and (not ours.overrun or theirs.overrun.exceeds(ours.overrun)):
+            self._find("out-of-bounds", "differs", variant, theirs.overrun.detail)
 
     def _fault(self, variant: Variant, seen: Seen) -> Fault:
         if seen.outcome == "crash" or seen.outcome == "hang":
@@ -291,6 +299,9 @@ class _Trial:
                 known.cases += 1
                 return
         findings.append(Finding(*key, self.call.path.name, variant.name, detail))
+
+    def _miss(self, why: str) -> None:
+        self.row.missed.append(f"{self.call.path.name}: {why}")
 
     def note(self, text: str) -> None:
         if text not in self.row.notes:

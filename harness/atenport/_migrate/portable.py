@@ -319,24 +319,27 @@ class Answer:
                 apart = distance(widened(outputs.values[name]), expected)
                 if tolerance["relative"]:
                     size = expected.abs().nan_to_num(0, 0)
-                    allowed = tolerance["absolute"] + tolerance["relative"] * size
+                    scale = size + tolerance["typical"]
+                    noise = (tolerance["noise_share"] * scale).clamp(max=tolerance["noise"])
+                    allowed = tolerance["relative"] * scale + noise
                     apart = torch.where(apart > 0, apart / allowed, 0)
                 errors[name] = apart.masked_fill(self.free[name], 0) if name in self.free else apart
         return errors
 
-    def differences(self, outputs: Outputs) -> Iterator[str]:
+    def differences(self, outputs: Outputs) -> Iterator[tuple[str, str]]:
+        """The name of each wrong output, and what is wrong with it."""
         errors = self.errors(outputs)
         for name in dict.fromkeys([*self.values, *outputs.values]):
             found, expected = outputs.values.get(name), self.values.get(name)
             if name not in self.values and name in self.header["untouched"]:
                 if name in outputs.changed:
-                    yield f"{name} should end with its recorded values, and does not"
+                    yield name, f"{name} should end with its recorded values, and does not"
             elif describe(found) != describe(expected):
-                yield f"{name} is {describe(found)}, and should be {describe(expected)}"
+                yield name, f"{name} is {describe(found)}, and should be {describe(expected)}"
             elif name in errors:
                 count = int((errors[name] > 1).sum())
                 if count > self.header["tolerances"][name]["spare"]:
-                    yield _wrong(name, count, errors[name], outputs.values[name], self.values[name])
+                    yield name, _wrong(name, count, errors[name], found, expected)
 
 
 def _wrong(name: str, count: int, errors: torch.Tensor, found: Any, expected: Any) -> str:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import Struct
+
 from atenport._extension.model import Build
 from atenport._migrate.variants import Variant
 from atenport._worker.protocol import Message
@@ -36,15 +38,25 @@ class Run(Message, frozen=True):
     excuse_to: str | None = None  # Where to store the answer less what this call gets wrong.
 
 
+class Overrun(Struct, frozen=True):
+    detail: str
+    reaches: dict[int, int]  # By the size of a storage, how far past its end the writes went.
+
+    def exceeds(self, other: "Overrun") -> bool:
+        return any(reach > other.reaches.get(size, 0) for size, reach in self.reaches.items())
+
+
 class Seen(Message, frozen=True):
-    outcome: Literal["returns", "raises", "crash", "hang", "absent"]
+    outcome: Literal["returns", "raises", "crash", "hang", "absent", "unusable"]
     # The exception, the death, or the wrong values. From Measure, what varied between runs.
     problem: str = ""
-    overrun: str = ""
+    overrun: Overrun | None = None
     error: float = 0  # As a share of the tolerance. From Measure, the largest noise.
     written: tuple[str, ...] = ()
     no_backward: str = ""  # Why the answer has no gradients.
     erratic: bool = False  # There is no answer, since even its form varies.
+    mostly_noise: bool = False  # Most of some output varies, and so cannot be compared.
+    wrong: tuple[str, ...] = ()  # The outputs that differ from the answer.
 
     @property
     def right(self) -> bool:

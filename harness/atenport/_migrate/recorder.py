@@ -195,7 +195,12 @@ class Recorder:
     def _warn(self, subject: str, why: object) -> None:
         if subject not in self._warned:
             self._warned.add(subject)
+            self._mark(record.LEFT_OUT)
             print(f"atenport: {subject} is not recorded: {why}", file=sys.stderr)
+
+    def _mark(self, mark: str) -> None:
+        with suppress(FileNotFoundError):  # This process may have outlived the command.
+            Path(self.job.marks, mark).touch()
 
     def store(self, target: Any, args: Sequence[Any], kwargs: Json) -> None:
         """Records a call without making it."""
@@ -207,6 +212,7 @@ class Recorder:
 
     def _store(self, frame: _Frame) -> Path | None:
         """The new file. None if this very call is already stored."""
+        self._mark(record.CALLED)
         values: Json = {}
         entry, instance = frame.entry, None
         arguments = _named(values, "argument", frame.args, frame.kwargs, entry.parameters)

@@ -42,6 +42,7 @@ class Row(Struct):
     noise: float = 0  # The largest between two runs of the original.
     verdict: Literal["pass", "fail", "not-run"] = "not-run"
     notes: list[str] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)  # Calls that should have been compared.
 
 
 class Result(Struct):
@@ -60,8 +61,16 @@ class Result(Struct):
     def agrees(self) -> bool:
         return not self.differs and any(row.verdict == "pass" for row in self.results)
 
+    @property
+    def missed(self) -> list[str]:
+        return [call for row in self.results for call in row.missed]
+
+    @property
+    def passes(self) -> bool:
+        return self.agrees and not self.missed
+
     def undeclared(self, kept: Collection[str]) -> list[Finding]:
         return [f for f in self.findings if f.standing == "shared" and f.id not in kept]
 
     def exit_status(self, kept: Collection[str]) -> int:
-        return 1 if self.differs or self.undeclared(kept) else 0 if self.agrees else 3
+        return 1 if self.differs or self.undeclared(kept) else 0 if self.passes else 3

@@ -20,7 +20,7 @@ from atenport._errors import AtenportError, SetupError
 from atenport._extension.activate import activate, entry_points
 from atenport._migrate import calls, portable, tolerance
 from atenport._migrate.portable import Answer, Archive, Function, Json, Outputs
-from atenport._migrate.protocol import Load, Loaded, Measure, Run, Seen
+from atenport._migrate.protocol import Load, Loaded, Measure, Overrun, Run, Seen
 from atenport._migrate.variants import Variant
 from atenport._worker import candidates
 from atenport._worker.allocations import Allocations
@@ -37,7 +37,11 @@ class _Raised(Exception):
 
 
 class _Absent(Exception):
-    pass
+    """The side has no such entry point."""
+
+
+class _Unusable(Exception):
+    """It may have one, but no call of it can be compared."""
 
 
 @lru_cache(maxsize=1)
@@ -58,6 +62,13 @@ def _read_answer(path: str) -> Answer:
 @cache
 def _allocations(device: str) -> Allocations:
     return Allocations(torch.device(device), guards=True)
+
+
+def _overrun(device: str) -> Overrun | None:
+    """Of the last call."""
+    allocations = _allocations(device)
+    reaches = allocations.reaches()
+    return Overrun(next(allocations.overruns()).detail, reaches) if reaches else None
 
 
 def _on_side_stream(run: Callable[[], Any], tensors: list[torch.Tensor]) -> Any:
@@ -85,6 +96,9 @@ class _Side:
         if header["kind"] == "native":
             if key := calls.native_key(self.natives, module, name):
                 return self.natives[key]
+            if self.side.skipped:
+                unbuilt = ", ".join(each.name for each in self.side.skipped)
+                raise _Unusable(f"{module}.{name} may be in what was not built: {unbuilt}")
             raise _Absent(f"it has no native function {module}.{name}")
         # A recording may name only what the tree itself defines.
         root = Path(self.side.root).resolve()
@@ -98,15 +112,17 @@ class _Side:
         try:
             imported = importlib.import_module(module)
         except Exception as error:
-            raise _Absent(f"importing {module} raises {type(error).__name__}: {error}") from None
+            raise _Unusable(f"importing {module} raises {type(error).__name__}: {error}") from None
         found: Function = getattr(imported, name, None)  # type: ignore[assignment]
         if Path(imported.__file__ or "").resolve() not in files:
-            raise _Absent(f"the name {module} is taken by {imported.__file__}")
+            raise _Unusable(f"the name {module} is taken by {imported.__file__}")
         if getattr(found, "__module__", None) != module:
             raise _Absent(f"{module} does not define {name}")
         return found
 
-    def observe(self, call: Archive, variant: Variant, backward: bool) -> tuple[Outputs, str]:
+    def observe(
+        self, call: Archive, variant: Variant, backward: bool
+    ) -> tuple[Outputs, Overrun | None]:
         """What the call gives, and what it wrote out of bounds."""
         function, device = self.find(call.header), call.header["device"]
         through = [_on_side_stream] if variant.kind == "stream" else []
@@ -119,7 +135,7 @@ class _Side:
             raise _Raised(f"{error} (in backward)") from error
         except Exception as error:
             raise _Raised(f"{type(error).__name__}: {error}") from error
-        return outputs, next((problem.detail for problem in allocations.overruns()), "")
+        return outputs, _overrun(device)
 
     def measure(self, request: Measure) -> Seen:
         call = _read_call(request.call)
@@ -134,18 +150,21 @@ class _Side:
             first, overrun = self.observe(call, request.variant, backward)
         spread = tolerance.Spread(first, [view["name"] for view in call.header["tensors"]])
         for runs in range(2, _RUNS_IF_NOISY + 1):
-            spread.add(self.observe(call, request.variant, backward)[0])
+            outputs, later_overrun = self.observe(call, request.variant, backward)
+            spread.add(outputs)
+            overrun = overrun or later_overrun
             enough = runs >= _RUNS[call.header["device"]] and not spread.varies
             if enough or time.monotonic() > deadline:
                 break
         if spread.erratic:
-            return Seen("returns", spread.erratic, erratic=True)
+            return Seen("returns", spread.erratic, overrun, erratic=True)
         try:
             data, noise, unstable = spread.answer(request.ulps, backward)
         except portable.Unstorable as error:
-            raise _Absent(f"its result cannot be compared: {error}") from None
+            raise _Unusable(f"its result cannot be compared: {error}") from None
         Path(request.answer).write_bytes(data)
-        return Seen("returns", unstable, overrun, noise, tuple(spread.written), no_backward)
+        seen = Seen("returns", unstable, overrun, noise, tuple(spread.written), no_backward)
+        return msgspec.structs.replace(seen, mostly_noise=spread.mostly_noise)
 
     def run(self, request: Run) -> Seen:
         call = _read_call(request.call)
@@ -155,10 +174,10 @@ class _Side:
         missed: list[dict[str, torch.Tensor]] = []
         for _ in range(request.repeats):
             outputs, overrun = self.observe(call, request.variant, answer.header["backward"])
-            if wrong := "\n".join(answer.differences(outputs)):
+            if wrong := dict(answer.differences(outputs)):
                 if request.excuse_to:
                     Path(request.excuse_to).write_bytes(tolerance.excusing(answer, outputs))
-                return Seen("returns", wrong, overrun)
+                return Seen("returns", "\n".join(wrong.values()), overrun, wrong=tuple(wrong))
             errors = answer.errors(outputs)
             missed.append({name: each > 1 for name, each in errors.items()})
             within = [each[each <= 1] for each in errors.values()]
@@ -172,8 +191,13 @@ class _Side:
             return self.measure(request) if isinstance(request, Measure) else self.run(request)
         except _Absent as error:
             return Seen("absent", _first_line(error))
+        except _Unusable as error:
+            return Seen("unusable", _first_line(error))
         except _Raised as error:
-            return Seen("crash" if _context_is_dead() else "raises", _first_line(error))
+            if _context_is_dead():
+                return Seen("crash", _first_line(error))
+            device = _read_call(request.call).header["device"]
+            return Seen("raises", _first_line(error), _overrun(device))
 
 
 def _wrong_in_every_run(missed: list[dict[str, torch.Tensor]]) -> str:

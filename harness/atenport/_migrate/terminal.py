@@ -112,7 +112,9 @@ def show_result(console: Console, result: Result, kept: Mapping[str, str]) -> No
     for name in sorted({f.id for f in result.findings if f.standing == "shared"} & set(kept)):
         say(console, f"kept: {name}: {kept[name]}", "dim")
     show_unrecorded(console, result)
-    say(console, summary(result), "bold green" if result.agrees else "bold red")
+    for call in result.missed:
+        say(console, f"NOT COMPARED: {call}", "yellow")
+    say(console, summary(result), "bold green" if result.passes else "bold red")
     if undeclared:
         advice = "Mend them, or run: atenport migrate keep ID --reason TEXT"
         say(console, f"It shares {len(undeclared)} fault(s) with the original. {advice}", "yellow")
@@ -132,6 +134,9 @@ def summary(result: Result) -> str:
     if result.differs:
         count = sum(finding.standing == "differs" for finding in result.findings)
         return f"FAIL: {result.other} differs from the original in {count} way(s).{rest}"
+    if result.missed:
+        advice = "Mend the cause, or delete them from recordings/ and record others."
+        return f"NO VERDICT: {len(result.missed)} recorded call(s) were not compared. {advice}"
     if result.agrees:
         return f"PASS: {result.other} agrees with the original in {cases} cases.{rest}"
     return f"NO VERDICT: no values were compared.{rest}"

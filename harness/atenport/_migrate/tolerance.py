@@ -8,6 +8,7 @@ from atenport._migrate.portable import Answer, Json, Outputs, describe, distance
 
 FORMAT = "atenport-answer/1"
 _NOISE_FACTOR = 4  # A few runs seldom show the worst order of a sum.
+_MOST_NOISE = 1 / 32  # Of an element's size and a typical one's. No noise excuses more.
 _WIDEST_TERMS = 1000  # Times a typical element. Anything larger is taken for a sentinel.
 _HALF_ULPS = 1 / 32  # Half types compute in float32, and are rounded only a few times.
 
@@ -19,6 +20,7 @@ class Spread:
         self._first, self._arguments = first, arguments
         self.written = list(first.changed)
         self.erratic = ""  # Why the runs cannot even be compared.
+        self.mostly_noise = False  # Set by answer().
         self._apart: dict[str, torch.Tensor] = {}
 
     def add(self, run: Outputs) -> None:
@@ -45,13 +47,21 @@ class Spread:
         """The archive, the largest rounding noise, and what varies by more than rounding."""
         outputs, tolerances, free, unstable, noises = self._outputs(), {}, {}, [], [0.0]
         for name, apart in self._apart.items():
-            relative, absolute, limit = _rounding(outputs[name], ulps)
-            racing = apart > limit
-            noises.append(float(apart.masked_fill(racing, 0).max()) if apart.numel() else 0.0)
+            relative, typical, limit = _rounding(outputs[name], ulps)
+            scale = widened(outputs[name]).abs().nan_to_num(0, 0) + typical if relative else 1
+            racing = (apart > limit) | (apart / scale > _MOST_NOISE / 2)
+            noise = apart.masked_fill(racing, 0)
+            noises.append(_largest(noise))
             # A race that reached these elements may reach as many others next time.
             spare = int(racing.sum())
-            absolute += _NOISE_FACTOR * noises[-1]
-            tolerances[name] = {"relative": relative, "absolute": absolute, "spare": spare}
+            self.mostly_noise |= 2 * spare > apart.numel()
+            tolerances[name] = {
+                "relative": relative,
+                "typical": typical,
+                "noise": _NOISE_FACTOR * noises[-1],
+                "noise_share": min(_NOISE_FACTOR * _largest(noise / scale), _MOST_NOISE),
+                "spare": spare,
+            }
             if spare:
                 free[name] = racing
                 unstable.append(f"{name} varies in {spare} of {apart.numel()} elements")
@@ -61,6 +71,10 @@ class Spread:
         return pack(header | {"tolerances": tolerances}, values), max(noises), "; ".join(unstable)
 
 
+def _largest(values: torch.Tensor) -> float:
+    return float(values.max()) if values.numel() else 0.0
+
+
 def _dense(value: Any) -> Any:
     return value.detach().contiguous() if isinstance(value, torch.Tensor) else value
 
@@ -68,7 +82,7 @@ def _dense(value: Any) -> Any:
 def _rounding(
     value: torch.Tensor | float, ulps: float
 ) -> tuple[float, float, torch.Tensor | float]:
-    """The relative and absolute error that rounding explains, and the noise that it cannot.
+    """The relative error that rounding explains, a typical size, and the noise that it cannot.
 
     An element may be small because its terms cancelled, so it is also allowed the error of a
     typical element. The median of the distinct sizes is typical even among sentinels such as 1e10.
@@ -82,7 +96,7 @@ def _rounding(
     distinct = sizes[sizes > 0].unique()
     typical, largest = (float(distinct.median()), float(distinct[-1])) if len(distinct) else (0, 0)
     scale = (sizes + _WIDEST_TERMS * typical).clamp(max=largest)
-    return relative, relative * max(typical, info.tiny), max(1e-3, 32 * info.eps) * scale
+    return relative, max(typical, info.tiny), max(1e-3, 32 * info.eps) * scale
 
 
 def excusing(answer: Answer, outputs: Outputs) -> bytes:

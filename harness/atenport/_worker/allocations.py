@@ -59,6 +59,15 @@ class Allocations:
             self._mallopt(_M_PERTURB, 0)
             self._library.reset()
 
+    def reaches(self) -> dict[int, int]:
+        """For each size of storage that was overrun, how many bytes past its end a write lay."""
+        reaches: dict[int, int] = {}
+        for tensor, used in self._watched.values():
+            end = max(used, _extent(tensor))
+            if len(changed := np.flatnonzero(bytes_of(tensor)[end:].cpu().numpy() != self._poison)):
+                reaches[end] = max(int(changed[-1]) + 1, reaches.get(end, 0))
+        return reaches
+
     def overruns(self) -> Iterator[Problem]:
         watched, self._watched = self._watched, {}
         for tensor, used in watched.values():

@@ -183,3 +183,43 @@ void hangs(Matrix* x, Matrix* y) {
 void both_crash(Matrix* x, Matrix* y) {
   abort();
 }
+
+void stops_crashing(Matrix* x, Matrix* y) {
+  if (!FORK) abort();
+  strided(x, y);
+}
+
+void both_overrun(Matrix* x, Matrix* y) {
+  strided(x, y);
+  at(y, count(y) - 1)[1] = 1;
+}
+
+void overruns_further(Matrix* x, Matrix* y) {
+  both_overrun(x, y);
+  if (FORK) at(y, count(y) - 1)[3] = 1;
+}
+
+void overruns_and_refuses(Matrix* x, Matrix* y) {
+  overruns(x, y);
+  THError("never");
+}
+
+/* In these, the fork has a fault of its own in just the layouts that the original botches. */
+void hidden_overrun(Matrix* x, Matrix* y) {
+  dense(x, y);
+  if (FORK && !THFloatTensor_isContiguous(x)) at(y, count(y) - 1)[1] = 1;
+}
+
+void hidden_crash(Matrix* x, Matrix* y) {
+  dense(x, y);
+  if (FORK && !THFloatTensor_isContiguous(x)) abort();
+}
+
+void hidden_change_of_input(Matrix* x, Matrix* y) {
+  dense(x, y);
+  if (FORK && !THFloatTensor_isContiguous(x)) *at(x, 0) = 0;
+}
+
+void both_race_everywhere(Matrix* x, Matrix* y) {
+  for (long i = 0; i < count(x); i++) *at(y, i) = rand();
+}
