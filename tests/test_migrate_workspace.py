@@ -83,10 +83,10 @@ def test_revert_brings_back_every_byte_and_loses_nothing(migration):
 def test_revert_keeps_what_no_patch_can_carry(migration):
     (migration.work / "libhelper.a").write_bytes(b"\0built by hand")
     (migration.work / "link").symlink_to("make.sh")
-    [folder] = migration.revert(0)
+    patch, folder = migration.revert(0)
     assert migration.hand_edits() == []
     assert (folder / "libhelper.a").read_bytes() == b"\0built by hand"
-    assert os.readlink(folder / "link") == "make.sh"
+    assert b"+make.sh" in patch.read_bytes()
 
 
 def test_a_source_saved_as_utf16_is_not_taken_for_deleted(migration):
@@ -110,18 +110,27 @@ def test_init_fails_if_it_leaves_out_a_source(source):
     assert "wide.c" in cli("migrate", "init", source, status=3)
 
 
-def test_the_patch_turns_the_repository_into_the_working_copy(migration, source):
+@pytest.mark.parametrize("tool", [["git", "apply"], ["patch", "-p1", "--binary", "--batch"]])
+def test_the_patch_turns_the_repository_into_the_working_copy(tool, source):
+    write(source / "run.sh", "true\n")
+    write(source / "plain.sh", "true\n").chmod(0o755)
+    (source / "alias.c").symlink_to("src/kernel.c")
+    workspace.create(source, workspace.default_folder(source), None, [])
+    migration = Workspace(workspace.default_folder(source))
     edit(migration.work)
-    subprocess.run(["git", "apply"], input=export.patch(migration), cwd=source, check=True)
+    for name in ("run.sh", "new/setup.py", "src/kernel.cpp"):
+        (migration.work / name).chmod(0o700)
+    (migration.work / "plain.sh").chmod(0o600)
+    (migration.work / "alias.c").unlink()
+    (migration.work / "alias.c").symlink_to("src/kernel.cpp")
+    subprocess.run(tool, input=export.patch(migration), cwd=source, check=True)
     assert snapshots.take(source)[0] == migration.working_copy()
 
 
 def test_a_change_that_no_patch_can_carry_is_refused(migration):
-    (migration.work / "link").symlink_to("make.sh")
-    with pytest.raises(UsageError, match="link"):
+    (migration.work / "libhelper.a").write_bytes(b"\0built by hand")
+    with pytest.raises(UsageError, match="libhelper.a"):
         export.patch(migration)
-    link, file = (snapshots.File(kind, b"x") for kind in ("link", "file"))
-    assert snapshots.unpatchable({"a": link}, {"a": file}) == ["a"]
 
 
 def test_an_edit_during_a_check_voids_it(migration, tmp_path):

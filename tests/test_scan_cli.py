@@ -5,13 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
-from atenport._errors import UsageError
+from atenport._cli.main import app
 from atenport._scan.engine import rewrite
-from atenport._scan.tree import MAX_BYTES, Change, read_tree, write_changes
+from atenport._scan.tree import MAX_BYTES, read_tree
 from scan_support import contents, write_tree
 from support import ROOT, cli, environment, python
 
@@ -93,34 +93,40 @@ def test_limits_are_reported_and_nothing_outside_is_touched(tmp_path):
         "pipe.cpp": "not a regular file",
         "wide.cpp": "UTF-16",
     }
-    assert "skipped big.cpp: larger than 8 MiB" in cli("rewrite", root, "--write", status=0)
+    assert "skipped big.cpp: larger than 8 MiB" in cli("rewrite", root, "--write", status=3)
     assert (root / odd_name).read_bytes() == NEW
     assert (root / odd_name).stat().st_mode & 0o777 == 0o751
     assert (outside / "op.cpp").read_bytes() == OLD
     assert all((root / name).read_bytes() == data for name, data in skipped.items())
 
 
+@pytest.mark.parametrize("command", ["scan", "rewrite"])
 @pytest.mark.parametrize(
-    ("second", "problem"),
+    "make",
     [
-        (Change("b.cpp", "b.cpp", b"other", NEW), "changed while"),
-        (Change(None, "b.cpp", b"", NEW), "in the way"),
-        (Change(None, "link/new.cpp", b"", NEW), "leads out of"),
-        (Change(None, "new/full.cpp", b"", b"too much"), "No space left"),
+        lambda root: (root / "blob.h").write_bytes(b"\0"),
+        lambda root: (root / "lost.cpp").symlink_to("gone.cpp"),
+        lambda root: (root / "op.cpp").symlink_to("notes.txt"),
+        lambda root: (root / "vendor").symlink_to(write_tree(root.parent / "v", {"a/op.cu": OLD})),
+        lambda root: (root / "clean.cpp").unlink(),
     ],
 )
-def test_a_write_that_fails_changes_nothing(second, problem, tmp_path, monkeypatch):
-    root = write_tree(tmp_path / "root", {"a.cpp": OLD, "b.cpp": OLD})
-    (root / "link").symlink_to(write_tree(tmp_path / "outside", {"other": b""}))
-    write_bytes = Path.write_bytes
+def test_a_source_that_was_not_read_is_never_a_success(command, make, tmp_path):
+    root = write_tree(tmp_path / "root", {"clean.cpp": NEW, "notes.txt": OLD, "env/pyvenv.cfg": ""})
+    (root / "data").symlink_to(write_tree(tmp_path / "data", {"cat.jpg": b"\0"}))
+    assert CliRunner().invoke(app, [command, str(root)]).exit_code == 0
+    make(root)
+    assert CliRunner().invoke(app, [command, str(root)]).exit_code == 3
 
-    def write_until_full(path, data):
-        write_bytes(path, data)
-        if data == b"too much":
-            raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", write_until_full)
-    before = sorted(tmp_path.rglob("*")), contents(tmp_path)
-    with pytest.raises(UsageError, match=problem):
-        write_changes(root, [Change("a.cpp", "a.cpp", OLD, NEW), second])
-    assert (sorted(tmp_path.rglob("*")), contents(tmp_path)) == before
+def test_a_rewrite_that_cannot_parse_a_source_is_incomplete(tmp_path):
+    write_tree(tmp_path, {"op.cpp": OLD + b"{"})
+    assert "Incomplete: 1 of the sources" in cli("rewrite", tmp_path, status=3)
+
+
+@pytest.mark.parametrize(("private", "mode"), [("src/op.cpp", 0o600), ("src", 0o700)])
+def test_the_findings_of_a_private_source_are_private(private, mode, tmp_path):
+    write_tree(tmp_path, {"src/op.cpp": OLD})
+    (tmp_path / private).chmod(mode)
+    CliRunner().invoke(app, ["scan", str(tmp_path), "--json", str(tmp_path / "scan.json")])
+    assert (tmp_path / "scan.json").stat().st_mode & 0o777 == 0o600

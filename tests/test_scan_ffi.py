@@ -26,7 +26,7 @@ PACKAGE = {
             sources.append("src/gpu.c")
             headers += ["src/%s.h" % name for name in ["gpu"]]
             options = dict(with_cuda=True, extra_objects=[path.join(here, "out", "kernels.o")])
-        open("ran", "w")
+        print(sources)
         ffi = create_extension("_ext.rows", headers, sources, relative_to=__file__,
                                extra_compile_args=["-std=c99", "-O1"], **options)
         """,
@@ -175,8 +175,15 @@ def test_no_other_group_touches_the_c():
     ("name", "old", "new", "reason"),
     [
         ("build.py", '["src/rows.c"]', "find()", "sources is computed"),
-        ("build.py", "open(", "while x: sources.pop()\n        open(", "sources is computed"),
-        ("build.py", "open(", "setup(", "also calls setup()"),
+        ("build.py", "print(", "while x: sources.pop()\n        print(", "sources is computed"),
+        ("build.py", "print(", "setup(", "also calls setup()"),
+        ("build.py", "print(", "add_more(", "sources is computed"),
+        ("build.py", "print(sources)", "os.system('nvcc -DX -c gpu.cu')", "runs nvcc itself"),
+        ("build.py", "print(sources)", "with x: create_extension('b')", "cannot be followed"),
+        ("build.py", "**options)", "**options); ffi.cdef('int x;')", "more than build()"),
+        ("make.sh", "WIDE=1", "WIDE=$WIDTH", "nvcc is given -DWIDE=$WIDTH at pkg/make.sh:3"),
+        ("make.sh", "cd ..", "nvcc -o kernels.o gpu.cu -DTALL", "differ in their flags"),
+        ("src/gpu.c", "extern THCState", '#include "rows.c"\nextern THCState', "would be renamed"),
         ("build.py", "src/rows.c", "../../rows.c", "outside the tree"),
         ("build.py", "src/rows.c", "src/lost.c", "pkg/src/lost.c is missing"),
         ("src/rows.h", "float new", "float *values", "`float *`, which needs its own binding"),

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from atenport._cli.scan import Sources
+from atenport._cli.scan import Sources, finish
 from atenport._results.terminal import new_console, say
 from atenport._results.text import printable
 
@@ -17,7 +17,8 @@ def rewrite(
     from atenport._scan import engine
     from atenport._scan.diff import apply_command, unified_diff
     from atenport._scan.terminal import counted, show_findings, show_skipped
-    from atenport._scan.tree import read_tree, write_changes
+    from atenport._scan.tree import read_tree
+    from atenport._scan.writing import write_changes
 
     tree = read_tree(path)
     changes, left = engine.changes_and_left(tree)
@@ -27,9 +28,7 @@ def rewrite(
         for change in changes:
             say(notes, change.summary)
     else:
-        deleted = [c.old_path for c in changes if c.old_path and not c.new_path]
-        executable = [name for name in deleted if (tree.root / name).stat().st_mode & 0o100]
-        diff = unified_diff(changes, executable)
+        diff = unified_diff(changes)
         if sys.stdout.isatty():
             diff = printable(diff.decode(errors="replace").replace("\r\n", "\n")).encode()
         sys.stdout.buffer.write(diff)
@@ -43,4 +42,5 @@ def rewrite(
     breaking = sum(finding.breaks for finding in left)
     rest = f"Left for a person: {breaking} that break, {len(left) - breaking} to look at."
     say(notes, f"{done if changes else 'Nothing to rewrite.'} {rest}", "bold")
-    raise typer.Exit(int(bool(breaking)))
+    unparsed = {finding.file for finding in left if finding.rule == "unparsed"}
+    finish(notes, tree, is_failure=bool(breaking), unparsed=len(unparsed))

@@ -1,11 +1,16 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
 
+from atenport._errors import SetupError
 from atenport._files import write_json
 from atenport._results.terminal import new_console, say
 from atenport._results.text import printable
+
+if TYPE_CHECKING:
+    from atenport._scan.tree import Tree
 
 Sources = Annotated[
     Path, typer.Argument(metavar="PATH", help="An extension's folder, or one file.")
@@ -28,6 +33,7 @@ def scan(
     from atenport._scan.findings import ScanFile, Skipped
     from atenport._scan.terminal import counted, show_findings, show_skipped
     from atenport._scan.tree import read_tree
+    from atenport._scan.writing import shareable_mode
 
     tree = read_tree(path)
     findings = engine.scan(tree)
@@ -43,14 +49,25 @@ def scan(
     if findings:
         automatic = sum(finding.automatic for finding in findings)
         summary += f" `atenport rewrite` mends {automatic}, and has worked examples for the rest."
-    say(console, summary, "bold" if findings else "bold green")
+    say(console, summary, "bold" if findings or tree.unread or not tree.files else "bold green")
     if json_file:
         # JSON cannot hold a file name that is not valid Unicode.
         listed = [
             replace(f, file=printable(f.file), message=printable(f.message)) for f in findings
         ]
         skipped = [Skipped(printable(name), why) for name, why in tree.skipped.items()]
-        write_json(
-            json_file, ScanFile(files_read=len(tree.files), skipped=skipped, findings=listed)
-        )
-    raise typer.Exit(int(bool(findings)))
+        quoted = [tree.root / name for name in {finding.file for finding in findings}]
+        private = shareable_mode(json_file.absolute(), [tree.root, *quoted]) != 0o666
+        record = ScanFile(files_read=len(tree.files), skipped=skipped, findings=listed)
+        write_json(json_file, record, private)
+    finish(console, tree, is_failure=bool(findings))
+
+
+def finish(console: Console, tree: "Tree", is_failure: bool, unparsed: int = 0) -> None:
+    """Status 0 says that every source was looked at."""
+    if missed := len(tree.unread) + unparsed:
+        say(console, f"Incomplete: {missed} of the sources could not be read.", "bold red")
+    elif not tree.files:
+        say(console, f"{tree.root} has no C, C++, CUDA, Python or build file.", "bold red")
+    is_incomplete = missed or not tree.files
+    raise typer.Exit(1 if is_failure else SetupError.exit_status if is_incomplete else 0)

@@ -44,7 +44,7 @@ def build_tree(
         _leave_empty_objects(kernels, copy)
         found = survey(Request(str(copy), scripts, compat, cuda))
         for folder, command in found.commands:
-            kernels += kernels_in(command, Path(folder), copy)
+            kernels += kernels_in(os.fsencode(command), Path(folder), copy)
         build = _build(root, copy, found, kernels, compat, only, progress)
         # A call of load() that no script reached is built when it is made.
         if not build.modules and (found.recipes or all(kind != "jit" for _, kind in scripts)):

@@ -32,7 +32,7 @@ def check_destination(workspace: Workspace, folder: Path) -> None:
 def patch(workspace: Workspace) -> bytes:
     original, work = workspace.after(0), workspace.working_copy()
     if names := snapshots.unpatchable(original, work):
-        raise UsageError(f"A patch cannot change a link or a library: {', '.join(names)}")
+        raise UsageError(f"A patch cannot change a library: {', '.join(names)}")
     return snapshots.diff(original, work)
 
 

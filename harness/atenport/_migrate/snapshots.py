@@ -8,21 +8,22 @@ import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from atenport._errors import UsageError
 from atenport._files import write_atomically
 from atenport._scan.diff import unified_diff
-from atenport._scan.tree import MAX_BYTES, Change, leads_out, why_not_sources
+from atenport._scan.journal import leads_out, undo_interrupted
+from atenport._scan.tree import MAX_BYTES, Change, FileKind, why_not_sources
 
 _PRODUCTS = (".git", ".hg", ".svn", "__pycache__", ".*_cache", "*.egg-info", ".tox", ".nox")
 _LIBRARY = re.compile(r"lib[^.]*\.(a|so[.\d]*)")  # A build may link against these.
 
 
 class File(NamedTuple):
-    kind: Literal["file", "executable", "link"]
+    kind: FileKind
     content: bytes  # A link's is its target.
 
 
@@ -30,6 +31,7 @@ Snapshot = dict[str, File]
 
 
 def _paths(folder: Path) -> Iterator[Path]:
+    undo_interrupted(folder)
     for path in sorted(folder.iterdir()):
         if any(fnmatch.fnmatchcase(path.name, pattern) for pattern in _PRODUCTS):
             continue
@@ -103,17 +105,13 @@ def links_out(root: Path, snapshot: Snapshot) -> list[str]:
 
 
 def unpatchable(old: Snapshot, new: Snapshot) -> list[str]:
-    """Changed links and libraries, which a plain patch cannot carry."""
-    return [
-        name
-        for name in changed(old, new)
-        if _LIBRARY.fullmatch(PurePosixPath(name).name)
-        or any(name in side and side[name].kind == "link" for side in (old, new))
-    ]
+    """Changed libraries, which a plain patch cannot carry."""
+    return [name for name in changed(old, new) if _LIBRARY.fullmatch(PurePosixPath(name).name)]
 
 
 def diff(old: Snapshot, new: Snapshot) -> bytes:
-    names = sorted(set(changed(old, new)) - set(unpatchable(old, new)))
+    differing = {name for name in old | new if old.get(name) != new.get(name)}
+    names = sorted(differing - set(unpatchable(old, new)))
     # The rewriter turns x.c into x.cpp, which reads better as a rename.
     renamed = {f"{name}pp": name for name in names if name not in new and f"{name}pp" not in old}
     renamed = {name: was for name, was in renamed.items() if name in new}
@@ -121,13 +119,10 @@ def diff(old: Snapshot, new: Snapshot) -> bytes:
     for name in names:
         if name not in renamed.values():
             was = renamed.get(name, name)
-            before, after = old.get(was), new.get(name)
-            paths = was if before else None, name if after else None
-            changes.append(
-                Change(*paths, *(file.content if file else b"" for file in (before, after)))
-            )
-    files = (new | old).items()
-    return unified_diff(changes, {name for name, file in files if file.kind == "executable"})
+            before, after = old.get(was, File("file", b"")), new.get(name, File("file", b""))
+            paths = was if was in old else None, name if name in new else None
+            changes.append(Change(*paths, before.content, after.content, before.kind, after.kind))
+    return unified_diff(changes)
 
 
 class Store:

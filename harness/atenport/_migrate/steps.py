@@ -19,7 +19,8 @@ from atenport._run import Progress
 from atenport._scan.engine import rewrite, scan
 from atenport._scan.findings import Finding
 from atenport._scan.rules import GROUPS
-from atenport._scan.tree import read_tree, write_changes
+from atenport._scan.tree import read_tree
+from atenport._scan.writing import write_changes
 
 HAND_EDITS = "hand edits"
 

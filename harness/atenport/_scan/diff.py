@@ -2,21 +2,23 @@
 
 import io
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from atenport._scan.tree import Change
 
 _CONTEXT = 3
+_MODES = {"file": b"100644", "executable": b"100755", "link": b"120000"}
 _EMPTY_BLOB = b"e69de29"  # `patch` needs it to create or delete an empty file.
 
 _Stretch = tuple[int, int, int, int]  # Lines [a, b) of the old file become [c, d) of the new.
 
 
-def unified_diff(changes: Iterable[Change], executable: Collection[str] = ()) -> bytes:
-    """`executable` names the created or deleted files whose mode is 755."""
-    return b"".join(line for change in changes for line in _file_diff(change, executable))
+def unified_diff(changes: Iterable[Change]) -> bytes:
+    parts = (part for change in changes for part in _parts(change))
+    return b"".join(line for part in parts for line in _file_diff(part))
 
 
 def apply_command(root: Path) -> list[str]:
@@ -28,20 +30,34 @@ def apply_command(root: Path) -> list[str]:
     return ["git", "apply", *([f"--directory={root.relative_to(top)}"] if top != root else [])]
 
 
-def _file_diff(change: Change, executable: Collection[str]) -> Iterator[bytes]:
+def _parts(change: Change) -> list[Change]:
+    """`patch` changes a link only by deleting it and making another."""
+    if change.old_path and change.new_path and "link" in (change.old_kind, change.new_kind):
+        return [
+            replace(change, new_path=None, after=b""),
+            replace(change, old_path=None, before=b""),
+        ]
+    return [change]
+
+
+def _file_diff(change: Change) -> Iterator[bytes]:
     old, new = change.old_path or change.new_path, change.new_path or change.old_path
-    if not old or not new or (change.old_path == change.new_path and change.before == change.after):
+    assert old and new
+    old_mode, new_mode = _MODES[change.old_kind], _MODES[change.new_kind]
+    if (change.old_path, change.before, old_mode) == (change.new_path, change.after, new_mode):
         return
     yield b"diff --git %s %s\n" % (_quoted(f"a/{old}"), _quoted(f"b/{new}"))
-    mode = b"100755" if old in executable else b"100644"
     if change.old_path is None:
-        yield b"new file mode %s\n" % mode
+        yield b"new file mode %s\n" % new_mode
         yield b"" if change.after else b"index 0000000..%s\n" % _EMPTY_BLOB
     elif change.new_path is None:
-        yield b"deleted file mode %s\n" % mode
+        yield b"deleted file mode %s\n" % old_mode
         yield b"" if change.before else b"index %s..0000000\n" % _EMPTY_BLOB
-    elif old != new:
-        yield b"rename from %s\nrename to %s\n" % (_quoted(old), _quoted(new))
+    else:
+        if old_mode != new_mode:
+            yield b"old mode %s\nnew mode %s\n" % (old_mode, new_mode)
+        if old != new:
+            yield b"rename from %s\nrename to %s\n" % (_quoted(old), _quoted(new))
     if change.before != change.after:
         yield b"--- %s\n" % (_quoted(f"a/{old}") if change.old_path else b"/dev/null")
         yield b"+++ %s\n" % (_quoted(f"b/{new}") if change.new_path else b"/dev/null")

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from atenport._scan.cpp.calls import rewrite_calls
 from atenport._scan.cpp.hazards import report_hazards
@@ -38,11 +38,8 @@ def rewrite(tree: Tree, groups: Collection[str] = tuple(GROUPS)) -> Rewrite:
     """Touches no file."""
     enabled = {name for name, rule in RULES.items() if rule.group in groups}
     with _no_collection():
-        changes = _mend(tree, enabled).changes()
-    old_paths = {change.old_path for change in changes}
-    files = {path: data for path, data in tree.files.items() if path not in old_paths}
-    files |= {change.new_path: change.after for change in changes if change.new_path}
-    return Rewrite(changes, replace(tree, files=dict(sorted(files.items()))))
+        project = _mend(tree, enabled)
+        return Rewrite(project.changes(), project.result())
 
 
 def changes_and_left(tree: Tree) -> tuple[list[Change], list[Finding]]:

@@ -1,6 +1,8 @@
 """A tree's files, parsed, with the files that rules add to it."""
 
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import count
 
 from atenport._scan.cpp.file import CppFile
@@ -9,7 +11,7 @@ from atenport._scan.findings import Finding
 from atenport._scan.python.file import PythonFile
 from atenport._scan.scripts.file import ScriptFile
 from atenport._scan.source import ParseError, Source
-from atenport._scan.tree import Change, Tree, language_of
+from atenport._scan.tree import Change, FileKind, Tree, language_of
 
 _PARSERS: dict[str, type[Source]] = {"cpp": CppFile, "python": PythonFile}
 
@@ -19,7 +21,7 @@ class Project:
         self.tree = tree
         self.sources: list[Source] = []
         self.unparsed: dict[str, dict[str, str]] = {"cpp": {}, "python": {}}
-        self._written: dict[str, bytes] = {}
+        self._created: list[Change] = []
         self._reserved: set[str] = set()
         for path, data in sorted(tree.files.items()):
             if language := language_of(path):
@@ -27,7 +29,7 @@ class Project:
         self.python = [each for each in self.sources if isinstance(each, PythonFile)]
         self.scripts = [each for each in self.sources if isinstance(each, ScriptFile)]
         cpp = [each for each in self.sources if isinstance(each, CppFile)]
-        self.program = Program(cpp, list(self.unparsed["cpp"].values()))
+        self.program = Program(cpp, list(self.unparsed["cpp"].values()), tree.aliases)
 
     def _parse(self, language: str, path: str, data: bytes, enabled: Collection[str]) -> Source:
         try:
@@ -39,7 +41,11 @@ class Project:
             return source
 
     def has(self, path: str) -> bool:
-        return any(path in paths for paths in (self.tree.files, self.tree.skipped, self._reserved))
+        tree = self.tree
+        return any(path in each for each in (tree.files, tree.unread, tree.aliases, self._reserved))
+
+    def python_file(self, path: str) -> PythonFile | None:
+        return next((file for file in self.python if file.path == path), None)
 
     def free_path(self, stem: str, suffix: str) -> str:
         paths = (f"{stem}{f'_{number}' if number > 1 else ''}{suffix}" for number in count(1))
@@ -47,32 +53,45 @@ class Project:
         self._reserved.add(path)
         return path
 
-    def write(self, path: str, text: str) -> None:
-        """Creates a file, or replaces all of one."""
+    def create(self, path: str, text: str, made_from: Iterable[Source]) -> None:
         self._reserved.add(path)
-        self._written[path] = text.encode(errors="surrogateescape")
+        data, sources = text.encode(errors="surrogateescape"), (each.path for each in made_from)
+        self._created.append(Change(None, path, b"", data, made_from=tuple(sources)))
 
     def findings(self) -> list[Finding]:
         return [finding for source in self.sources for finding in source.findings()]
 
     def left(self) -> list[Finding]:
         """The findings for a person, at their places once the changes are made."""
-        kept = (each for each in self.sources if each.new_path and each.path not in self._written)
+        kept = (each for each in self.sources if each.new_path)
         return [finding for source in kept for finding in source.findings(after_edits=True)]
 
     def changes(self) -> list[Change]:
         return sorted(self._changes(), key=lambda change: change.new_path or change.old_path or "")
 
+    def result(self) -> Tree:
+        """The tree as it is once the changes are made."""
+        tree, by_path = self.tree, {each.path: each for each in self.sources}
+        files = {each.new_path: each.result for each in self.sources if each.new_path}
+        files |= {change.new_path: change.after for change in self._created if change.new_path}
+
+        def moved(names: dict[str, str]) -> dict[str, str]:
+            renamers = {name: by_path[tree.aliases[name]].renamed for name in names}
+            return {renamed(name): renamed(names[name]) for name, renamed in renamers.items()}
+
+        files = dict(sorted(files.items()))
+        return replace(tree, files=files, links=moved(tree.links), aliases=moved(tree.aliases))
+
     def _changes(self) -> Iterator[Change]:
+        tree = self.tree
         for source in self.sources:
-            before = self.tree.files[source.path]
-            if source.path in self._written:
-                change = Change(source.path, source.path, before, self._written[source.path])
-            else:
-                after = source.result if source.new_path else b""
-                change = Change(source.path, source.new_path, before, after)
-            if (change.old_path, change.before) != (change.new_path, change.after):
-                yield change
-        for path, data in self._written.items():
-            if path not in self.tree.files:
-                yield Change(None, path, b"", data)
+            before, after = tree.files[source.path], source.result if source.new_path else b""
+            kind: FileKind = "executable" if source.path in tree.executable else "file"
+            if (source.path, before) != (source.new_path, after):
+                yield Change(source.path, source.new_path, before, after, kind, kind)
+        for name, target in tree.links.items():
+            file = self.program.by_path.get(name)
+            if file and file.new_path != file.path:
+                targets = os.fsencode(target), os.fsencode(file.renamed(target))
+                yield Change(name, file.renamed(name), *targets, "link", "link")
+        yield from self._created

@@ -1,5 +1,6 @@
 """One file's text, with the findings and edits that rules make on it."""
 
+import posixpath
 import re
 from bisect import bisect_right
 from collections import defaultdict
@@ -67,6 +68,13 @@ class Source:
     def newline(self) -> str:
         found = LINE_END.search(self.text)
         return found[0] if found else "\n"
+
+    def renamed(self, name: str) -> str:
+        """What becomes of a path that leads to this file. Its ending changes as the file's does."""
+        stem, suffix = posixpath.splitext(self.path)
+        if not self.new_path or not name.endswith(suffix):
+            return name
+        return name.removesuffix(suffix) + self.new_path.removeprefix(stem)
 
     def line_of(self, offset: int) -> int:
         return max(1, bisect_right(self.line_starts, offset))

@@ -62,8 +62,10 @@ def _example(example: Example) -> Iterator[str]:
 
 
 def show_skipped(console: Console, tree: Tree) -> None:
+    for folder in tree.undone:
+        say(console, f"A rewrite of {folder} was interrupted, and has been undone.", "yellow")
     for path, reason in tree.skipped.items():
-        say(console, f"skipped {path}: {reason}", "yellow")
+        say(console, f"skipped {path}: {reason}", "yellow" if path in tree.unread else "dim")
 
 
 def counted(number: int, noun: str) -> str:

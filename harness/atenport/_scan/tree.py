@@ -1,18 +1,18 @@
-"""Reads the sources under a path, and writes changes back."""
+"""Reads the sources under a path."""
 
 import os
-import secrets
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from atenport._errors import UsageError
+from atenport._scan.journal import leads_out, undo_interrupted
 
 MAX_BYTES = 8 * 2**20
 Language = Literal["cpp", "python", "shell", "make", "cmake"]
+FileKind = Literal["file", "executable", "link"]
 
 _CPP = ".c .cc .cpp .cxx .c++ .cu .h .hh .hpp .hxx .cuh .inl .inc .ipp .tpp"
 _LANGUAGES: dict[str, Language] = {
@@ -29,12 +29,21 @@ _LANGUAGES: dict[str, Language] = {
 _TOOL_FOLDERS = {".git", ".hg", ".svn", "__pycache__", ".eggs", ".tox", ".nox", "node_modules"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tree:
     root: Path
     files: dict[str, bytes]  # By POSIX path under the root.
-    skipped: dict[str, str] = field(default_factory=dict)  # Each with the reason.
+    unread: dict[str, str] = field(default_factory=dict)  # Sources, each with the reason.
+    ignored: dict[str, str] = field(default_factory=dict)  # What holds no source of the tree's.
     other_files: int = 0  # Those that are neither sources nor build files.
+    executable: set[str] = field(default_factory=set)
+    links: dict[str, str] = field(default_factory=dict)  # Those within the tree, as they are spelt.
+    aliases: dict[str, str] = field(default_factory=dict)  # A path through links, to its source.
+    undone: list[Path] = field(default_factory=list)  # Where a killed rewrite was taken back.
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        return dict(sorted((self.unread | self.ignored).items()))
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,10 @@ class Change:
     old_path: str | None  # None for a new file.
     new_path: str | None  # None for a deleted one.
     before: bytes
-    after: bytes
+    after: bytes  # A link's content is its target.
+    old_kind: FileKind = "file"
+    new_kind: FileKind = "file"
+    made_from: tuple[str, ...] = ()  # A new file is no more readable than these.
 
     @property
     def summary(self) -> str:
@@ -60,49 +72,84 @@ def language_of(path: str) -> Language | None:
 
 
 def read_tree(path: Path) -> Tree:
-    """`path` is a folder or one file. No link under it is followed."""
-    if not path.exists():
+    """`path` is a folder or one file. Nothing outside it is read."""
+    real = Path(os.path.realpath(path))
+    undone = [folder for folder in real.parents if undo_interrupted(folder)]
+    if not real.exists():
         raise UsageError(f"{path} does not exist.")
-    path = path.resolve()
-    if not path.is_dir() and not language_of(path.name):
-        raise UsageError(f"{path} is not a C, C++, CUDA, Python or build file.")
-    root = path if path.is_dir() else path.parent
-    files: dict[str, bytes] = {}
-    skipped: dict[str, str] = {}
-    others = 0
-    for file in _walk(root, skipped) if path == root else [path]:
-        name = file.relative_to(root).as_posix()
-        if not language_of(name):
-            others += 1
-        elif isinstance(content := _read(file), bytes):
-            files[name] = content
+    if not real.is_dir() and not language_of(real.name):
+        raise UsageError(f"{real} is not a C, C++, CUDA, Python or build file.")
+    tree = Tree(real if real.is_dir() else real.parent, {}, undone=undone)
+    links = []
+    for file in sorted(_walk(tree), key=str) if real.is_dir() else [real]:
+        name = file.relative_to(tree.root).as_posix()
+        if file.is_symlink():
+            links.append(name)
+        elif not language_of(name):
+            tree.other_files += 1
+        elif isinstance(content := _read(file), str):
+            tree.unread[name] = content
         else:
-            skipped[name] = content
-    return Tree(root, dict(sorted(files.items())), dict(sorted(skipped.items())), others)
+            tree.files[name] = content
+            if file.stat().st_mode & stat.S_IXUSR:
+                tree.executable.add(name)
+    _follow(tree, links)
+    return tree
 
 
-def _walk(root: Path, skipped: dict[str, str]) -> Iterator[Path]:
-    folders = [root]
+def _walk(tree: Tree) -> Iterator[Path]:
+    folders = [tree.root]
     while folders:
         folder = folders.pop()
+        if undo_interrupted(folder):
+            tree.undone.append(folder)
         try:
             entries = list(os.scandir(folder))
         except OSError as error:
-            if folder == root:
-                raise UsageError(f"Cannot read {root}: {error.strerror}") from None
-            skipped[folder.relative_to(root).as_posix()] = f"cannot be read: {error.strerror}"
+            if folder == tree.root:
+                raise UsageError(f"Cannot read {folder}: {error.strerror}") from None
+            name = folder.relative_to(tree.root).as_posix()
+            tree.unread[name] = f"cannot be read: {error.strerror}"
             continue
         for entry in entries:
             path = Path(entry.path)
-            if entry.is_symlink():  # One that stays inside leads to what is read anyway.
-                if leads_out(path, root):
-                    skipped[path.relative_to(root).as_posix()] = "a link out of the tree"
-            elif not entry.is_dir():
+            if not entry.is_dir(follow_symlinks=False):
                 yield path
             elif reason := why_not_sources(path):
-                skipped[path.relative_to(root).as_posix()] = reason
+                tree.ignored[path.relative_to(tree.root).as_posix()] = reason
             elif entry.name not in _TOOL_FOLDERS:
                 folders.append(path)
+
+
+def _follow(tree: Tree, links: list[str]) -> None:
+    """A link within the tree is another name for what is read anyway."""
+    folders = {}
+    for name in links:
+        link = tree.root / name
+        real = Path(os.path.realpath(link))
+        target = Path(os.path.relpath(real, tree.root)).as_posix()
+        if leads_out(link, tree.root):
+            skipped = tree.unread if _holds_sources(link) else tree.ignored
+            skipped[name] = "a link out of the tree"
+        elif os.path.isdir(real):
+            folders[f"{name}/"] = "" if real == tree.root else f"{target}/"
+        elif target in tree.files:
+            tree.links[name], tree.aliases[name] = os.readlink(link), target
+        elif language_of(name):
+            tree.unread[name] = f"a link to {target}, which was not read"
+    for _ in range(2):  # Links may form loops, so a path is followed through two folder links.
+        known = {name: name for name in tree.files} | tree.aliases
+        for link_name, folder in folders.items():
+            inside = (name for name in known if name.startswith(folder))
+            tree.aliases |= {link_name + name.removeprefix(folder): known[name] for name in inside}
+
+
+def _holds_sources(link: Path) -> bool:
+    """Most links out of a tree lead to its data."""
+    if link.name in _TOOL_FOLDERS or why_not_sources(link):
+        return False
+    names = (name for _, _, files in os.walk(link) for name in files)
+    return bool(language_of(link.name)) or any(map(language_of, names))
 
 
 def why_not_sources(folder: Path) -> str | None:
@@ -111,11 +158,6 @@ def why_not_sources(folder: Path) -> str | None:
     if folder.parent.name == "build" and folder.name.startswith(("lib.", "temp.", "bdist.")):
         return "the output of a build"
     return None
-
-
-def leads_out(path: Path, root: Path) -> bool:
-    """Unlike Path.resolve(), this does not raise on a loop of links."""
-    return not Path(os.path.realpath(path)).is_relative_to(root)
 
 
 def _read(path: Path) -> bytes | str:
@@ -132,51 +174,3 @@ def _read(path: Path) -> bytes | str:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return "UTF-16, which compilers and Python do not read; save it as UTF-8"
     return "a binary file" if b"\0" in data else data
-
-
-def write_changes(root: Path, changes: Sequence[Change]) -> None:
-    """Every file is written aside first, so a full disk or a locked folder changes nothing."""
-    root = root.resolve()
-    staged: dict[Path, Path] = {}
-    folders: list[Path] = []
-    try:
-        for change in changes:
-            _check(root, change)
-        for change in changes:
-            if change.new_path is None:
-                continue
-            target = root / change.new_path
-            for folder in reversed(target.parents):
-                if not folder.exists():
-                    folder.mkdir()
-                    folders.append(folder)
-            staged[target] = target.with_name(f".atenport-{secrets.token_hex(6)}")
-            staged[target].write_bytes(change.after)
-            if change.old_path is not None:
-                staged[target].chmod(stat.S_IMODE((root / change.old_path).stat().st_mode))
-        for target, partial in staged.items():
-            partial.replace(target)
-        for change in changes:
-            if change.old_path is not None and root / change.old_path not in staged:
-                (root / change.old_path).unlink()
-    except OSError as error:
-        raise UsageError(f"Cannot write {error.filename or root}: {error.strerror}") from None
-    finally:
-        for partial in staged.values():
-            partial.unlink(missing_ok=True)
-        for folder in reversed(folders):
-            with suppress(OSError):  # It holds a new file, unless something failed.
-                folder.rmdir()
-
-
-def _check(root: Path, change: Change) -> None:
-    for name in filter(None, (change.old_path, change.new_path)):
-        path = root / name
-        if leads_out(path, root):
-            raise UsageError(f"Nothing was written: {path} leads out of {root}.")
-        if path.parent.exists() and not os.access(path.parent, os.W_OK):
-            raise UsageError(f"Nothing was written: {path.parent} is not writable.")
-        if name != change.old_path and os.path.lexists(path):
-            raise UsageError(f"Nothing was written: {path} is in the way of a new file.")
-        if name == change.old_path and path.read_bytes() != change.before:
-            raise UsageError(f"Nothing was written: {path} changed while it was being rewritten.")

@@ -33,13 +33,14 @@ def nearest(paths: Iterable[str], to: str) -> list[str]:
 
 
 class Program:
-    def __init__(self, files: list[CppFile], unparsed: list[str]) -> None:
+    def __init__(self, files: list[CppFile], unparsed: list[str], aliases: dict[str, str]) -> None:
         self.files = files
         self.by_path = {file.path: file for file in files}
+        self.by_path |= {k: self.by_path[v] for k, v in aliases.items() if v in self.by_path}
         self.unparsed_words = {word for text in unparsed for word in re.findall(r"\w+", text)}
         self.by_name: dict[str, list[str]] = defaultdict(list)
-        for file in files:
-            self.by_name[posixpath.basename(file.path)].append(file.path)
+        for path in self.by_path:
+            self.by_name[posixpath.basename(path)].append(path)
         self.includes: dict[CppFile, list[CppFile]] = defaultdict(list)
         self.includers: dict[CppFile, list[CppFile]] = defaultdict(list)
         for file in files:
@@ -66,7 +67,7 @@ class Program:
             if f"/{path}".endswith(f"/{header}")
             # Beside a THC.h of the project's own, <THC/THC.h> means torch's.
             and not (posixpath.dirname(path) == folder and header.startswith("TH"))
-            and path != file.path
+            and self.by_path[path] is not file
         ]
         return self.by_path[nearest(paths, file.path)[0]] if paths else None
 

@@ -2,17 +2,20 @@
 
 import ast
 import posixpath
-from collections import defaultdict
-from dataclasses import dataclass, field
 
 from atenport._scan.cpp.file import CppFile
 from atenport._scan.cpp.includes import th_includes
 from atenport._scan.cpp.tensors import rewrite_tensors
 from atenport._scan.ffi import setup_script
 from atenport._scan.ffi.bindings import bindings
-from atenport._scan.ffi.commands import remove_nvcc_command, rename_sources, replace_build_commands
+from atenport._scan.ffi.build_scripts import FfiScript, plan_fate, write_build_scripts
+from atenport._scan.ffi.commands import (
+    remove_nvcc_command,
+    rename_sources,
+)
 from atenport._scan.ffi.dialect import keep_c_linkage, make_cpp
 from atenport._scan.ffi.extension import Extension, NeedsAPerson, Reader
+from atenport._scan.ffi.own_code import FFI, BuildScript, generated_statements
 from atenport._scan.ffi.script import evaluate
 from atenport._scan.project import Project
 from atenport._scan.python.file import PythonFile
@@ -20,17 +23,6 @@ from atenport._scan.rules import RULES
 from atenport._scan.source import mends_all
 
 _RULE = "ffi-build"
-_FFI = "torch.utils.ffi"
-_CUDA_WORDS = ("THCState", "THCudaTensor", "cudaStream_t")
-
-
-@dataclass
-class _Script:
-    file: PythonFile
-    at: int
-    extensions: list[Extension] = field(default_factory=list)
-    files: set[CppFile] = field(default_factory=set)
-    obstacle: str = ""
 
 
 def convert_extensions(project: Project) -> None:
@@ -49,19 +41,19 @@ def convert_extensions(project: Project) -> None:
         file.frozen = file not in members
     for script in scripts:
         if script.obstacle:
-            script.file.leaves(_RULE, script.at, _FFI, script.obstacle)
-    if mends_all(_RULE, [(script.file, script.at) for script in ready], _FFI):
-        _convert(project, ready, [script.file.path for script in scripts])
+            script.file.leaves(_RULE, script.at, FFI, script.obstacle)
+    if mends_all(_RULE, [(script.file, script.at) for script in ready], FFI):
+        _convert(project, ready)
     else:
         for file in members:
             file.enabled = ()
     packages = {f"{e.package}/__init__.py" for script in ready for e in script.extensions}
     for user, node in users:
         if user.path in packages:
-            user.mends(_RULE, user.start(node), _FFI)
+            user.mends(_RULE, user.start(node), FFI)
         elif not user.calls("create_extension"):
             user.leaves(
-                _RULE, user.start(node), _FFI, "no extension that is converted has this file"
+                _RULE, user.start(node), FFI, "no extension that is converted has this file"
             )
 
 
@@ -73,18 +65,24 @@ def _is_c(file: CppFile) -> bool:
 def _ffi_import(file: PythonFile) -> ast.stmt | None:
     if "ffi" not in file.text:
         return None
-    return next((node for node, name in file.imported() if name.startswith(_FFI)), None)
+    return next((node for node, name in file.imported() if name.startswith(FFI)), None)
 
 
-def _read(project: Project, file: PythonFile, node: ast.stmt) -> _Script:
-    program, script = project.program, _Script(file, file.start(node))
-    with_gpu, without = (evaluate(file, program.by_path, has_gpu) for has_gpu in (True, False))
+def _read(project: Project, file: PythonFile, node: ast.stmt) -> FfiScript:
+    program = project.program
+    traces = [evaluate(file, program.by_path, has_gpu) for has_gpu in (True, False)]
+    with_gpu, without = ([a for each in t.extensions.values() for a in each] for t in traces)
+    script = FfiScript(file, file.start(node), BuildScript(file, traces))
     reader = Reader(program, project.scripts, file.path)
     try:
         if file.calls("setup"):
             raise NeedsAPerson("it also calls setup(); move create_extension to its own script")
-        if not with_gpu:
+        reached = {call for trace in traces for call in trace.extensions}
+        names = [arguments.get("name") for arguments in with_gpu]
+        if not reached.issuperset(script.code.creations):
             raise NeedsAPerson("its call of create_extension cannot be followed without running it")
+        if not names or any(arguments.get("name") not in names for arguments in without):
+            raise NeedsAPerson("it builds an extension only when it sees no GPU")
         for arguments in with_gpu:
             plain = next((a for a in without if a.get("name") == arguments.get("name")), None)
             extension = reader.read(arguments, plain)
@@ -95,12 +93,25 @@ def _read(project: Project, file: PythonFile, node: ast.stmt) -> _Script:
                 raise NeedsAPerson(f"{member.path} uses generic files; make templates of them")
         for extension in script.extensions:
             bindings(extension, "")
+            _check_files(project, extension)
+        plan_fate(project, script)
     except NeedsAPerson as obstacle:
         script.obstacle = str(obstacle)
     return script
 
 
-def _convert(project: Project, scripts: list[_Script], all_scripts: list[str]) -> None:
+def _check_files(project: Project, extension: Extension) -> None:
+    for file in filter(_is_c, extension.files):
+        if includers := project.program.includers[file]:
+            raise NeedsAPerson(f"{includers[0].path} includes {file.path}, which would be renamed")
+    path = f"{extension.package}/__init__.py"
+    if wrapper := project.python_file(path):
+        generated_statements(wrapper)
+    elif project.has(path):
+        raise NeedsAPerson(f"{path} is a link, or could not be read")
+
+
+def _convert(project: Project, scripts: list[FfiScript]) -> None:
     program = project.program
     extensions = [extension for script in scripts for extension in script.extensions]
     members = sorted({file for script in scripts for file in script.files}, key=lambda f: f.path)
@@ -121,64 +132,26 @@ def _convert(project: Project, scripts: list[_Script], all_scripts: list[str]) -
         file.new_path = project.free_path(
             f"{stem}_host" if f"{stem}.cu" in program.by_path else stem, ".cpp"
         )
-    for extension in extensions:
-        _write_package(project, extension)
-        for shell_script, words in extension.nvcc_commands:
-            remove_nvcc_command(shell_script, words)
-    renamed = {file.path: file.new_path for file in filter(_is_c, sources) if file.new_path}
-    successors: dict[str, str | None] = dict.fromkeys(all_scripts)
-    successors.update(_write_setup_scripts(project, scripts))
+    for script in scripts:
+        for extension in script.extensions:
+            _write_package(project, extension, script.file)
+            for nvcc in extension.nvcc_commands:
+                remove_nvcc_command(nvcc.command)
+    write_build_scripts(project, scripts)
     for shell_script in project.scripts:
-        replace_build_commands(shell_script, successors)
-        rename_sources(shell_script, renamed)
+        rename_sources(shell_script, program)
 
 
-def _write_package(project: Project, extension: Extension) -> None:
-    folder = extension.base
+def _write_package(project: Project, extension: Extension, script: PythonFile) -> None:
+    folder, line = extension.base, setup_script.wrapper(extension)
     for part in extension.name.split("."):
         folder = posixpath.join(folder, part)
-        path = f"{folder}/__init__.py"
-        old = project.tree.files.get(path, b"")
-        if folder == extension.package and (_FFI.encode() in old or not old.strip()):
-            project.write(path, setup_script.wrapper(extension))
-        elif not project.has(path):
-            project.write(path, "")
-
-
-def _write_setup_scripts(project: Project, scripts: list[_Script]) -> dict[str, str]:
-    """One for each folder that extensions are named from. Returns what replaces each script."""
-    by_base: dict[str, list[tuple[_Script, Extension]]] = defaultdict(list)
-    for script in scripts:
-        script.file.new_path = None
-        for extension in script.extensions:
-            by_base[extension.base].append((script, extension))
-    successors: dict[str, str] = {}
-    for base, pairs in by_base.items():
-        targets = [_target(project, extension) for _, extension in pairs]
-        path = posixpath.join(base, "setup.py")
-        own = next((file for file in project.python if file.path == path), None)
-        if own and own.new_path and setup_script.setup_call(own):
-            modules = {posixpath.basename(script.file.path)[:-3] for script, _ in pairs}
-            setup_script.extend_setup_script(own, project.program, targets, modules)
-        else:
-            if project.has(path) and not (own and own.new_path is None):
-                path = project.free_path(posixpath.join(base, "setup_extension"), ".py")
-            text = setup_script.new_setup_script(project.program, targets)
-            text = text.replace("setup.py", posixpath.basename(path), 1)
-            project.write(path, text.replace("\n", pairs[0][0].file.newline))
-        successors |= {script.file.path: path for script, _ in pairs}
-    return successors
-
-
-def _target(project: Project, extension: Extension) -> setup_script.Target:
-    first = (extension.cuda.headers or extension.files)[0]
-    stem = f"{extension.module.strip('_')}_bindings"
-    path = project.free_path(posixpath.join(posixpath.dirname(first.path), stem), ".cpp")
-    project.write(path, bindings(extension, path).replace("\n", first.newline))
-    uses_cuda = (
-        bool(extension.cuda.kernels)
-        or extension.cpu is None
-        or extension.cpu.sources != extension.cuda.sources
-        or any(file.tokens.vocabulary.intersection(_CUDA_WORDS) for file in extension.cuda.sources)
-    )
-    return setup_script.Target(extension, path, uses_cuda)
+        path, is_last = f"{folder}/__init__.py", folder == extension.package
+        if not project.has(path):
+            project.create(path, line if is_last else "", [script])
+        elif is_last and (wrapper := project.python_file(path)):
+            generated = generated_statements(wrapper)
+            wrapper.remove_statements(generated)
+            at = wrapper.line_start(wrapper.start(generated[0])) if generated else len(wrapper.text)
+            if line.strip() not in wrapper.text:
+                wrapper.insert_lines(at, line)

@@ -2,20 +2,26 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+import shlex
 from dataclasses import dataclass
 from typing import Any
 
 from atenport._scan.cpp.file import CppFile
 from atenport._scan.cpp.program import Program, nearest
-from atenport._scan.ffi.script import ROOT, Unknown
-from atenport._scan.scripts.file import ScriptFile, Word
+from atenport._scan.ffi.script import ROOT, Unknown, folder_of
+from atenport._scan.scripts.commands import Compilation, compilations
+from atenport._scan.scripts.file import ScriptFile
 
 _PATH_OPTIONS = ("include_dirs", "library_dirs")
 _PLAIN_OPTIONS = ("define_macros", "libraries", "extra_compile_args", "extra_link_args")
 _UNIMPORTANT = ("verbose", "package", "with_cuda")
-_KEPT_NVCC_FLAG = re.compile(
-    r"-D\w\S*|-O\d|--?use_fast_math|--?(?:fmad|ftz|prec-\w+)=\w+|--expt-\S+"
+# Torch's builder chooses the architectures, the standard, the host compiler and its own headers.
+_SET_BY_TORCH = re.compile(
+    r"(?:--?(?:gencode|generate-code|arch|gpu-architecture|code|gpu-code|std|ccbin)[ =]\S+"
+    r"|(?:-Xcompiler|--compiler-options)[ =]'?-fPIC'?|-m64|-I ?/\S*(?:torch|cuda|python)\S*)(?: |$)"
+)
+_UNKNOWN_BUT_HARMLESS = re.compile(
+    r"(?i)\$[<^]|-ccbin.*|.*(arch|gencode).*|-I.*(torch|cuda|python).*"
 )
 
 
@@ -31,6 +37,7 @@ class Parts:
     sources: list[CppFile]
     kernels: list[CppFile]  # The sources of the objects that nvcc made beforehand.
     options: dict[str, list[Any]]
+    names: dict[CppFile, str]  # Each source as the script names it, which may be through a link.
 
 
 @dataclass
@@ -39,7 +46,8 @@ class Extension:
     base: str  # The folder that the dotted name starts from.
     cuda: Parts
     cpu: Parts | None  # None if it cannot be built without CUDA.
-    nvcc_commands: list[tuple[ScriptFile, list[Word]]]
+    nvcc_commands: list[Compilation]
+    nvcc_flags: list[str]
 
     @property
     def package(self) -> str:
@@ -58,30 +66,30 @@ class Extension:
         files = (each.headers + each.sources + each.kernels for each in self.variants)
         return list(dict.fromkeys(file for listed in files for file in listed))
 
-    @property
-    def nvcc_flags(self) -> list[str]:
-        texts = (" ".join(word.unquoted for word in words) for _, words in self.nvcc_commands)
-        flags = (flag for text in texts for flag in text.replace("-D ", "-D").split())
-        return [f for f in dict.fromkeys(flags) if _KEPT_NVCC_FLAG.fullmatch(f) and "$" not in f]
-
 
 class Reader:
     def __init__(self, program: Program, scripts: list[ScriptFile], script_path: str) -> None:
-        self.program, self.scripts, self.script_path = program, scripts, script_path
-        self.commands: list[tuple[ScriptFile, list[Word]]] = []
+        self.program, self.script_path = program, script_path
+        self.known = [each for file in scripts for each in compilations(file, folder_of(file.path))]
+        self.commands: list[Compilation] = []
+        self.flags: list[list[str]] = []  # Of each kernel.
+        self.include_folders: list[str] = []
 
     def read(self, with_gpu: dict[str, Any], without: dict[str, Any] | None) -> Extension:
         name = with_gpu.get("name")
         if not isinstance(name, str) or not re.fullmatch(r"(?a)\w+(\.\w+)*", name):
             raise NeedsAPerson("the extension's name is not a plain string")
-        folder = posixpath.join(ROOT, posixpath.dirname(self.script_path))
+        folder = folder_of(self.script_path)
         anchor = _known(with_gpu, "relative_to", "./")[0]
         base = self._inside(posixpath.dirname(posixpath.join(folder, anchor)))
-        self.commands = []
+        self.commands, self.flags, self.include_folders = [], [], []
         cuda = self._parts(with_gpu, base, has_gpu=True)
         is_cuda_only = not without or without.get("with_cuda") or not without.get("sources")
         cpu = None if not without or is_cuda_only else self._parts(without, base, has_gpu=False)
-        return Extension(name, base, cuda, cpu, self.commands)
+        if any(sorted(flags) != sorted(self.flags[0]) for flags in self.flags):
+            raise NeedsAPerson("its nvcc commands differ in their flags, and torch takes one list")
+        cuda.options["include_dirs"] += self.include_folders
+        return Extension(name, base, cuda, cpu, self.commands, next(iter(self.flags), []))
 
     def _parts(self, arguments: dict[str, Any], base: str, has_gpu: bool) -> Parts:
         def paths(option: str) -> list[str]:
@@ -100,6 +108,7 @@ class Reader:
             [self._file(path) for path in paths("sources")],
             list(dict.fromkeys(file for path in objects for file in self._sources_of(path))),
             options,
+            {self._file(path): self._inside(path) for path in paths("sources")},
         )
 
     def _inside(self, path: str) -> str:
@@ -115,29 +124,43 @@ class Reader:
 
     def _sources_of(self, path: str) -> list[CppFile]:
         program, name = self.program, posixpath.basename(path)
-        commands = [(s, words) for s, words in _nvcc_commands(self.scripts) if _makes(words, name)]
-        closest = nearest((script.path for script, _ in commands), self.script_path)
+        makers = [each for each in self.known if posixpath.basename(each.output or "") == name]
+        # A Makefile's pattern rule makes any object below it.
+        makers = makers or [e for e in self.known if e.output == "$@" and _is_above(e, path)]
+        closest = nearest((each.command.script.path for each in makers), self.script_path)
+        chosen = [each for each in makers if each.command.script.path in closest]
         # A script further up often repeats the command, to build several extensions.
-        self.commands += [
-            (script, words)
-            for script, words in commands
-            if script.path in closest or path.startswith(posixpath.dirname(f"{ROOT}/{script.path}"))
-        ]
-        commands = [(script, words) for script, words in commands if script.path in closest]
-        wanted = [
-            posixpath.basename(word.unquoted)
-            for _, words in commands
-            for word in words
-            if word.unquoted.endswith(".cu")
-        ] or [re.sub(r"([._]cu)?\.\w+$", ".cu", name)]
-        sources = []
+        repeats = [each for each in makers if each in chosen or _is_above(each, path)]
+        self.commands += repeats
+        spellings = sorted(map(self._flags_of, repeats), key=len)
+        self.flags += [flags for flags in spellings if not set(flags) < set(spellings[-1])]
+        wanted = [posixpath.basename(source) for each in chosen for source in each.sources]
+        wanted = wanted or [re.sub(r"([._]cu)?\.\w+$", ".cu", name)]
+        sources: list[CppFile] = []
         for each in dict.fromkeys(wanted):
             units = (p for p in program.by_name[each] if not program.includers[program.by_path[p]])
-            found = nearest(units, path.removeprefix(f"{ROOT}/"))
+            found = {program.by_path[p] for p in nearest(units, path.removeprefix(f"{ROOT}/"))}
             if len(found) != 1:
                 raise NeedsAPerson(f"no single source of {name} could be found")
-            sources.append(program.by_path[found[0]])
+            sources += found
         return sources
+
+    def _flags_of(self, nvcc: Compilation) -> list[str]:
+        script, first = nvcc.command.script, nvcc.command.words[0]
+        for word in nvcc.unknown:
+            if not _UNKNOWN_BUT_HARMLESS.fullmatch(word):
+                where = f"{script.path}:{script.line_of(first.start)}"
+                raise NeedsAPerson(f"nvcc is given {word} at {where}; spell it out, and run again")
+        words = iter(shlex.split(_SET_BY_TORCH.sub("", shlex.join(nvcc.flags))))
+        flags = []
+        for word in words:
+            word += next(words, "") if word in ("-I", "-D", "-U") else ""
+            if word.startswith("-I"):
+                folder = posixpath.join(nvcc.command.folder, word[2:])
+                self.include_folders.append(posixpath.normpath(folder))
+            else:
+                flags.append(word)
+        return flags
 
 
 def _known(arguments: dict[str, Any], option: str, default: Any) -> list[Any]:
@@ -153,15 +176,5 @@ def _known(arguments: dict[str, Any], option: str, default: Any) -> list[Any]:
     return [tuple(item) if isinstance(item, list) else item for item in items]
 
 
-def _nvcc_commands(scripts: list[ScriptFile]) -> Iterator[tuple[ScriptFile, list[Word]]]:
-    for script in scripts:
-        for words in script.commands:
-            if "nvcc" in words[0].text.lower() and "=" not in words[0].text:
-                yield script, words
-
-
-def _makes(words: list[Word], name: str) -> bool:
-    return any(
-        flag.text == "-o" and posixpath.basename(output.unquoted) == name
-        for flag, output in zip(words, words[1:], strict=False)
-    )
+def _is_above(nvcc: Compilation, path: str) -> bool:
+    return path.startswith(f"{folder_of(nvcc.command.script.path)}/")

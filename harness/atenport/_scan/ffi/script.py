@@ -9,8 +9,8 @@ import posixpath
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
 
 from atenport._scan.python.file import PythonFile
 
@@ -27,22 +27,37 @@ class Unknown:
     line: int
 
 
+class _Created:
+    """What create_extension returns."""
+
+
 class _Stopped(Exception):
     """The script raises, exits, or takes too long to follow."""
 
 
-def evaluate(file: PythonFile, paths: Collection[str], has_gpu: bool) -> list[dict[str, Any]]:
-    """The arguments of each create_extension call that the script would reach."""
+@dataclass
+class Trace:
+    """One way through a script."""
+
+    extensions: dict[ast.Call, list[dict[str, Any]]] = field(default_factory=dict)  # Arguments.
+    followed: set[ast.stmt] = field(default_factory=set)
+    puzzling: set[ast.stmt] = field(default_factory=set)  # Some part of each is unknown.
+
+
+def folder_of(path: str) -> str:
+    return posixpath.dirname(posixpath.join(ROOT, path))
+
+
+def evaluate(file: PythonFile, paths: Collection[str], has_gpu: bool) -> Trace:
     evaluator = _Evaluator(file, paths, has_gpu)
     with suppress(_Stopped, RecursionError):
         evaluator.block(file.module.body)
-    return evaluator.extensions
+    return evaluator.trace
 
 
 class _Evaluator:
     def __init__(self, file: PythonFile, paths: Collection[str], has_gpu: bool) -> None:
-        self.file, self.steps = file, 0
-        self.extensions: list[dict[str, Any]] = []
+        self.file, self.steps, self.trace = file, 0, Trace()
         script = posixpath.join(ROOT, file.path)
         folder = posixpath.dirname(script)
         self.names: dict[str, Any] = {"__file__": script, "__name__": "__main__"}
@@ -68,10 +83,12 @@ class _Evaluator:
             "list": list,
             "sorted": sorted,
             "dict": dict,
+            "print": lambda *_: None,
         }
 
     def block(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
+            self.trace.followed.add(statement)
             self.statement(statement)
 
     def statement(self, node: ast.stmt) -> None:
@@ -81,6 +98,10 @@ class _Evaluator:
             case ast.AugAssign(target=ast.Name(name)):
                 summed = ast.BinOp(node.target, node.op, node.value, lineno=node.lineno)
                 self.names[name] = self.value(summed)
+                if isinstance(self.names[name], Unknown):
+                    self.unknown(node)
+            case ast.Expr(value=ast.Constant()):  # A docstring is for people.
+                self.unknown(node)
             case ast.Expr():
                 self.value(node.value)
             case ast.If() if not isinstance(test := self.value(node.test), Unknown):
@@ -114,8 +135,14 @@ class _Evaluator:
             case _:
                 self.forget(target)
 
+    def unknown(self, node: ast.stmt | ast.expr) -> Unknown:
+        statement = node if isinstance(node, ast.stmt) else self.file.enclosing(node, ast.stmt)
+        self.trace.puzzling.update(filter(None, [statement]))
+        return Unknown(node.lineno)
+
     def forget(self, node: ast.stmt | ast.expr) -> None:
         """Whatever a statement that cannot be followed might change becomes unknown."""
+        self.unknown(node)
         for each in ast.walk(node):
             changed = each.value if isinstance(each, ast.Attribute | ast.Subscript) else each
             if isinstance(changed, ast.Name) and (
@@ -131,9 +158,9 @@ class _Evaluator:
         try:
             value = self._value(node)
         except (TypeError, ValueError, LookupError, AttributeError):
-            return Unknown(node.lineno)
+            return self.unknown(node)
         too_long = isinstance(value, str | list) and len(value) > _MAX_LENGTH
-        return Unknown(node.lineno) if too_long else value
+        return self.unknown(node) if too_long else value
 
     def known(self, node: ast.expr) -> Any:
         if isinstance(value := self.value(node), Unknown):
@@ -189,16 +216,29 @@ class _Evaluator:
             for keyword in node.keywords:
                 value = self.value(keyword.value)
                 arguments |= {keyword.arg: value} if keyword.arg else dict(value)
-            self.extensions.append(arguments)
-        elif name in ("exit", "sys.exit"):
+            self.trace.extensions.setdefault(node, []).append(arguments)
+            return _Created()
+        if name in ("exit", "sys.exit"):
             raise _Stopped
-        elif name in self.functions:
+        if name in self.functions:
             keywords = {str(each.arg): self.known(each.value) for each in node.keywords}
             return self.functions[name](*map(self.known, node.args), **keywords)
-        elif isinstance(own := self.names.get(name), ast.FunctionDef):
+        if isinstance(own := self.names.get(name), ast.FunctionDef):
             return self._own_function(own, node)
-        elif isinstance(node.func, ast.Attribute):
-            return self._method(self.known(node.func.value), node.func.attr, node)
+        if isinstance(node.func, ast.Attribute):
+            receiver = self.value(node.func.value)
+            if not isinstance(receiver, Unknown):
+                return self._method(receiver, node.func.attr, node)
+        return self._unknown_function(node)
+
+    def _unknown_function(self, call: ast.Call) -> NoReturn:
+        """It may change the lists and dicts that it is given."""
+        for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
+            given = self.names.get(argument.id) if isinstance(argument, ast.Name) else None
+            if isinstance(given, list):
+                given.append(Unknown(call.lineno))
+            elif isinstance(given, dict):
+                given["sources"] = Unknown(call.lineno)
         raise ValueError
 
     def _own_function(self, function: ast.FunctionDef, call: ast.Call) -> Any:
@@ -207,14 +247,14 @@ class _Evaluator:
         returns = [each for each in ast.walk(function) if isinstance(each, ast.Return)]
         if function.args.args or call.args or call.keywords or returns not in ([], [last]):
             self.forget(function)
-            for argument in map(self.value, call.args):
-                if isinstance(argument, list):  # The function may change it.
-                    argument.append(Unknown(call.lineno))
-            raise ValueError
+            self._unknown_function(call)
+        self.trace.followed.update(returns)
         self.block(body if returns else function.body)
         return self.value(returns[0].value) if returns and returns[0].value else None
 
     def _method(self, receiver: Any, name: str, node: ast.Call) -> Any:
+        if isinstance(receiver, _Created) and name == "build":
+            return None
         if isinstance(receiver, list):
             values = [self.value(each) for each in node.args]
             if name in _METHODS and not any(isinstance(each, Unknown) for each in values):

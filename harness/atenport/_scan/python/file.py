@@ -1,7 +1,9 @@
 """A Python file: its syntax tree, and edits in terms of its nodes."""
 
 import ast
+import io
 import re
+import tokenize
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -141,6 +143,18 @@ class PythonFile(Source):
     def indentation(self, node: Located) -> str:
         return self.text[self.line_start(self.start(node)) : self.start(node)]
 
+    def comments(self, start: int, end: int) -> list[str]:
+        return [text for offset, text in self._comments if start <= offset < end]
+
+    @cached_property
+    def _comments(self) -> list[tuple[int, str]]:
+        lines = io.StringIO(self.text.removeprefix("\ufeff"), newline=None)
+        return [
+            (self.line_starts[token.start[0] - 1] + token.start[1], token.string)
+            for token in tokenize.generate_tokens(lines.readline)
+            if token.type == tokenize.COMMENT
+        ]
+
     def skip_space(self, offset: int) -> int:
         found = _FILLER.match(self.text, offset)
         return found.end() if found else offset
@@ -153,7 +167,17 @@ class PythonFile(Source):
     # Edits
 
     def replace(self, node: Located, text: str) -> None:
+        self.lift_comments(node)
         self.edit(self.start(node), self.end(node), text)
+
+    def lift_comments(self, node: Located) -> None:
+        """Those inside a node that goes are put above its statement."""
+        statement = node if isinstance(node, ast.stmt) else self.enclosing(node, ast.stmt)
+        if statement and "#" in self.source(node):
+            line = self.line_start(self.decorated_start(statement))
+            indent = re.split(r"\S", self.indentation(statement))[0]
+            comments = self.comments(self.start(node), self.end(node))
+            self.insert_lines(line, "".join(f"{indent}{each}\n" for each in comments))
 
     def remove_items(self, items: Sequence[Located], doomed: Collection[Located]) -> None:
         """Neighbours on one line go together, so that no empty line or stray comma is left."""
@@ -186,7 +210,20 @@ class PythonFile(Source):
         if shares_line or (parent is not self.module and [node] in firsts):
             self.replace(node, "pass")
         else:
+            self.lift_comments(node)
             self.erase(self.start(node), self.end(node))
+
+    def remove_statements(self, nodes: Sequence[ast.stmt]) -> None:
+        """A paragraph that goes whole takes the empty lines after it along."""
+        emptied_to = 0
+        for node in sorted(nodes, key=self.start):
+            self.remove_statement(node)
+            start, end = self.start(node), self.next_line_start(self.end(node))
+            above = self.text[self.line_start(max(0, start - 1)) : start]
+            is_alone = self.text[start:end].strip() == self.source(node)
+            if not node.col_offset and is_alone and (start == emptied_to or not above.strip()):
+                emptied_to = self.line_start(len(self.text) - len(self.text[end:].lstrip()))
+                self.edit(end, max(end, emptied_to), "")
 
     def need_module(self, name: str) -> None:
         """Imports it after the docstring and `__future__`, unless the top level already does."""

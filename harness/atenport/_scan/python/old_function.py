@@ -5,6 +5,7 @@ order, `forward` keeps its own defaults, and a stored instance can be a functool
 """
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
@@ -61,11 +62,18 @@ class FunctionClass:
             return "its constructor takes *args or keywords alone"
         if any(isinstance(node, ast.Return) for node in _walk(init)):
             return "its constructor returns early"
+        if init.decorator_list:
+            return "its constructor has a decorator"
+        for call in filter(None, map(_base_call, init.body)):
+            given = [ast.unparse(each) for each in (*call.args, *call.keywords)]
+            if len(self.node.bases) > 1 or given not in ([], [_first(init)]):
+                return "its constructor sets up a base class, which a context does not have"
         moved = self._moved_statements()
         if any(_is_super(node) for statement in moved for node in _walk(statement)):
             return "its constructor uses super()"
         inner = [self.file.indentation(each.body[0]) for each in (init, forward)]
-        if moved and (inner[0] != inner[1] or inner[0].strip()):
+        has_prose = any(map(is_docstring, init.body))
+        if (moved or has_prose) and (inner[0] != inner[1] or inner[0].strip()):
             return "its constructor and forward are indented differently"
         own, theirs = _bound(init) - {_first(init)}, _bound(forward) - {_first(forward)}
         parameters = {each.arg for each in _walk(forward.args) if isinstance(each, ast.arg)}
@@ -191,8 +199,13 @@ class FunctionClass:
         for statement in init.body:
             if statement not in moved and not is_docstring(statement):
                 file.erase(file.start(statement), _past_semicolon(file, statement))
-        lines = file.edited(first, end) if moved or "#" in file.text[first:end] else ""
-        if lines and not inner.strip():
+        is_inline = bool(inner.strip())
+        remarks = file.comments(start, end if is_inline else first)
+        indent = re.split(r"\S", file.indentation(forward.body[0]))[0]
+        lines = "".join(f"{indent}{line}\n" for line in remarks)
+        if not is_inline and (body := file.edited(first, end)).strip():
+            lines += body
+        if lines:
             docstring = forward.body[0] if is_docstring(forward.body[0]) else None
             at = file.next_line_start(file.end(docstring)) if docstring else None
             file.insert_lines(at or _after_header(file, forward), lines.rstrip("\r\n") + "\n")
@@ -232,9 +245,14 @@ def _is_wrapped(file: PythonFile, value: ast.Tuple) -> bool:
 
 def _is_idle(statement: ast.stmt) -> bool:
     """`pass`, a docstring, or the call of the base's constructor."""
-    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
-        return getattr(statement.value.func, "attr", "") == "__init__"
-    return isinstance(statement, ast.Pass) or is_docstring(statement)
+    return isinstance(statement, ast.Pass) or is_docstring(statement) or bool(_base_call(statement))
+
+
+def _base_call(statement: ast.stmt) -> ast.Call | None:
+    match statement:
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr="__init__")) as call):
+            return call
+    return None
 
 
 def _is_super(node: ast.AST) -> bool:

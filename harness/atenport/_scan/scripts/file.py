@@ -8,10 +8,12 @@ from atenport._scan.scripts.flags import old_flags, rewrite_architecture_list
 from atenport._scan.source import ParseError, Source
 from atenport._scan.tree import language_of
 
+SUBSTITUTION = r"\$\((?:[^()\r\n]|\([^()\r\n]*+\))*+\)|`[^`\r\n]*+`"
 _SHELL = re.compile(
-    r"""(?P<space>(?:[ \t\ufeff]|\\\r?\n)++) | (?P<comment>\#[^\r\n]*) | (?P<end>[\r\n;&|]+)
+    rf"""(?P<space>(?:[ \t\ufeff]|\\\r?\n)++) | (?P<comment>\#[^\r\n]*) | (?P<end>[\r\n;&|()]+)
     | <<-?[ \t]*["'\\]?(?P<here>[A-Za-z_]\w*)["']?.*?(?:^\t*(?P=here)\r?$|\Z)
-    | (?P<word>(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\$\([^()\r\n]*+\)|\\[^\r\n]|[^\s"';&|\\])++) | .""",
+    | (?P<word>(?:"(?:{SUBSTITUTION}|[^"\\]|\\.)*+"|'[^']*+'|{SUBSTITUTION}|\\[^\r\n]|>&
+      |[^\s"';&|()\\])++) | .""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _CMAKE = re.compile(
@@ -20,7 +22,7 @@ _CMAKE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _BUILDS_FOR_TORCH = re.compile(r"(?i)nvcc|torch|cuda|setup\.py")
-_PRINTS = ("echo", "@echo", "printf", "@printf", "message", "$(info", "$(warning", "$(error")
+_PRINTS = re.compile(r"(?i)@?(echo|printf|message|info|warning|error)$|\$\((info|warning|error) ")
 _ARCHITECTURE_LIST = re.compile(r"""TORCH_CUDA_ARCH_LIST=["']?([\w.+; ]*)""")
 
 
@@ -58,7 +60,8 @@ def rewrite_script(file: ScriptFile) -> None:
     if not _BUILDS_FOR_TORCH.search(file.text):
         return
     for command in file.commands:
-        if command[0].start in file.removed or any(w.text.lower() in _PRINTS for w in command[:2]):
+        is_removed = any(word.start in file.removed for word in command)
+        if is_removed or any(_PRINTS.match(w.text) for w in command[:2]):
             continue
         _remove_flags(file, command)
         for word, following in zip(command, [*command[1:], None], strict=True):
