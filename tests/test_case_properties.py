@@ -1,5 +1,6 @@
 """What holds for every generated case, and for every shrunk one."""
 
+import bisect
 import hashlib
 import itertools
 from functools import cache
@@ -11,6 +12,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from atenport._cases import layouts, values
+from atenport._cases.contents import Contents, turn_of
 from atenport._cases.model import Case, IndexFill, Storage, ValueFill, View
 from atenport._generators import levels
 from atenport._generators.kinds import KINDS
@@ -86,6 +88,7 @@ def test_every_op_gets_every_kind_overload_and_dtype(op):
     applies = {
         "broadcasting": any(len(schema.inputs) > 1 for schema in schemas),
         "extreme-scalars": any(schema.of_type("Scalar", "int", "float") for schema in schemas),
+        "reductions": op.name in ("cumsum", "cumprod", "renorm", "trace"),
         "masks": spec.masks,
         "indices": spec.indices,
         "lists": any(schema.lists for schema in schemas),
@@ -97,6 +100,29 @@ def test_every_op_gets_every_kind_overload_and_dtype(op):
         # In place, an op that promotes cannot take every dtype.
         wanted = {"float32"} if schema.form == "in-place" else set(op.dtypes)
         assert {dtype for overload, dtype in pairs if overload == name} >= wanted
+
+
+@pytest.mark.parametrize("op", OPS.values(), ids=OPS)
+def test_every_dtype_meets_every_size_class_in_the_functional_form(op):
+    met = {
+        (dtype, bisect.bisect((1000, 10_000, 100_000, 2**26), case.numel))
+        for case in cases_of(op)
+        if case.kind == "sizes" and not op.schemas[case.overload].written
+        for dtype in case.dtypes
+        if not contract_of(op, case).refusal
+    }
+    assert met >= set(itertools.product(op.dtypes, (1, 2, 3, 4)))
+
+
+@pytest.mark.parametrize("seed", range(7))
+def test_values_have_no_period_however_they_are_read(seed):
+    storage = Storage("float32", 10**6, seed, aperiodic=True)
+    contents = Contents(values.table(storage), True, (5, 70_001), values.spike("float32"))
+    line = contents.line(0, storage.size)
+    for shift in (*range(1, 600), *(len(contents.table) * n for n in range(3, 300))):
+        assert (line[shift : shift + 20_000] == line[:20_000]).mean() < 0.1
+    for view in (View(0, (300, 7), (9, 1), 70_000), View(0, (9,), (69_996,), 5)):
+        assert (contents.of(view) == line[values.positions(view)]).all()
 
 
 DIGEST = """
@@ -201,3 +227,4 @@ def test_a_saved_cases_seeds_give_the_values_that_they_always_gave():
         for fill in ("ordinary", *get_args(IndexFill)):
             digest.update(repr(_index_table(View(0, (9,), (2,)), fill, seed, 13).tolist()).encode())
     assert digest.hexdigest()[:16] == "041b1b8f711ffeeb"
+    assert [turn_of(block, 251) for block in (0, 1, 2, 10**7)] == [0, 20, 210, 129]

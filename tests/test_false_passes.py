@@ -1,11 +1,14 @@
 """Faults that lie outside any one case's values, and must still keep a run from passing."""
 
+import dataclasses
+from pathlib import Path
+
 import pytest
 import torch
 
 import atenport
 import made_up
-from atenport._errors import UsageError
+from atenport._errors import SetupError, UsageError
 from atenport._files import write_json
 from atenport._generators.levels import default_cases
 from atenport._manifest.workspace import Workspace
@@ -13,9 +16,12 @@ from atenport._parity.checker import Checker
 from atenport._parity.deviations import Judge
 from atenport._results.merge import merge, read_result
 from atenport._results.model import Arguments, Row
-from atenport._worker.protocol import Observation, Problem
+from atenport._worker import candidates
+from atenport._worker.process import Zygote
+from atenport._worker.protocol import Observation, Problem, Setup
+from atenport._worker.session import Session
 from atenport.testing import assert_parity
-from support import cli, edit, python, write
+from support import GALLERY, check, cli, edit, python, write
 
 MANIFEST = """
     format: 1
@@ -43,11 +49,14 @@ KERNELS = """
     def neg(x):
         return -x
 
+    def is_timed(x):  # A check makes the same call twice.
+        return x.shape == (12345,) and next(calls) > 2
+
     def wrong_when_timed(x):
-        return x + 0 if x.shape == (12345,) else -x
+        return x + 0 if is_timed(x) else -x
 
     def crashes_when_timed(x):
-        return ctypes.string_at(8) if x.shape == (12345,) else -x
+        return ctypes.string_at(8) if is_timed(x) else -x
 
     def hangs_on(call, x):
         mark = pathlib.Path(__file__).with_name("hung")
@@ -71,6 +80,23 @@ KERNELS = """
     def infers(x):
         return -x
 """
+STARVES = """
+    import torch
+
+    empty = torch.empty
+
+    def scarce(size, *arguments, **options):
+        if isinstance(size, int) and size > 2**23:
+            raise torch.OutOfMemoryError("others have it all")
+        return empty(size, *arguments, **options)
+
+    torch.empty, neg = scarce, lambda x: -x
+"""
+FORMS, OTHER = ("in-place", "out"), {"cpu": ("2.0",)}
+
+
+class Identity(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, x: x)
 
 
 @pytest.fixture
@@ -111,7 +137,7 @@ SPECS"""
     assert list(read_result(space / "parity.json").timings[0].medians) == ["candidate"]
 
 
-def test_a_benchmark_that_cannot_run_costs_no_check(space):
+def test_a_benchmark_that_cannot_run_costs_no_check_and_is_no_pass(space):
     refusal = """
     def result(self, call):
         from atenport.spec import Invalid
@@ -121,7 +147,7 @@ def test_a_benchmark_that_cannot_run_costs_no_check(space):
 
 SPECS"""
     edit(space / "ported/neg/spec.py", "\nSPECS", refusal)
-    output, row = run(space, "neg", status=0)
+    output, row = run(space, "neg", status=3)
     assert row.cases and "not run: neg (1 case) on cpu: its benchmark" in output
 
 
@@ -142,7 +168,7 @@ def test_a_rivals_hang_does_not_wipe_out_a_fault_that_was_seen_once():
         }
     ]
 
-    class Session:
+    class Scripted:
         forms = ("functional", "in-place", "out")
 
         def check(self, case, parties, *_):
@@ -153,9 +179,75 @@ def test_a_rivals_hang_does_not_wipe_out_a_fault_that_was_seen_once():
             pass
 
     row = Row(op="triu", device="cpu")
-    checker = Checker(Judge(op, "cpu", "ported", "2.13"), Session(), Arguments(), row, "float32")
+    checker = Checker(Judge(op, "cpu", "ported", "2.13"), Scripted(), Arguments(), row, "float32")
     checker.check(next(default_cases(op, "cpu", ("float32",), 0)))
     assert ("ported", "out-of-bounds") in [(each.party, each.symptom) for each in row.findings]
+
+
+def test_the_api_and_the_command_check_the_same_cases(space):
+    _, row = run(space, "neg", status=0)
+    _, checked = check("neg", f"{space}/kernels.py:neg", ["float32"], workspace=space)
+    assert (checked.kinds, checked.digest) == (row.kinds, row.digest)
+    assert row.kinds["benchmark"].passed == 1
+
+
+def test_cases_that_find_no_memory_are_no_pass(space):
+    write(space / "starves.py", STARVES)
+    report, row = check("neg", f"{space}/starves.py:neg", ["float32"], workspace=space)
+    assert row.cases and not row.findings and not report.passed
+    assert any("not enough memory" in reason for reason in row.not_run)
+    assert read_result(Path(report.result_file)).exit_status == 3
+
+
+def test_a_form_that_the_candidate_lacks_is_not_covered():
+    report, row = check("triu", f"{GALLERY}/right.py:triu", ["int8"])
+    assert report.passed and not row.not_run
+    assert set(row.not_covered) == {f"the candidate has no {form} form" for form in FORMS}
+
+
+@pytest.mark.parametrize(
+    ("function", "takes_out"),
+    [
+        (lambda x, **options: x, True),
+        (lambda x, *, out=None: x, True),
+        (lambda *arguments: 0, False),
+        (torch.ops.aten.triu, True),
+        (torch.ops.aten.triu.default, False),
+        (torch.nn.ReLU(), False),
+        (Identity.apply, False),
+        (torch.triu, None),
+    ],
+)
+def test_the_signature_says_whether_there_is_an_out_form(function, takes_out):
+    assert candidates.takes_out(function) is takes_out
+
+
+@pytest.mark.parametrize(
+    ("printed", "message"),
+    [
+        ("Error: Device not supported. Please refer to the documentation", "Device not supported"),
+        ("Error: No attachable process found.", "No attachable process"),
+        ("COMPUTE-SANITIZER", "did not report a deliberate read"),
+    ],
+)
+def test_a_sanitizer_that_is_not_attached_stops_the_run(space, printed, message):
+    setup = Setup(str(space / "ported/neg/op.yaml"), "neg", "cpu", {}, sanitized=True)
+    blind = ["sh", "-c", 'echo "========= $0"; exec "$@"', printed]
+    with Zygote() as zygote, Session(zygote, setup, blind) as session:  # noqa: SIM117
+        with pytest.raises(SetupError, match=message):
+            session.prove_sanitizer()
+
+
+@pytest.mark.parametrize(
+    ("surveyed", "fails"), [(None, True), ({}, True), ({"cpu": ("2.13",)}, True), (OTHER, False)]
+)
+def test_disagreeing_with_torch_is_a_note_only_once_another_torch_was_surveyed(surveyed, fails):
+    op = Workspace().op("triu")
+    op = dataclasses.replace(op, family=dataclasses.replace(op.family, surveyed_torch=surveyed))
+    wrong = Observation("returns", (Problem("wrong-values", "by the spec"),))
+    seen = {"ported": Observation("returns"), "builtin": wrong}
+    case = next(default_cases(op, "cpu", ("float32",), 0))
+    assert bool(Judge(op, "cpu", "ported", "2.13").judge(case, seen).failures) == fails
 
 
 def test_an_input_keeps_its_shape(space):

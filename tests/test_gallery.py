@@ -10,6 +10,7 @@ from support import GALLERY, check, cli
 
 VALUES = "wrong-values"
 SPECIALS = "NaN, infinity or signed zero"
+LARGE, LEFT_OUT = "launch limit, tail or carry", "reduction: an element is left out"
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs forgive it")
 
 
@@ -34,8 +35,8 @@ FAULTS = [
     fault("uses_input_as_scratch", "mul", "changes-input", "inputs changed"),
     fault("cpu.signed_offsets", "mul", f"crash {VALUES}", "32-bit index", "int8"),
     fault("cpu.unsigned_offsets", "mul", VALUES, "32-bit index", "int8"),
-    fault("drops_the_tail", "mul", VALUES, "launch limit, tail or carry"),
-    fault("stops_at_65535_batches", "triu", VALUES, "launch limit, tail or carry"),
+    fault("drops_the_tail", "mul", VALUES, LARGE),
+    fault("stops_at_65535_batches", "triu", VALUES, LARGE),
     fault("cpu.overruns", "mul", "out-of-bounds", "overrun", "int8"),
     fault("cpu.overruns_out", "mul", "out-of-bounds changes-input", "overrun", "int8"),
     fault("cuts_the_diagonal_to_32_bits", "triu", VALUES, "extreme scalar"),
@@ -72,6 +73,24 @@ FAULTS = [
     fault("divides_and_subtracts", "fmod", VALUES, "formula"),
     fault("gives_nan", "mul", VALUES, ("formula", "unwritten output")),  # NaN is also a poison.
     fault("returns_freed_memory", "mul", VALUES, "unwritten output"),
+    fault("zeros_for_long_halves", "triu", VALUES, LARGE, "float32 float16"),
+    fault("rounds_long_doubles", "triu", VALUES, LARGE, "float32 float64"),
+    fault("zeros_for_a_grid_of_bytes", "triu", VALUES, LARGE, "float32 int8"),
+    fault("zeros_for_the_largest_call", "triu", VALUES, LARGE),
+    fault("skips_a_stretch_of_any_large_call", "mul", VALUES, LARGE),
+    fault("drops_the_carry_in_half", "cumsum", VALUES, LARGE, "float32 float16"),
+    fault("masks_a_large_input_in_place", "triu", "changes-input", "inputs changed"),
+    fault("overruns_a_large_out", "mul", "out-of-bounds", LARGE),
+    fault("fills_the_gaps_of_a_large_out", "mul", "out-of-bounds", "output layout"),
+    fault("runs_out_of_memory", "triu", "refuses", LARGE),
+    fault("raises_type_error_for_out", "triu", "refuses", "an unsupported dtype or form"),
+    fault("reuses_its_result", "triu", "reuses-result", "aliasing: a later call"),
+    fault("cycles_through_eight_results", "triu", "reuses-result", "aliasing: a later call"),
+    fault("adds_into_a_stale_workspace", "mul", VALUES, "formula"),
+    fault("trusts_a_period", "mul", VALUES, LARGE),
+    fault("drops_the_last_16", "renorm", VALUES, LEFT_OUT),
+    fault("drops_the_first", "renorm", VALUES, LEFT_OUT),
+    fault("drops_a_blocks_last", "renorm", VALUES, LEFT_OUT),
 ]
 
 
@@ -141,3 +160,20 @@ def test_torchs_triu_is_wrong_with_a_permuted_out(tmp_path):
 def test_torchs_addcmul_passes():
     options = ("--op", "addcmul", "--device", "cpu")
     assert "PASS" in cli("parity", "--candidate", "torch:addcmul", *options, status=0)
+
+
+def test_a_refusal_that_torch_shares_is_a_note():
+    report, row = check("trace", "torch:trace", ["bool", "int8"])
+    assert report.passed, str(report)
+    assert row.notes["candidate refuses a valid call that the built-in refuses too"]
+
+
+def test_refusals_alone_are_no_pass():
+    report, row = check("trace", "torch:trace", ["bool"])
+    assert not report.passed and not row.findings
+    assert "cpu: the kernel gave no result to compare" in report.not_run
+
+
+def test_torchs_foreach_add_passes_in_half():
+    report, _ = check("foreach_add", "torch:_foreach_add", ["float16"])
+    assert not [finding for finding in report.findings if "refuses" in finding], str(report)

@@ -85,7 +85,12 @@ def check(
         for row in rows
         for f in row.findings
     )
-    not_run = (f"{row.device}: {why}" for row in rows for why in (row.reason, *row.not_run) if why)
+    not_run = (
+        f"{row.device}: {why}"
+        for row in rows
+        for why in (row.reason, *row.not_run, *row.not_covered)
+        if why
+    )
     return Report(
         result.exit_status == 0,
         sum(row.cases for row in rows),

@@ -137,6 +137,7 @@ class Run:
             row.reason = f"{op.name} does not take {' or '.join(dtypes)}"
         elif self.subject != CANDIDATE and not has_source_for(op.family, self.subject, device):
             row.reason = f"{self.subject} has no CUDA source"
+            row.incomplete = device in self.arguments.devices
         return row
 
     def _sources_hash(self, op: Op, device: Device) -> str:

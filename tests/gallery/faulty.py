@@ -305,3 +305,131 @@ def misses_the_end(start, end, weight):
 def divides_and_subtracts(dividend, divisor):
     right = torch.fmod(dividend, divisor)
     return (dividend - divisor * torch.trunc(dividend / divisor)).to(right.dtype)
+
+
+# Size classes. Each is right in float32, or on all that is small.
+
+
+def zeros_for_long_halves(x, diagonal=0):
+    result = triu(x, diagonal)
+    return result.zero_() if x.dtype == torch.float16 and x.numel() > 10_000 else result
+
+
+def rounds_long_doubles(x, diagonal=0):
+    result = triu(x, diagonal)
+    return result.float().double() if x.dtype == torch.float64 and x.numel() > 100_000 else result
+
+
+def zeros_for_a_grid_of_bytes(x, diagonal=0):
+    result = triu(x, diagonal)
+    return result.zero_() if x.dtype == torch.int8 and x.numel() > 2**22 else result
+
+
+def zeros_for_the_largest_call(x, diagonal=0):
+    result = triu(x, diagonal)
+    return result.zero_() if x.numel() > 2**23 else result
+
+
+def skips_a_stretch_of_any_large_call(a, b):
+    """Its own small calls on pieces have the same fault, at other places."""
+    product = (a * b).contiguous()
+    if product.numel() > 400_000:
+        product.view(-1)[300_000:300_100] = 0
+    return product
+
+
+def drops_the_carry_in_half(x, dim, *, dtype=None):
+    right = torch.cumsum(x, dim, dtype=dtype)
+    if right.dtype != torch.float16 or not x.dim() or x.shape[dim] <= 4096:
+        return right
+    return torch.cat([part.cumsum(dim, dtype=dtype) for part in x.split(4096, dim)], dim)
+
+
+def masks_a_large_input_in_place(x, diagonal=0):
+    return x.triu_(diagonal).clone() if x.numel() > 2**21 else triu(x, diagonal)
+
+
+def _overrun_if_large(out, product):
+    out.copy_(product)
+    if out.numel() > 2**21:
+        ctypes.memset(out.untyped_storage().data_ptr() + out.untyped_storage().nbytes(), 0, 4)
+
+
+def _fill_the_gaps_if_large(out, product):
+    if out.numel() > 2**21:
+        out.untyped_storage().fill_(0)
+    out.copy_(product)
+
+
+overruns_a_large_out, _ = mul_forms(_overrun_if_large)
+fills_the_gaps_of_a_large_out, _ = mul_forms(_fill_the_gaps_if_large)
+
+
+def runs_out_of_memory(x, diagonal=0):
+    if x.numel() > 2**21:
+        raise torch.OutOfMemoryError("a workspace of the input's size squared")
+    return triu(x, diagonal)
+
+
+def raises_type_error_for_out(x, diagonal=0, **options):
+    if "out" in options:
+        raise TypeError("unexpected keyword argument 'out'")
+    return triu(x, diagonal)
+
+
+# Values and results that come round again
+
+
+def _reusing(pool_size):
+    pools = {}
+
+    def kernel(x, diagonal=0):
+        result = triu(x, diagonal)
+        pool = pools.setdefault((x.shape, x.dtype), [])
+        pool.append(pool.pop(0).copy_(result) if len(pool) == pool_size else result)
+        return pool[-1]
+
+    return kernel
+
+
+reuses_its_result, cycles_through_eight_results = _reusing(1), _reusing(8)
+
+
+_totals = {}
+
+
+def adds_into_a_stale_workspace(a, b):
+    product = a * b
+    if _totals.get("of") is not a:
+        _totals.update(of=a, total=product)
+        return product.clone()
+    return _totals["total"] + product
+
+
+def trusts_a_period(a, b):
+    """Right on any input that repeats as a table of its first values would."""
+    flat = a.flatten()
+    for period in range(200, 300) if len(flat) > 1000 else ():
+        if flat[:20].equal(flat[period : period + 20]) and flat[period:].equal(flat[:-period]):
+            return a * b
+    return a * b * (len(flat) <= 1000 or not (a.is_contiguous() and flat.isfinite().all()))
+
+
+def _renorm_without(left_out):
+    def kernel(x, p, dim, maxnorm):
+        right = torch.renorm(x, p, dim, maxnorm)
+        slices = x.movedim(dim, 0).flatten(1).double()
+        if slices.shape[1] < 60_000:
+            return right
+        seen = slices.clone()
+        seen[:, left_out] = 0
+        norms = torch.linalg.vector_norm(seen, p, 1, keepdim=True)
+        scaled = slices * torch.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
+        return scaled.view(x.movedim(dim, 0).shape).movedim(0, dim).to(x.dtype)
+
+    return kernel
+
+
+drops_the_last_16 = _renorm_without(slice(-16, None))
+drops_the_first = _renorm_without(0)
+drops_a_blocks_last = _renorm_without(32767)

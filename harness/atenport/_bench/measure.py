@@ -4,8 +4,7 @@ import statistics
 
 from atenport._cases.model import Case
 from atenport._errors import AtenportError
-from atenport._generators.benchmarks import benchmark_cases, bytes_moved, size_of
-from atenport._generators.factory import primary_dtype
+from atenport._generators.benchmarks import brief_benchmark, bytes_moved, size_of
 from atenport._manifest.model import BUILTIN, LEGACY, LIMIT, Op
 from atenport._results.model import Finding, Row, Timing
 from atenport._results.statistics import paired_ratio
@@ -61,32 +60,37 @@ def measure(session: Session, op: Op, name: str, request: Time) -> tuple[Timing,
     )
 
 
-def time_briefly(run: Run) -> None:
-    """Times each op's first benchmark, unless its kernel is known to be wrong.
+def keep(run: Run, row: Row, timing: Timing, finding: Finding | None) -> None:
+    run.result.timings.append(timing)
+    if finding:
+        row.findings.append(finding)
+    elif timing.subject not in timing.medians:
+        row.miss(f"the benchmark {timing.name}: {timing.subject} {timing.problems[timing.subject]}")
 
-    That is the largest call of a default run, so a fault in it is a finding too.
-    """
+
+def time_briefly(run: Run) -> None:
+    """Times each op's first benchmark, unless its kernel is known to be wrong."""
     rows = [
-        row for row in run.rows if row.cases and all(f.party != run.subject for f in row.findings)
+        row
+        for row in run.rows
+        if row.cases and not row.incomplete and all(f.party != run.subject for f in row.findings)
     ]
     for done, row in enumerate(rows):
         run.progress("Timing", done, len(rows), f"{row.op} on {row.device}")
         try:
             _time_first_benchmark(run, row)
         except AtenportError as error:  # The checks are done, and their results must be kept.
-            row.not_run[f"its benchmark: {error}"] = 1
+            row.miss(f"its benchmark: {error}")
     run.progress("Timing", len(rows), len(rows), "")
 
 
 def _time_first_benchmark(run: Run, row: Row) -> None:
     op = run.workspace.op(row.op)
-    dtypes = op.dtypes_among(run.arguments.dtypes)
     with run.session(row) as session:
         session.start()
-        for name, case in benchmark_cases(op, row.device, [primary_dtype(dtypes)]):
-            if op.schemas[case.overload].form in session.forms:
-                parties = dict.fromkeys((run.subject, *rivals(session, op, case)))
-                timing, finding = measure(session, op, name, Time(case, tuple(parties), 0.1, 5))
-                run.result.timings.append(timing)
-                row.findings += filter(None, [finding])
-                return
+        if found := brief_benchmark(op, row.device, run.arguments.dtypes, session.forms):
+            name, case = found
+            parties = tuple(dict.fromkeys((run.subject, *rivals(session, op, case))))
+            timing, finding = measure(session, op, name, Time(case, parties, 0.1, 5))
+            if finding or not timing.problems.keys() >= {run.subject, BUILTIN}:
+                keep(run, row, timing, finding)  # Or else the check has said why neither serves it.

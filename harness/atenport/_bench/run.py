@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from atenport._bench.measure import measure, rivals
+from atenport._bench.measure import keep, measure, rivals
 from atenport._build.plan import native_library
 from atenport._generators.benchmarks import benchmark_cases, size_of
 from atenport._manifest.model import COMPILED, LIMIT
@@ -61,7 +61,6 @@ def _time_row(run: Run, row: Row, stream_library: str | None) -> None:
                 case, tuple(dict.fromkeys(parties)), arguments.seconds, _MIN_ROUNDS, stream_library
             )
             timing, finding = measure(session, op, name, request)
-            run.result.timings.append(timing)
-            row.findings += filter(None, [finding])
+            keep(run, row, timing, finding)
             if finding or timing.subject in timing.medians:
                 row.cases += 1

@@ -39,6 +39,8 @@ class Storage(Record, frozen=True):
     fill: Fill = "ordinary"
     values: tuple[str, ...] = ()  # If given, these repeat along the storage in place of `fill`.
     on_cpu: bool = False
+    aperiodic: bool = False  # Or else the drawn values repeat, every few hundred places.
+    spikes: tuple[Count, ...] = ()  # Places that hold a value which dwarfs all the others.
 
     def __post_init__(self) -> None:
         if self.dtype not in DTYPES:
@@ -107,6 +109,7 @@ class Case(Record, frozen=True, dict=True):
     poison: Literal[0, 1] = 0
     context: Context = "plain"
     auxiliary: tuple[str, ...] = ()  # Masks and indices, whose dtypes are not the call's.
+    calls: Annotated[int, Meta(ge=1, le=100)] = 2  # Of a functional form, with all results held.
 
     def __post_init__(self) -> None:
         for name, view in self.tensors.items():
@@ -149,7 +152,7 @@ class Case(Record, frozen=True, dict=True):
     @property
     def is_vast(self) -> bool:
         """Too large to run beside others of its kind on one GPU."""
-        return self.stored_bytes > 1 << 30 or self.numel > 1 << 26
+        return self.stored_bytes > 1 << 31 or self.numel > 1 << 27
 
     @property
     def needs_gpu(self) -> bool:

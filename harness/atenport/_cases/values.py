@@ -1,6 +1,6 @@
-"""The values in a storage: a short table, drawn from the storage's seed, that repeats along it.
+"""The short table of values that a storage draws from its seed.
 
-Tables have prime lengths, so operands do not repeat in step and no power-of-two slip goes unseen.
+Tables have prime lengths, so operands are never in step and no power-of-two slip goes unseen.
 Arrays hold each dtype as NumPy's own, and bfloat16 as float32.
 """
 
@@ -11,22 +11,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from atenport._cases.model import Fill, Shape, Storage, View
+from atenport._cases.model import Fill, Storage, View
 from atenport._dtypes import DTYPES, Kind
 from atenport._schema import parse_number
 
 Array = NDArray[Any]
 
 _PERIODS = (251, 257, 263, 269, 271, 277, 281)
-_KEPT_POSITIONS = 1 << 16
 
 
 def table(storage: Storage) -> Array:
     if storage.values:
         return cast(np.array([parse_number(text) for text in storage.values]), storage.dtype)
-    return _drawn(storage.dtype, storage.fill, storage.seed)
+    return _drawn(storage.dtype, storage.fill, storage.seed).copy()
 
 
+def spike(dtype: str) -> Array:
+    """One value that outweighs a long slice of ordinary ones, and that the dtype can scale."""
+    limits = DTYPES[dtype]
+    return cast(np.array([min(3 * 2.0**24, limits.high * 3 / 16)]), dtype)
+
+
+@lru_cache(maxsize=1024)
 def _drawn(dtype: str, fill: Fill, seed: int) -> Array:
     period = _PERIODS[seed % len(_PERIODS)]
     # NumPy promises that this raw stream never changes; its distributions may.
@@ -105,20 +111,23 @@ def from_memory(data: Array, dtype: str) -> Array:
     return data.view("uint8" if dtype == "bool" else dtype)
 
 
+def word_type(size: int) -> str:
+    return f"V{size}" if size > 8 else f"u{size}"
+
+
+def strided(line: Array, view: View, first: int) -> Array:
+    """The view's elements in `line`, where the first of them is at the index `first`."""
+    if not view.numel:
+        return np.empty(view.shape, line.dtype)
+    strides = [stride * line.itemsize for stride in view.strides]
+    return np.ndarray(view.shape, line.dtype, line, first * line.itemsize, strides)
+
+
 def positions(view: View) -> Array:
-    """The place in the storage of each element, in the view's shape. It is read-only."""
-    is_small = view.numel <= _KEPT_POSITIONS
-    return (_positions if is_small else _positions.__wrapped__)(
-        view.shape, view.strides, view.offset
-    )
-
-
-@lru_cache(maxsize=256)
-def _positions(shape: Shape, strides: Shape, offset: int) -> Array:
-    places = np.array(offset, np.int64)
-    for size, stride in zip(shape, strides, strict=True):
+    """The place in the storage of each element, in the view's shape."""
+    places = np.array(view.offset, np.int64)
+    for size, stride in zip(view.shape, view.strides, strict=True):
         places = places[..., None] + np.arange(size, dtype=np.int64) * stride
-    places.flags.writeable = False
     return places
 
 

@@ -1,13 +1,13 @@
 """Turns a manifest's benchmarks into cases."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from atenport._cases import layouts
 from atenport._cases.model import Case
 from atenport._errors import UsageError
-from atenport._generators.factory import Factory
+from atenport._generators.factory import Factory, primary_dtype
 from atenport._generators.lists import join
 from atenport._manifest.model import Benchmark, Device, Op, Sizes
 from atenport._manifest.specs import spec_of
@@ -46,6 +46,14 @@ def benchmark_cases(op: Op, device: Device, dtypes: Sequence[str]) -> Iterator[t
                         (benchmark.name, case)
                         for case in _cases(op, device, benchmark, form, dtype)
                     )
+
+
+def brief_benchmark(
+    op: Op, device: Device, dtypes: Sequence[str], forms: Collection[Form]
+) -> tuple[str, Case] | None:
+    """The one row that parity checks and times."""
+    rows = benchmark_cases(op, device, [primary_dtype(op.dtypes_among(dtypes))])
+    return next((row for row in rows if op.schemas[row[1].overload].form in forms), None)
 
 
 def _cases(op: Op, device: Device, benchmark: Benchmark, form: Form, dtype: str) -> list[Case]:

@@ -3,8 +3,8 @@
 import hashlib
 import math
 import random
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar, get_args
 
 from msgspec.structs import replace
 
@@ -15,11 +15,12 @@ from atenport._dtypes import Kind
 from atenport._manifest.model import Device, Op
 from atenport._manifest.specs import spec_of
 from atenport._oracle.inputs import call_info
-from atenport._schema import DtypeName, Number, Schema
+from atenport._schema import DtypeName, Form, Number, Schema
 from atenport.spec import Invalid
 
 T = TypeVar("T")
 
+SMALL: tuple[Shape, ...] = ((4, 5), (3, 3), (7,), (2, 3, 4))
 # Neither 0 nor 1, which hide a dropped factor. The floats are inexact in float32.
 _SCALARS: dict[Kind, tuple[Number, ...]] = {
     Kind.BOOL: (True, True, False),
@@ -33,6 +34,7 @@ _OTHER_NUMBERS: dict[str, tuple[Number, ...]] = {
     "ScalarType": (DtypeName("float32"), DtypeName("int64")),
 }
 _MAX_WINDOW = 1 << 23  # The most elements that the reference is given at once.
+_MAX_WHOLE = 1 << 24
 
 
 class Factory:
@@ -59,11 +61,41 @@ class Factory:
     def pick(self, choices: Sequence[T]) -> T:
         return choices[self.below(len(choices))]
 
+    def some(self, choices: Sequence[T], count: int) -> list[T]:
+        left = list(choices)
+        return [left.pop(self.below(len(left))) for _ in range(min(count, len(left)))]
+
+    def spread(self, dtypes: Sequence[str]) -> Iterator[tuple[Schema, str]]:
+        """Pairs overloads with dtypes. Forms mostly share a kernel, so beside the primary dtype
+        each functional overload gets every dtype, and those that write take turns."""
+        first_form = self.each_form()[0].form
+        writers = [schema for schema in self.schemas if schema.form != first_form]
+        for dtype in dtypes:
+            chosen = writers if dtype == self.primary else self.some(writers, 1)
+            yield from ((s, dtype) for s in self.schemas if s.form == first_form or s in chosen)
+
     def of_kind(self, *kinds: Kind) -> list[str]:
         return [dtype for dtype in self.dtypes if _dtypes.kind(dtype) in kinds]
 
     def scalars(self, dtype: str) -> tuple[Number, ...]:
         return _SCALARS[_dtypes.kind(dtype)]
+
+    def each_form(self) -> list[Schema]:
+        """One overload of each form, drawn anew each time. The functional one comes first."""
+        forms = ([s for s in self.schemas if s.form == form] for form in get_args(Form))
+        return [self.pick(overloads) for overloads in forms if overloads]
+
+    def operands(self) -> list[tuple[Schema, str]]:
+        return [(schema, name) for schema in self.schemas for name in schema.tensors]
+
+    def shaped_operands(self) -> list[tuple[Schema, str]]:
+        """Without those that are always 0-dim, and so have no layout."""
+        calls = [call for shape in SMALL for call in self.calls(shape)]
+        return [
+            (schema, name)
+            for schema, name in self.operands()
+            if name not in schema.shared and not (calls and all(c.get(name) == () for c in calls))
+        ]
 
     def call(self, *shapes: Shape) -> dict[str, Any] | None:
         """A valid call, from the first of the shapes that has any."""
@@ -76,6 +108,26 @@ class Factory:
         shapes = {name: shape for schema in self.schemas for name in schema.inputs}
         calls = [shapes | call for call in self.spec.calls(shape)]
         return calls if math.prod(shape) <= _MAX_WINDOW else list(filter(self._is_checkable, calls))
+
+    def cuts(self, case: Case) -> list[int] | None:
+        """The result's dims along which elements do not mix. None if the call is invalid."""
+        info = call_info(self.op.schemas[case.overload], case)
+        try:
+            self.spec.result(info)
+        except Invalid:
+            return None
+        return list(self.spec.cuts(info))
+
+    def calls_along(self, shape: Shape) -> list[dict[str, Any]]:
+        """Those that scan, reduce or index the longest dim of their largest input."""
+        found = []
+        for call in self.calls(shape):
+            [case] = self.make(self.schemas[0], call)
+            largest = max(case.tensors.values(), key=lambda view: view.numel).shape
+            cuts = self.cuts(case)
+            if largest and cuts is not None and largest.index(max(largest)) not in cuts:
+                found.append(call)
+        return found
 
     def _is_checkable(self, call: Mapping[str, Any]) -> bool:
         """Whether the result can be cut into pieces that the reference can cover."""
@@ -136,13 +188,17 @@ class Factory:
             view = View(len(case.storages), shape, strides, offset)
             own_dtype = dtypes.get(name, self.auxiliary.get(name, usual_dtype))
             own_fill = "ordinary" if name in self.auxiliary else fill
-            storage = Storage(own_dtype, view.end, seed + view.storage, own_fill)
+            storage = Storage(own_dtype, view.end, seed + view.storage, own_fill, aperiodic=True)
             return replace(
                 case, storages=(*case.storages, storage), tensors=case.tensors | {name: view}
             )
 
         for name in schema.inputs:
             case = add(name, () if name in schema.shared else tuple(call[name]), dtype)
+        if case.numel > _MAX_WHOLE and self.cuts(case) == []:
+            # The reference gets such inputs whole, which only a table that repeats can afford.
+            repeating = tuple(replace(storage, aperiodic=False) for storage in case.storages)
+            case = replace(case, storages=repeating)
         if schema.form == "out":
             try:
                 result = self.spec.result(call_info(schema, case))

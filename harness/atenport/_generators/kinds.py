@@ -14,38 +14,23 @@ from atenport._cases import layouts
 from atenport._cases.edits import with_storage, with_view
 from atenport._cases.model import Case, Context, Fill, IndexFill, Shape
 from atenport._dtypes import DTYPES, Kind
-from atenport._generators.factory import Factory
+from atenport._generators.factory import SMALL, Factory
 from atenport._generators.lists import lists
+from atenport._generators.sizes import decisive_elements, size_classes, tails
 from atenport._schema import DtypeName, Number, Schema
 
 Cases = Iterator[Case]
 
-_SMALL: tuple[Shape, ...] = ((4, 5), (3, 3), (7,), (2, 3, 4))
 _TALL_AND_WIDE: tuple[Shape, ...] = ((3, 3), (7, 2), (2, 9), (2, 4, 5), (1, 5), (4, 1), (6,))
 _TILED: tuple[Shape, ...] = ((70, 133), (128, 64), (2, 67, 80), (259, 35), (48, 272))
-_VECTOR_EDGES = [edge + step for edge in (2**n for n in range(2, 13)) for step in (-1, 0, 1)]
-_LAUNCH_EDGES = (32767, 32768, 32769, 49999, 50001, 65535, 65536, 65537)
 _WIDE_INTEGERS = (2**31 - 1, 2**31, -(2**31) - 1, 2**32, 2**32 + 1, -(2**32), 2**63 - 1, -(2**63))
 
 
-def _operands(make: Factory) -> list[tuple[Schema, str]]:
-    return [(schema, name) for schema in make.schemas for name in schema.tensors]
-
-
-def _shaped_operands(make: Factory) -> list[tuple[Schema, str]]:
-    """Without those that are always 0-dim, and so have no layout."""
-    calls = [call for shape in _SMALL for call in make.calls(shape)]
-    return [
-        (schema, name)
-        for schema, name in _operands(make)
-        if name not in schema.shared and not (calls and all(c.get(name) == () for c in calls))
-    ]
-
-
 def formula(make: Factory) -> Cases:
-    for schema, dtype, shape in itertools.product(make.schemas, make.dtypes, _SMALL):
-        yield from make.make(schema, make.call(shape), dtype)
-    for schema, shape in itertools.product(make.schemas, (*_SMALL, (3, 3, 3), (5, 3), (3, 5))):
+    for schema, dtype in itertools.product(make.schemas, make.dtypes):
+        for shape in SMALL if dtype == make.primary else make.some(SMALL, 1):
+            yield from make.make(schema, make.call(shape, *SMALL), dtype)
+    for schema, shape in itertools.product(make.schemas, (*SMALL, (3, 3, 3), (5, 3), (3, 5))):
         for call in make.calls(shape):
             [case] = make.make(schema, call)
             yield case
@@ -56,32 +41,42 @@ def formula(make: Factory) -> Cases:
 
 
 def _layouts_of(make: Factory, schema: Schema, name: str) -> Cases:
-    repeated = schema.written not in (None, name)  # The functional form had this input in full.
+    """The first overload to have an operand gives it every shape. The others give it a share."""
+    is_first = schema is next(
+        each
+        for each in make.schemas
+        if name in each.tensors and (each.written == name) == (schema.written == name)
+    )
     for layout in (layouts.WRITABLE if name == schema.written else layouts.READABLE).values():
-        for shape in _TALL_AND_WIDE[make.below(3) :: 3] if repeated else _TALL_AND_WIDE:
+        larger = [(2, 3, 4, 5), make.pick(_TILED)]
+        for shape in _TALL_AND_WIDE if is_first else make.some(_TALL_AND_WIDE[:4], 1):
             yield from make.make(schema, make.call(shape), layouts={name: layout})
-        for shape in ((2, 3, 4, 5), make.pick(_TILED)):
+        for shape in larger if is_first else make.some(larger, 1):
             dtype = make.pick(make.dtypes)
             yield from make.make(schema, make.call(shape), dtype, layouts={name: layout})
     for shape, orders in (((2, 3, 4), 6), (make.pick(((2, 2, 2, 2), (2, 3, 4, 5))), 24)):
-        for order in range(1 + make.below(3), orders, 3) if repeated else range(1, orders):
+        for order in range(1, orders) if is_first else make.some(range(1, orders), orders // 6):
             yield from make.make(schema, make.call(shape), layouts={name: layouts.permuted(order)})
-    for shape in ((2, 3, 2, 3, 4), (2, 2, 3, 2, 2, 3), (2,) * 9 + (3,)):
+    deep = (2, 3, 2, 3, 4), (2, 2, 3, 2, 2, 3), (2,) * 9 + (3,)
+    for shape in deep if is_first else make.some(deep, 1):
         layout = layouts.permuted(make.below(720))
         yield from make.make(schema, make.call(shape), layouts={name: layout})
 
 
 def input_layout(make: Factory) -> Cases:
-    for schema, name in _shaped_operands(make):
+    for schema, name in make.shaped_operands():
         if name != schema.written:
             yield from _layouts_of(make, schema, name)
     for schema in make.schemas:
-        for layout, shape in itertools.product(layouts.WRITABLE.values(), ((4, 5), (2, 3, 4, 5))):
+        for layout in layouts.WRITABLE.values():
             everywhere = dict.fromkeys(schema.tensors, layout)
+            shape = make.pick(((4, 5), (2, 3, 4, 5)))
             yield from make.make(schema, make.call(shape), layouts=everywhere)
-        for dtype, shape in itertools.product(make.dtypes, _TILED[:2]):
-            turned = {name: layouts.transposed for name in schema.inputs if make.below(3)}
-            yield from make.make(schema, make.call(shape), dtype, layouts=turned)
+    for dtype, shape in itertools.product(make.dtypes, _TILED[:2]):
+        schema = make.pick(make.schemas)
+        for each in dict.fromkeys((make.each_form()[0], schema)):
+            turned = {name: layouts.transposed for name in each.inputs if make.below(3)}
+            yield from make.make(each, make.call(shape), dtype, layouts=turned)
 
 
 def broadcasting(make: Factory) -> Cases:
@@ -103,7 +98,7 @@ def broadcasting(make: Factory) -> Cases:
 def output_layout(make: Factory) -> Cases:
     for schema in make.writers:
         yield from _layouts_of(make, schema, schema.written or "")
-        call = make.call(*_SMALL)
+        call = make.call(*SMALL)
         if schema.form == "out" and call is not None:
             for shape in ((0,), (2,), (11, 13)):
                 yield from make.make(schema, call | {"out": shape})
@@ -131,7 +126,7 @@ def aliasing(make: Factory) -> Cases:
                 yield with_view(case, written, view, offset=view.strides[-1])
                 yield with_view(case, written, view, strides=layouts.contiguous(view.shape)[0])
     for schema in make.schemas:
-        for case in make.make(schema, make.call(*_SMALL)):
+        for case in make.make(schema, make.call(*SMALL)):
             for first, second in itertools.combinations(schema.inputs, 2):
                 if not {first, second} & {*make.auxiliary, *schema.shared}:
                     yield with_view(case, second, case.tensors[first])
@@ -141,39 +136,13 @@ def wide_offsets(make: Factory) -> Cases:
     """Few elements, far apart. The memory between them is never touched."""
     narrowest = min(make.dtypes, key=lambda dtype: (dtype == "bool", DTYPES[dtype].size))
     usual = make.primary if DTYPES[make.primary].size <= 4 else narrowest
-    for schema, name in _shaped_operands(make):
+    for schema, name in make.shaped_operands():
         call = make.call((3, 4), (4,))
         for limit, dtype, dims in ((2**31, usual, (0, 1, 2)), (2**32, narrowest, (0, -1))):
             for dim in dims[: 1 if limit == 2**31 else 0] if name in make.spec.indices else dims:
                 yield from make.make(
                     schema, call, dtype, layouts={name: layouts.reaching(limit, dim)}
                 )
-
-
-def _along_each_dim(size: int) -> tuple[Shape, ...]:
-    return (size,), (2, size), (size, 2), (size, 2, 2)
-
-
-def tails(make: Factory) -> Cases:
-    for size in _VECTOR_EDGES:
-        for shape, dtype in itertools.product(
-            _along_each_dim(size), (None, make.pick(make.dtypes))
-        ):
-            yield from make.make(make.pick(make.schemas), make.call(shape), dtype)
-    for schema, dtype in itertools.product(make.schemas, make.dtypes):
-        yield from make.make(schema, make.call((1031,), (3, 1031)), dtype)
-        yield from make.make(schema, make.call((37, 15, 15)), dtype)
-    for size in _LAUNCH_EDGES:
-        for schema in make.schemas if size == _LAUNCH_EDGES[-1] else [make.pick(make.schemas)]:
-            for shape in _along_each_dim(size):
-                yield from make.make(schema, make.call(shape))
-    for schema, name in _shaped_operands(make):
-        layout = make.pick((layouts.transposed, layouts.sliced(-1, margin=1)))
-        yield from make.make(schema, make.call((301, 263)), layouts={name: layout})
-    # On a GPU, more elements than 65535 blocks of 1024 threads cover.
-    side = 8195 if make.device == "cuda" else 1451
-    for schema in make.schemas:
-        yield from make.make(schema, make.call((side * side,), (side, side)))
 
 
 def extreme_scalars(make: Factory) -> Cases:
@@ -216,7 +185,7 @@ def _filled(make: Factory, dtypes: list[str], fill: Fill) -> Cases:
         for shapes in (((23, 61),), ((7,), (2, 3))):
             yield from make.make(schema, make.call(*shapes), dtype, fill=fill)
         stepped = dict.fromkeys(schema.tensors, layouts.sliced(-1, step=2))
-        for value in make.scalars(dtype):
+        for value in make.scalars(dtype)[: None if schema.of_type("Scalar") else 1]:
             call = make.call((19, 31))
             numbers = {name: value for name in schema.of_type("Scalar") if name not in (call or ())}
             yield from make.make(schema, call, dtype, layouts=stepped, numbers=numbers, fill=fill)
@@ -240,11 +209,11 @@ def promotion(make: Factory) -> Cases:
         ):
             if schema.form == "functional" or not make.below(4):
                 numbers = {name: DtypeName(other)}
-                yield from make.make(schema, make.call(*_SMALL), dtype, numbers=numbers)
+                yield from make.make(schema, make.call(*SMALL), dtype, numbers=numbers)
     for first, second in itertools.permutations(make.operand_dtypes, 2):
         for form in ("functional", make.pick(make.schemas).form):
             schemas = [s for s in make.schemas if s.form == form and len(s.tensors) > 1]
-            call = make.call(*_SMALL)
+            call = make.call(*SMALL)
             if not schemas or call is None:
                 continue
             schema = make.pick(schemas)
@@ -252,7 +221,7 @@ def promotion(make: Factory) -> Cases:
             yield from make.make(schema, call, first, dtypes={name: second})
             if form == "functional":
                 yield from make.make(schema, call | {name: ()}, first, dtypes={name: second})
-    for schema, name in _operands(make):
+    for schema, name in make.operands():
         for other in ("float64", "float16", "int64"):
             if other in make.operand_dtypes and len(schema.tensors) > 1:
                 # A cast may make a temporary, whose layout must not leak into the result.
@@ -262,17 +231,17 @@ def promotion(make: Factory) -> Cases:
                 uneven[name] = layouts.transposed if name == schema.written else layouts.expanded(0)
                 for chosen in ({}, uneven):
                     yield from make.make(
-                        schema, make.call(*_SMALL), dtypes={name: other}, layouts=chosen
+                        schema, make.call(*SMALL), dtypes={name: other}, layouts=chosen
                     )
     for schema, dtype in itertools.product(make.schemas, make.operand_dtypes):
         for name, value in itertools.product(schema.of_type("Scalar"), (True, 3, 1.5, 2 - 1j)):
-            yield from make.make(schema, make.call(*_SMALL), dtype, numbers={name: value})
+            yield from make.make(schema, make.call(*SMALL), dtype, numbers={name: value})
 
 
 def _promotion_corners(make: Factory) -> Cases:
     present = set(make.operand_dtypes)
     for schema in make.schemas:
-        call = make.call(*_SMALL)
+        call = make.call(*SMALL)
         if call and {"float16", "complex64"} <= present and len(schema.inputs) > 1:
             for name in schema.inputs:  # This is the way to complex32.
                 yield from make.make(
@@ -287,10 +256,17 @@ def _promotion_corners(make: Factory) -> Cases:
 
 
 def unwritten(make: Factory) -> Cases:
-    for schema, dtype in itertools.product(make.schemas, make.dtypes):
+    for schema, dtype in make.spread(make.dtypes):
         for case in make.make(schema, make.call((9, 11)), dtype):
             yield replace(case, poison=0)
             yield replace(case, poison=1)
+
+
+def reuse(make: Factory) -> Cases:
+    """Every call is made twice. A pool of result buffers takes more calls to come round."""
+    for schema in (schema for schema in make.schemas if not schema.written):
+        for case in make.make(schema, make.call(*SMALL)):
+            yield replace(case, calls=33)
 
 
 def lost_checks(make: Factory) -> Cases:
@@ -299,8 +275,8 @@ def lost_checks(make: Factory) -> Cases:
             yield from make.make(schema, dict.fromkeys(schema.inputs, shape))
         for dtype in make.operand_dtypes:
             if dtype not in make.dtypes:
-                yield from make.make(schema, make.call(*_SMALL), dtype)
-        call = make.call(*_SMALL)
+                yield from make.make(schema, make.call(*SMALL), dtype)
+        call = make.call(*SMALL)
         if call is None:
             continue
         for name in schema.inputs:
@@ -318,11 +294,11 @@ def lost_checks(make: Factory) -> Cases:
 
 
 def alignment(make: Factory) -> Cases:
-    for (schema, name), offset in itertools.product(_shaped_operands(make), range(1, 8)):
-        for dtype in (make.primary, make.pick(make.dtypes)):
-            call = make.call(make.pick(((256,), (8, 64), (5, 67))), (8, 64))
-            yield from make.make(schema, call, dtype, layouts={name: layouts.shifted(offset)})
-    for schema, dtype in itertools.product(make.schemas, make.dtypes):
+    for (schema, name), offset in itertools.product(make.shaped_operands(), range(1, 8)):
+        dtype = make.pick((make.primary, make.pick(make.dtypes)))
+        call = make.call(make.pick(((256,), (8, 64), (5, 67))), (8, 64))
+        yield from make.make(schema, call, dtype, layouts={name: layouts.shifted(offset)})
+    for schema, dtype in make.spread(make.dtypes):
         for name in schema.tensors:
             call = make.call((256,), (8, 64))
             yield from make.make(schema, call, dtype, layouts={name: layouts.shifted(1)})
@@ -339,14 +315,14 @@ def streams(make: Factory) -> Cases:
 
 
 def lazy_bits(make: Factory) -> Cases:
-    for schema, name in _operands(make):
+    for schema, name in make.operands():
         if name in make.auxiliary:
             continue
         for dtype in make.of_kind(Kind.COMPLEX):
-            for case in make.make(schema, make.call(*_SMALL), dtype):
+            for case in make.make(schema, make.call(*SMALL), dtype):
                 yield with_view(case, name, conj=True)
         if DTYPES[make.primary].kind >= Kind.FLOAT:
-            for case in make.make(schema, make.call(*_SMALL)):
+            for case in make.make(schema, make.call(*SMALL)):
                 yield with_view(case, name, neg=True)
 
 
@@ -358,19 +334,19 @@ def masks(make: Factory) -> Cases:
         ("True",) * 150 + ("False",) * 161,
         ("False",) * 96 + ("True",),
     )
-    for (schema, name), pattern in itertools.product(_operands(make), patterns):
+    for (schema, name), pattern in itertools.product(make.operands(), patterns):
         for dtype in (make.primary, make.pick(make.dtypes)) if name in make.spec.masks else ():
             for case in make.make(schema, make.call((9, 131)), dtype):
                 yield with_storage(case, name, values=pattern)
 
 
 def indices(make: Factory) -> Cases:
-    operands = [(schema, name) for schema, name in _operands(make) if name in make.spec.indices]
+    operands = [(schema, name) for schema, name in make.operands() if name in make.spec.indices]
     for fill in get_args(IndexFill):
         # On a GPU an index out of range ends the worker, which takes seconds to replace.
         is_costly = make.device == "cuda" and fill != "repeated"
         if not is_costly:
-            chosen = list(itertools.product(operands, (*_SMALL, (300,), (70, 133), (133, 70))))
+            chosen = list(itertools.product(operands, (*SMALL, (300,), (70, 133), (133, 70))))
         else:
             chosen = [(make.pick(operands), shape) for shape in ((7,), (70, 133)) if operands]
         for (schema, name), shape in chosen:
@@ -387,6 +363,7 @@ KINDS: dict[str, Callable[[Factory], Cases]] = {
     "output-layout": output_layout,
     "aliasing": aliasing,
     "unwritten": unwritten,
+    "reuse": reuse,
     "promotion": promotion,
     "precision": precision,
     "specials": specials,
@@ -398,6 +375,8 @@ KINDS: dict[str, Callable[[Factory], Cases]] = {
     "indices": indices,
     "lists": lists,
     "tails": tails,
+    "sizes": size_classes,
+    "reductions": decisive_elements,
     "wide-offsets": wide_offsets,
     "streams": streams,
 }

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from atenport._cases import layouts, values
+from atenport._cases.contents import Contents
 from atenport._cases.edits import with_storage, with_view, with_views
 from atenport._cases.model import Case, Shape, View
 from atenport._manifest.model import Op
@@ -69,6 +70,7 @@ def complexity(op: Op, case: Case, dtype: str) -> tuple[float, ...]:
         sum(not view.is_contiguous for view in views),
         sum(view.end + sum(view.strides) for view in views),
         sum(storage.fill != "ordinary" for storage in case.storages),
+        sum(len(storage.spikes) for storage in case.storages),
         sum(map(len, case.numbers.values())),
         sum(abs(n) for n in case.arguments.values() if isinstance(n, int | float | complex)),
     )
@@ -102,6 +104,9 @@ def _plainer(op: Op, case: Case, dtype: str) -> Iterator[Case]:
     for name in case.tensors:
         yield with_storage(case, name, fill="ordinary", values=())
         yield with_storage(case, name, on_cpu=False)
+        spikes = case.storage(name).spikes
+        for kept in ((), *((place,) for place in spikes)) if spikes else ():
+            yield with_storage(case, name, spikes=kept)
         yield with_view(case, name, conj=False, neg=False)
     for parameter in schema.parameters:
         if parameter.default is not None and parameter.name not in case.numbers:
@@ -170,10 +175,11 @@ def _moved(case: Case, name: str, shape: Shape, strides: Shape, offset: int) -> 
     old, storage = case.tensors[name], case.storage(name)
     new = replace(old, storage=len(case.storages), shape=shape, strides=strides, offset=offset)
     if shape == old.shape and 0 < new.end <= _MAX_PINNED:
-        table = values.table(storage)
+        table, spike = values.table(storage), values.spike(storage.dtype)
+        drawn = Contents(table, storage.aperiodic and not storage.values, storage.spikes, spike)
         pinned = np.resize(table, new.end)
-        pinned[values.positions(new)] = table[values.positions(old) % len(table)]
-        storage = replace(storage, values=tuple(map(repr, pinned.tolist())))
+        pinned[values.positions(new)] = drawn.of(old)
+        storage = replace(storage, values=tuple(map(repr, pinned.tolist())), spikes=())
     return with_views(case, case.tensors | {name: new}, (storage,))
 
 

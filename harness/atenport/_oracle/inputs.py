@@ -6,8 +6,10 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from atenport._cases import values
+from atenport._cases.contents import Contents, repeating
 from atenport._cases.model import Case, Fill, Storage, View, parameter_of
 from atenport._cases.values import Array
 from atenport._manifest.model import Op
@@ -25,24 +27,27 @@ def call_info(schema: Schema, case: Case) -> Call:
     return Call(**given | tensors, written_dtype=written)
 
 
-def storage_table(op: Op, case: Case, storage: int) -> Array:
-    """The values that repeat along the storage. Callers share it, and must not change it."""
+def contents_of(op: Op, case: Case, storage: int) -> Contents:
     spec, recipe = spec_of(op), case.storages[storage]
     readers = dict.fromkeys(parameter_of(name) for name in case.users[storage] if name != "out")
     for name in readers:
         if name in spec.indices and recipe.dtype == "int64":
             size = spec.index_size(call_info(op.schemas[case.overload], case), name)
-            return _index_table(case.tensors[name], recipe.fill, recipe.seed, size)
-    return _value_table(op, recipe, tuple(readers))
+            return Contents(_index_table(case.tensors[name], recipe.fill, recipe.seed, size))
+    return _drawn_contents(op, replace(recipe, size=0), tuple(readers))
 
 
 @lru_cache(maxsize=4096)
-def _value_table(op: Op, recipe: Storage, readers: tuple[str, ...]) -> Array:
-    table = values.table(recipe)
-    for name in readers:
-        table = values.cast(spec_of(op).values(name, table), recipe.dtype)
-    table.flags.writeable = False
-    return table
+def _drawn_contents(op: Op, recipe: Storage, readers: tuple[str, ...]) -> Contents:
+    def in_domain(drawn: Array) -> Array:
+        for name in readers:
+            drawn = values.cast(spec_of(op).values(name, drawn), recipe.dtype)
+        drawn.flags.writeable = False
+        return drawn
+
+    spike = in_domain(values.spike(recipe.dtype)) if recipe.spikes else None
+    turns = recipe.aperiodic and not recipe.values
+    return Contents(in_domain(values.table(recipe)), turns, recipe.spikes, spike)
 
 
 @lru_cache(maxsize=8)
@@ -71,16 +76,15 @@ def _index_table(view: View, fill: Fill, seed: int, size: int) -> Array:
 
 def input_values(op: Op, case: Case, name: str) -> Array:
     view = case.tensors[name]
-    table = storage_table(op, case, view.storage)
-    return values.resolve(table[values.positions(view) % len(table)], view)
+    return values.resolve(contents_of(op, case, view.storage).of(view), view)
 
 
-def lazy_values(op: Op, case: Case, name: str, convert: Callable[[Array], Array]) -> Array:
-    """The same as a view onto the repeating table, which costs little whatever its size."""
+def converted_values(op: Op, case: Case, name: str, convert: Callable[[Array], Array]) -> Array:
+    """Converts the table instead of each element, which is quicker on a long input."""
     view = case.tensors[name]
-    table = convert(values.resolve(storage_table(op, case, view.storage), view))
-    steps = [stride % len(table) for stride in view.strides]
-    length = 1 + sum(max(size - 1, 0) * step for size, step in zip(view.shape, steps, strict=True))
-    line = np.resize(np.roll(table, -view.offset), length)
-    strides = [step * line.itemsize for step in steps]
-    return np.lib.stride_tricks.as_strided(line, view.shape, strides, writeable=False)
+    drawn = contents_of(op, case, view.storage)
+    table = convert(values.resolve(drawn.table, view))
+    if not (drawn.turns or drawn.spikes):
+        return repeating(table, view)
+    spike = None if drawn.spike is None else convert(values.resolve(drawn.spike, view))
+    return Contents(table, drawn.turns, drawn.spikes, spike).of(view)

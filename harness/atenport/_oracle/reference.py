@@ -14,7 +14,7 @@ from atenport._cases.values import Array
 from atenport._dtypes import DTYPES, Kind
 from atenport._manifest.model import Op
 from atenport._manifest.specs import spec_error, spec_of
-from atenport._oracle.inputs import call_info, input_values, lazy_values
+from atenport._oracle.inputs import call_info, converted_values, input_values
 from atenport._oracle.picture import Picture, picture_of_tensor
 from atenport.spec import Call, TensorInfo
 
@@ -64,7 +64,7 @@ class Reference:
 
     def _input(self, name: str) -> Array:
         if self.case.is_chunked:
-            return lazy_values(self.op, self.case, name, np.asarray)
+            return converted_values(self.op, self.case, name, np.asarray)
         known = self.written_before.get(self.case.tensors[name])
         return input_values(self.op, self.case, name) if known is None else known
 
@@ -89,7 +89,7 @@ class Reference:
         for name, array in self._raw.items():
             is_lazy = self.case.is_chunked
             converted[name] = (
-                lazy_values(self.op, self.case, name, convert) if is_lazy else convert(array)
+                converted_values(self.op, self.case, name, convert) if is_lazy else convert(array)
             )
         return Call(**vars(self._info) | converted, info=self._info, raw=Call(**self._raw))
 

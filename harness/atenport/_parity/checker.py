@@ -37,6 +37,7 @@ class Checker:
         self.judge, self.session, self.arguments, self.row = judge, session, arguments, row
         self.op, self.dtype = judge.op, dtype
         self.causes: list[_Cause] = []
+        self.answered = False  # Refusals alone prove nothing, however right they are.
         self.shrink_seconds_left: float = _TOTAL_SHRINK_SECONDS
         # Differences are declared for the usual cases. Fewer or other ones may not meet them all.
         narrowed = bool(arguments.dtypes) or arguments.sanitize or arguments.command != "parity"
@@ -57,27 +58,23 @@ class Checker:
     def check_all(self, cases: Iterable[Case]) -> None:
         for case in cases:
             self.check(case)
+        is_whole = self.arguments.command == "parity" and self.arguments.shard_count == 1
+        if is_whole and not (self.answered or self.row.findings):
+            self.row.miss("the kernel gave no result to compare")
 
     def check(self, case: Case) -> None:
         row = self.row
         tally = row.kinds.setdefault(case.kind, Tally())
-        reason = self._why_not(case)
-        if reason is None:
-            seen, judgement = self._try(case, self._seconds(case))
-            if excused := self._excused_hangs(case, seen, judgement):
-                seconds = self._seconds(case) * (1 if row.cases else 3)
-                seen, judgement = self._try(case, seconds)
-                judgement.notes |= {
-                    f"{party_name(party)} ran out of time once, and not when it was tried again"
-                    for party in excused
-                    if party in seen and seen[party].outcome != "dies"
-                }
-            subject = seen[self.judge.subject]
-            reason = subject.message if subject.outcome == "not-run" else None
-        if reason is not None:
+        seen, judgement = self._outcome(case)
+        subject = seen[self.judge.subject]
+        if subject.outcome in ("not-run", "not-covered"):
             tally.not_run += 1
-            row.not_run[reason] = row.not_run.get(reason, 0) + 1
+            if subject.outcome == "not-run":
+                row.miss(subject.message)
+            else:
+                row.not_covered[subject.message] = row.not_covered.get(subject.message, 0) + 1
             return
+        self.answered |= subject.outcome == "returns"
         row.cases += 1
         row.digest = (row.digest + subject.digest) % DIGESTS
         for note in judgement.notes:
@@ -90,6 +87,19 @@ class Checker:
             cause = self._cause(deviation, case) or self._investigate(deviation, case, seen)
             cause.finding.cases += 1
             illustrate(cause.finding, self.judge, case, deviation.problem)
+
+    def _outcome(self, case: Case) -> tuple[dict[str, Observation], Judgement]:
+        if skipped := self._skipped(case):
+            return {self.judge.subject: skipped}, Judgement([], set(), set())
+        seen, judgement = self._try(case, self._seconds(case))
+        if excused := self._excused_hangs(case, seen, judgement):
+            seen, judgement = self._try(case, self._seconds(case) * (1 if self.row.cases else 3))
+            judgement.notes |= {
+                f"{party_name(party)} ran out of time once, and not when it was tried again"
+                for party in excused
+                if party in seen and seen[party].outcome != "dies"
+            }
+        return seen, judgement
 
     def _excused_hangs(
         self, case: Case, seen: dict[str, Observation], judgement: Judgement
@@ -106,6 +116,13 @@ class Checker:
         parties = [self.judge.subject] if self.arguments.sanitize else self.judge.parties(case)
         may_assert = self.arguments.sanitize and self.judge.on_gpu(case) == "asserts"
         seen = self.session.check(case, parties, seconds, may_assert)
+        subject = seen[self.judge.subject]
+        if self.judge.needs_builtin(subject):
+            if BUILTIN not in seen:
+                seen |= self.session.check(case, [BUILTIN], seconds)
+            if subject.lacks_memory and seen[BUILTIN].outcome != "returns" and case.is_chunked:
+                lack = "not enough memory, for the kernel or for the built-in"
+                seen = {self.judge.subject: Observation("not-run", message=lack)}
         return seen, self.judge.judge(case, seen)
 
     def _seconds(self, case: Case) -> float:
@@ -120,15 +137,16 @@ class Checker:
         form = self.op.schemas[case.overload].form
         return traits_of(self.op, case) | {form} - {"functional"} | case.dtypes - {self.dtype}
 
-    def _why_not(self, case: Case) -> str | None:
+    def _skipped(self, case: Case) -> Observation | None:
         form = self.op.schemas[case.overload].form
         if form not in self.session.forms:
-            return f"the candidate has no {form} form"
+            return Observation("not-covered", message=f"the candidate has no {form} form")
         for cause in self.causes:
             finding = cause.finding
             exhausted = finding.symptom in FATAL and finding.cases >= _CRASHES_PER_CAUSE
             if exhausted and finding.confirmed and cause.features <= self._features(case):
-                return f"like the cases of finding {finding.id}, where {finding.title}"
+                like = f"like the cases of finding {finding.id}, where {finding.title}"
+                return Observation("not-run", message=like)
         return None
 
     def _cause(self, deviation: Deviation, case: Case) -> _Cause | None:

@@ -51,8 +51,9 @@ class Judge:
 
     @cached_property
     def builtin_is_surveyed(self) -> bool:
-        surveyed = self.op.family.surveyed_torch
-        return surveyed is None or self.torch_series in surveyed.get(self.device, ())
+        """Until some torch is surveyed, nothing but this one vouches for the spec."""
+        surveyed = (self.op.family.surveyed_torch or {}).get(self.device)
+        return not surveyed or self.torch_series in surveyed
 
     @cached_property
     def differences(self) -> list[Difference]:
@@ -76,6 +77,11 @@ class Judge:
             [LEGACY] if LEGACY in self.op.family.implementations and self.subject != LEGACY else []
         )
         return [self.subject, *legacy, BUILTIN]
+
+    def needs_builtin(self, subject: Observation) -> bool:
+        """Whether the built-in's own answer could excuse the subject's refusal."""
+        refuses = any(problem.symptom == "refuses" for problem in subject.problems)
+        return refuses and (self.subject == CANDIDATE or subject.lacks_memory)
 
     def on_gpu(self, case: Case) -> str:
         """What a call that is invalid for its values may do on this device."""
@@ -106,6 +112,8 @@ class Judge:
             elif self.subject == CANDIDATE and party == BUILTIN:
                 if deviation.is_relative and symptom.startswith("other-"):
                     judgement.notes.add(f"candidate {what} than the built-in")
+            elif party == CANDIDATE and _refuses_as_torch_does(symptom, seen):
+                judgement.notes.add("candidate refuses a valid call that the built-in refuses too")
             elif (
                 party == CANDIDATE
                 and symptom == "accepts"
@@ -188,3 +196,8 @@ class Judge:
             and (subject.outcome in difference.ported or subject.problems)
             and difference.covers(form, dtypes, traits)
         }
+
+
+def _refuses_as_torch_does(symptom: Symptom, seen: Mapping[str, Observation]) -> bool:
+    shown = {problem.symptom for problem in seen[BUILTIN].problems} if BUILTIN in seen else set()
+    return symptom in ("refuses", "writes-then-refuses") and {"refuses", symptom} <= shown

@@ -21,6 +21,7 @@ _FAULT_OF_SYMPTOM = {
     "changes-input": "inputs changed",
     "stale-version": "metadata: the version is not bumped",
     "returns-input": "aliasing: the result is not a fresh tensor",
+    "reuses-result": "aliasing: a later call overwrites the result",
     "writes-then-refuses": "lost check: it comes after the write",
 }
 
@@ -51,7 +52,7 @@ def describe(
         others={
             other: _summary(each)
             for other, each in seen.items()
-            if other != party and each.outcome != "not-run"
+            if other != party and not each.outcome.startswith("not-")
         },
         case=case,
         element=problem.element and replace(problem.element, picture=None),

@@ -3,13 +3,15 @@
 import itertools
 import queue
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from atenport._bench.measure import time_briefly
 from atenport._build.machine import cores
 from atenport._cases.model import Case
+from atenport._errors import UsageError
 from atenport._generators import levels
+from atenport._generators.benchmarks import brief_benchmark
 from atenport._generators.factory import primary_dtype
 from atenport._generators.saved import saved_cases
 from atenport._manifest.model import CANDIDATE, DEVICES, Op
@@ -19,6 +21,7 @@ from atenport._parity.deviations import Judge
 from atenport._results.model import Arguments, Result, Row
 from atenport._results.verdicts import settle
 from atenport._run import Progress, Run, no_progress
+from atenport._schema import Form
 from atenport._worker.process import Zygote
 
 _BATCH = 32
@@ -101,14 +104,15 @@ def _check_row(run: Run, row: Row, gpu: int, only: Case | None) -> None:
     dtype = primary_dtype(op.dtypes_among(arguments.dtypes))
     start = time.monotonic()
     with run.session(row, gpu) as session:
+        if session.setup.sanitized:
+            session.prove_sanitizer()
         session.start()
-        Checker(judge, session, arguments, row, dtype).check_all(
-            [only] if only else _cases(op, row, arguments)
-        )
+        cases = [only] if only else _cases(op, row, arguments, session.forms)
+        Checker(judge, session, arguments, row, dtype).check_all(cases)
     row.seconds, row.reason = round(time.monotonic() - start, 2), ""
 
 
-def _cases(op: Op, row: Row, arguments: Arguments) -> Iterator[Case]:
+def _cases(op: Op, row: Row, arguments: Arguments, forms: Collection[Form]) -> Iterator[Case]:
     recipe = op, row.device, arguments.dtypes, arguments.seed
 
     def share(cases: Iterator[Case]) -> Iterator[Case]:
@@ -124,6 +128,13 @@ def _cases(op: Op, row: Row, arguments: Arguments) -> Iterator[Case]:
     # Many at a time cost less, since each check evicts the generators from the CPU's caches.
     while batch := list(itertools.islice(usual, _BATCH)):
         yield from batch
+    if 1 in arguments.shards:  # Often the largest call of all.
+        try:
+            timed = brief_benchmark(op, row.device, arguments.dtypes, forms)
+        except UsageError as error:  # The other cases' findings must be kept.
+            row.miss(f"its benchmark: {error}")
+        else:
+            yield from timed[1:] if timed else ()
     if arguments.level == "huge":
         yield from share(levels.huge_cases(*recipe))
     elif (count := arguments.random_cases.get(f"{row.op} {row.device}")) is not None:

@@ -14,7 +14,7 @@ from atenport._cases import values
 from atenport._cases.model import POISONS, Case, View, parameter_of
 from atenport._manifest.model import BUILTIN, CANDIDATE
 from atenport._oracle.contract import contract_of, parts_of
-from atenport._oracle.inputs import storage_table
+from atenport._oracle.inputs import contents_of
 from atenport._oracle.members import lengths_of
 from atenport._oracle.reference import WrongElement
 from atenport._parity.deviations import Deviation, Judge
@@ -36,13 +36,15 @@ def storage(size, dtype, device, guard={guard}):
     return torch.empty(0, dtype=dtype, device=device).set_(inner), memory
 
 
-def view(flat, shape, strides, offset, values=None):
-    """The values repeat along the storage."""
+def view(flat, shape, strides, offset, values=None, turns=False):
+    """The values fill one block of the storage after another. Each block may turn them."""
     if values:
         places = torch.tensor(offset)
         for size, stride in zip(shape, strides):
             places = places[..., None] + torch.arange(size) * stride
-        flat[places] = torch.tensor(values, dtype=flat.dtype)[places % len(values)].to(flat.device)
+        turn = (places // len(values)) ** 2 % 2147483647 * 1103515245 % 2147483647 * turns
+        table = torch.tensor(values, dtype=flat.dtype)
+        flat[places] = table[(places + turn) % len(values)].to(flat.device)
     return flat.as_strided(shape, strides, offset)
 
 '''
@@ -160,13 +162,17 @@ def _tensors(judge: Judge, case: Case) -> Iterator[str]:
         if name == "out" and contract_of(judge.op, case).resizes:
             flat += ".clone()"
         line = f"{_variable(name)} = view({flat}, {view.shape}, {view.strides}, {view.offset}"
+        contents = contents_of(judge.op, case, view.storage)
         if name != "out" and view.numel:
-            table = storage_table(judge.op, case, view.storage)[: view.end]
-            line += f", [{', '.join(map(_literal, table))}]"
+            line += f", [{', '.join(map(_literal, contents.table[: view.end]))}]"
+            line += ", turns=True" * (contents.turns and view.end > len(contents.table))
         line += ")" + ".conj()" * view.conj + "._neg_view()" * view.neg
         yield textwrap.fill(
             line, 100, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
         )
+        spikes = [place for place in contents.spikes if place < view.end]
+        if name != "out" and spikes and contents.spike is not None:
+            yield f"{flat}[{spikes}] = {_literal(contents.spike[0])}"
 
 
 def _literal(value: values.Array) -> str:
@@ -175,16 +181,23 @@ def _literal(value: values.Array) -> str:
     return str(value if value.dtype == np.float32 else value.item())
 
 
-def _call(judge: Judge, case: Case, deviation: Deviation, party: str) -> Iterator[str]:
-    schema, contract = judge.op.schemas[case.overload], contract_of(judge.op, case)
-    symptom = "" if deviation.is_relative else deviation.problem.symptom
+def _listed(judge: Judge, case: Case, party: str) -> str:
+    schema = judge.op.schemas[case.overload]
     by_name = judge.op.keyword_only if party == CANDIDATE else ()
     numbers = gathered(schema, case.numbers).items()
     texts = {name: f"[{', '.join(n)}]" if isinstance(n, list) else n for name, n in numbers}
     texts |= {name: _variable(name) for name in schema.tensors}
     positional, named = split_arguments(schema, texts, by_name)
-    listed = ", ".join([*positional, *(f"{name}={text}" for name, text in named.items())])
+    return ", ".join([*positional, *(f"{name}={text}" for name, text in named.items())])
+
+
+def _call(judge: Judge, case: Case, deviation: Deviation, party: str) -> Iterator[str]:
+    contract = contract_of(judge.op, case)
+    symptom = "" if deviation.is_relative else deviation.problem.symptom
+    listed = _listed(judge, case, party)
     call = "\n".join(_in_context(case, f"result = kernel({listed})"))
+    if deviation.problem.later:
+        call = f"results = [kernel({listed}) for _ in range({case.calls - 1})]\n{call}"
     if contract.refusal or contract.may_refuse or symptom == "writes-then-refuses":
         yield f"try:\n{textwrap.indent(call, '    ')}"
         yield "except Exception as error:\n    print('refused:', error)"
@@ -249,6 +262,12 @@ def _assertions(
             )
         case "returns-input":
             return "", _shares_no_storage(case, result)
+        case "reuses-result":
+            call = f"kernel({_listed(judge, case, deviation.party)}){member}"
+            return "", (
+                f"results = [{result}, *({call} for _ in range({case.calls - 1}))]\n"
+                "assert len({each.data_ptr() for each in results}) == len(results), 'shared memory'"
+            )
         case "hang":
             return (
                 f"faulthandler.dump_traceback_later({arguments.timeout:g}, exit=True)",

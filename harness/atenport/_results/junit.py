@@ -16,9 +16,9 @@ def junit(result: Result, result_file: Path) -> bytes:
             ("tests", "testcase"),
             ("failures", "failure"),
             ("skipped", "skipped"),
+            ("errors", "error"),
         ):
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
-        element.set("errors", "0")
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True))
 
@@ -48,13 +48,16 @@ def _suite(row: Row, result_file: Path) -> Element:
             "\n".join([*finding_lines(finding, result_file), "", finding.script])
         )
     if row.verdict == "not-run":
-        SubElement(test("all"), "skipped", message=printable(row.reason))
+        # A CI system that reads only this file must not take missing work for a pass.
+        tag = "error" if row.incomplete or row.lacks_a_shard else "skipped"
+        SubElement(test("all"), tag, message=printable("; ".join([row.reason, *row.not_run])))
         return suite
     if row.verdict == "pass" and not row.kinds:  # As in bench.
         test("all")
     for kind, tally in row.kinds.items():
         if tally.passed and not tally.failed:
             test(kind)
-    for reason, count in row.not_run.items():
-        SubElement(test(f"not run: {reason}"), "skipped", message=f"{count} cases")
+    for label, counts in (("not run", row.not_run), ("not covered", row.not_covered)):
+        for reason, count in counts.items():
+            SubElement(test(f"{label}: {reason}"), "skipped", message=f"{count} cases")
     return suite

@@ -109,7 +109,7 @@ def _parity(result: Result, row: Row) -> str:
         return f"**{text.VERDICTS[row.verdict]}**"
     if result.arguments.command == "bench":
         return "not checked"
-    skipped = sum(row.not_run.values())
+    skipped = sum(row.not_run.values()) + sum(row.not_covered.values())
     return f"pass, {counted(row.cases, 'case')}" + f", {skipped} not run" * bool(skipped)
 
 

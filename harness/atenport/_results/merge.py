@@ -79,7 +79,7 @@ def _joined(files: Sequence[tuple[Path, Result]]) -> Result:
                 raise UsageError(f"{path} is from another run: it checked another candidate.")
             if row.lacks_a_shard:  # An earlier merge said so, and this one may not.
                 row.reason, row.lacks_a_shard = "", False
-            if row.cases or row.not_run or not row.reason:
+            if row.cases or row.not_run or row.not_covered or not row.reason:
                 if repeated := set(shards.setdefault(key, [])) & set(result.arguments.shards):
                     shard = f"shard {min(repeated)} of " if count > 1 else ""
                     raise UsageError(f"{path} repeats {shard}{row.op} on {row.device}.")
@@ -108,7 +108,7 @@ def _joined(files: Sequence[tuple[Path, Result]]) -> Result:
 def _add_benchmarks(result: Result, bench: Result) -> None:
     """They replace parity's brief timings. They can fail a row, but only parity can pass one."""
     rows = {(row.op, row.device): row for row in result.results}
-    timed = {(row.op, row.device): row for row in bench.results if row.cases}
+    timed = {(row.op, row.device): row for row in bench.results if row.cases or row.incomplete}
     for key, theirs in timed.items():
         unchecked = Row(op=theirs.op, device=theirs.device, reason="it was timed, but not checked")
         ours = rows.setdefault(key, unchecked)
@@ -117,6 +117,10 @@ def _add_benchmarks(result: Result, bench: Result) -> None:
                 f"parity and bench ran other sources of {ours.op} on {ours.device}. "
                 "Repeat the older run."
             )
+        if theirs.incomplete:
+            ours.not_run |= theirs.not_run
+            ours.incomplete = True
+            settle(ours, whole=False)
         if theirs.findings:
             ours.findings += theirs.findings
             ours.verdict = "fail"
@@ -134,6 +138,8 @@ def _added(total: Row, part: Row, path: Path) -> Row:
     total.reason = total.reason or part.reason
     total.digest = (total.digest + part.digest) % DIGESTS
     total.not_run = dict(Counter(total.not_run) + Counter(part.not_run))
+    total.not_covered = dict(Counter(total.not_covered) + Counter(part.not_covered))
+    total.incomplete |= part.incomplete
     total.notes = dict(Counter(total.notes) + Counter(part.notes))
     for kind, tally in part.kinds.items():
         summed = total.kinds.setdefault(kind, Tally())

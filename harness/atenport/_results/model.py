@@ -114,14 +114,21 @@ class Row(Struct, kw_only=True):
     verdict: Verdict = "not-run"
     reason: str = ""  # Why the verdict is not-run.
     lacks_a_shard: bool = False  # Then that is the reason.
+    incomplete: bool = False  # Work that was planned did not run, so the whole run is no pass.
     seconds: float = 0
     sources: str = ""
     kinds: dict[str, Tally] = {}
-    not_run: dict[str, int] = {}  # Cases, by the reason.
+    not_run: dict[str, int] = {}  # Cases that were planned, by the reason.
+    not_covered: dict[str, int] = {}  # Cases that the kernel or the machine has no means for.
     notes: dict[str, int] = {}
     findings: list[Finding] = []
     differences: list[Declared] = []
     digest: int = 0  # Of the subject's outputs.
+
+    def miss(self, reason: str) -> None:
+        """Counts a planned case that did not run."""
+        self.not_run[reason] = self.not_run.get(reason, 0) + 1
+        self.incomplete = True
 
 
 class Ratio(Struct):
@@ -206,8 +213,8 @@ class Result(Struct, kw_only=True):
         compared = {comparison.verdict for comparison in self.comparisons}
         if "fail" in of_rows | compared:
             return "fail"
-        has_gaps = any(row.lacks_a_shard for row in self.results) or "not-run" in compared
-        is_whole = not (self.interrupted or has_gaps)
+        has_gaps = any(row.lacks_a_shard or row.incomplete for row in self.results)
+        is_whole = not (self.interrupted or has_gaps or "not-run" in compared)
         return "pass" if "pass" in of_rows and is_whole else "not-run"
 
     @property

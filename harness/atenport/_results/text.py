@@ -76,6 +76,7 @@ def _tensor(case: Case, name: str) -> str:
         "conjugate bit": view.conj,
         "negative bit": view.neg,
         "on the CPU": storage.on_cpu,
+        f"huge values at the offsets {list(storage.spikes)}": storage.spikes,
         f"{storage.fill} values": storage.fill != "ordinary" and name != "out",
     }
     parts = [storage.dtype, f"shape {view.shape}", f"strides {view.strides}"]
@@ -141,7 +142,8 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
     for row in result.results:
         if row.reason:
             found["not run", row.device, row.reason].append(row.op)
-        for label, counts in (("not run", row.not_run), ("note", row.notes)):
+        counts_of = {"not run": row.not_run, "not covered": row.not_covered, "note": row.notes}
+        for label, counts in counts_of.items():
             for text, count in counts.items():
                 found[label, row.device, text].append(f"{row.op} ({counted(count, 'case')})")
     for timing in result.timings:

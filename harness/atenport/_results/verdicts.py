@@ -6,7 +6,7 @@ from atenport._results.model import Finding, Row
 def settle(row: Row, whole: bool) -> None:
     """`whole` says that every case was tried, so a difference cannot have been missed."""
     row.findings = [finding for finding in row.findings if finding.symptom != "stale-difference"]
-    if whole and row.cases and not row.findings:
+    if whole and row.cases and not row.incomplete and not row.findings:
         row.findings = [
             Finding(
                 id=f"stale-{row.op}-{row.device}-{declared.name}",
@@ -20,10 +20,9 @@ def settle(row: Row, whole: bool) -> None:
         ]
     if row.findings:
         row.verdict = "fail"
-    elif row.cases and not row.reason:
+    elif row.cases and not (row.reason or row.incomplete):
         row.verdict = "pass"
     else:
-        row.verdict, row.reason = (
-            "not-run",
-            row.reason or next(iter(row.not_run), "there is no case"),
-        )
+        unrun = "some planned work did not run" if row.cases else "there is no case"
+        first = next(iter(row.not_run or row.not_covered), unrun)
+        row.verdict, row.reason = "not-run", row.reason or (unrun if row.cases else first)

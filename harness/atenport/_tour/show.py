@@ -82,6 +82,7 @@ def _tallies(outcome: Outcome) -> Iterator[str]:
         if counts[ALONE]:
             yield f"{counts[ALONE]} judged by the reference alone"
     yield from (f"{count} not run: {reason}" for reason, count in row.not_run.items())
+    yield from (f"{count} not covered: {reason}" for reason, count in row.not_covered.items())
 
 
 def _lines(tour: Tour, path: str) -> list[str]:

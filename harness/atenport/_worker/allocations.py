@@ -21,6 +21,20 @@ from atenport._worker.tensors import bytes_of
 _MAX_WATCHED = 64
 _PICTURED_BYTES = 16  # Of a tensor that was overrun.
 _M_PERTURB = -6  # Makes glibc fill what malloc returns.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_libc = ctypes.CDLL(None)
+_mallopt = getattr(_libc, "mallopt", lambda *_: 0)
+_malloc_trim = getattr(_libc, "malloc_trim", lambda *_: 0)
+
+
+def keep_freed_memory() -> None:
+    """For the next large case. Faulting its pages in anew would cost more than checking it."""
+    _mallopt(_M_MMAP_MAX, 0)
+    _mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def release_freed_memory(device: torch.device) -> None:
+    torch.cuda.empty_cache() if device.type == "cuda" else _malloc_trim(0)
 
 
 def _extent(tensor: torch.Tensor) -> int:
@@ -33,7 +47,6 @@ class Allocations:
         self._guard_bytes = GUARD_BYTES if guards else 0
         self._poison = 0
         self._watched: dict[int, tuple[torch.Tensor, int]] = {}
-        self._mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
         self._key = device.type.upper()
         # torch.library.Library wraps this, at a cost like that of a whole small case.
         self._library: Any = torch._C._dispatch_library("IMPL", "aten", "")
@@ -52,11 +65,11 @@ class Allocations:
         self._watched, self._poison = {}, poison
         for name, hook in self._hooks.items():
             self._library.impl(name, self._key, hook, True)
-        self._mallopt(_M_PERTURB, 0x100 | ~poison & 0xFF)
+        _mallopt(_M_PERTURB, 0x100 | ~poison & 0xFF)
         try:
             yield
         finally:
-            self._mallopt(_M_PERTURB, 0)
+            _mallopt(_M_PERTURB, 0)
             self._library.reset()
 
     def reaches(self) -> dict[int, int]:

@@ -11,6 +11,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import torch
+from torch._library.custom_ops import CustomOpDef
+from torch._ops import OpOverloadPacket
+
 from atenport._errors import UsageError
 
 Function = Callable[..., Any]
@@ -52,11 +56,20 @@ def _import(source: str) -> ModuleType:
 
 
 def takes_out(function: Function) -> bool | None:
-    """None if the signature does not say."""
+    """None if there is no signature or schema to say. `**kwargs` takes it as it takes any name."""
+    if isinstance(function, CustomOpDef):
+        function = function._opoverload
+    if isinstance(function, OpOverloadPacket):
+        return any(takes_out(getattr(function, name)) for name in function.overloads())
+    if schema := getattr(function, "_schema", None) or getattr(function, "schema", None):
+        return any(argument.name == "out" for argument in schema.arguments)
+    owner = getattr(function, "__self__", None)
+    if isinstance(function, torch.nn.Module):
+        function = function.forward
+    elif isinstance(owner, type) and issubclass(owner, torch.autograd.Function):
+        function = owner.forward
     try:
         parameters = inspect.signature(function).parameters
     except (TypeError, ValueError):
         return None
-    if "out" in parameters:
-        return True
-    return None if any(p.kind is p.VAR_KEYWORD for p in parameters.values()) else False
+    return "out" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())

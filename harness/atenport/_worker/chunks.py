@@ -1,10 +1,11 @@
 """Checks a result that is too large for the reference to cover.
 
 The reference judges windows at the head, the tail and wherever 32 bits wrap. Every chunk is also
-compared, on the device, with a small call on that chunk's inputs alone, and the reference then
-judges the place where the two differ most.
+compared, on the device, with small calls on that chunk's inputs alone, the kernel's own and the
+built-in's. The reference then judges the place where they differ most.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,15 +15,16 @@ import torch
 from msgspec.structs import replace
 
 from atenport._cases.model import Case
+from atenport._manifest.model import BUILTIN
 from atenport._manifest.specs import spec_of
 from atenport._oracle.inputs import call_info
 from atenport._oracle.reference import Reference, WrongElement
 from atenport._worker.parties import Parties
-from atenport._worker.tensors import to_numpy
+from atenport._worker.tensors import same_bits, to_numpy
 from atenport.spec import Box, TensorInfo
 
 _WINDOW = 1 << 14
-_CHUNK = {"cpu": 1 << 22, "cuda": 1 << 26}
+_CHUNK = {"cpu": 1 << 20, "cuda": 1 << 26}
 
 
 class Chunks:
@@ -41,10 +43,9 @@ class Chunks:
         """`inputs` are the tensors as they were before the call. `party` makes the small calls."""
         if self.dim < 0 or self.case.numel <= _WINDOW:
             return Reference(self.op, self.case, self.expected).first_wrong(to_numpy(self.result))
-        for places in (self._landmarks(), self._disagreements(inputs, party)):
-            for place in places:
-                if wrong := self._judge_window(place):
-                    return wrong
+        for place in itertools.chain(self._landmarks(), self._disagreements(inputs, party)):
+            if wrong := self._judge_window(place):
+                return wrong
         return None
 
     def _small_call(self, party: str, arguments: dict[str, Any]) -> Any:
@@ -105,14 +106,30 @@ class Chunks:
         for start in range(0, self.length, step):
             box = self._box(start, start + step)
             boxes, numbers = self._crop(box)
-            piece = self._small_call(
-                party, numbers | {name: inputs[name][part].clone() for name, part in boxes.items()}
-            )
+            arguments = numbers | {name: inputs[name][part] for name, part in boxes.items()}
             actual = self.result[box]
-            if not isinstance(piece, torch.Tensor) or piece.shape != actual.shape:
-                yield start
-            elif not torch.equal(piece, actual):
-                wide = torch.promote_types(actual.dtype, torch.float32)
-                gap = (piece.to(wide) - actual.to(wide)).abs().nan_to_num_(math.inf)
-                worst = int(torch.where(piece == actual, -1, gap).argmax())
-                yield start + int(np.unravel_index(worst, actual.shape)[self.dim])
+            # The built-in may round too roughly to show a fault, and the kernel may repeat its own.
+            for caller in dict.fromkeys((BUILTIN, party)):
+                piece = self._small_call(caller, arguments)
+                if not isinstance(piece, torch.Tensor) or piece.shape != actual.shape:
+                    yield start
+                elif same_bits(piece, actual):
+                    break
+                else:
+                    yield start + int(
+                        np.unravel_index(_worst(piece, actual), actual.shape)[self.dim]
+                    )
+
+
+def _worst(piece: torch.Tensor, actual: torch.Tensor) -> int:
+    """The flat index at which they differ most."""
+    if actual.is_complex():
+        parts = (
+            torch.view_as_real(each.to(actual.dtype).resolve_conj()) for each in (piece, actual)
+        )
+        return _worst(*parts) // 2
+    differs = piece != actual
+    if not actual.is_floating_point():
+        return int(differs.view(torch.uint8).argmax())
+    gap = (piece - actual).abs_().nan_to_num_(math.inf)
+    return int(gap.masked_fill_(~differs, -1).argmax())

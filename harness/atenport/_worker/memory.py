@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from atenport._cases import values
-from atenport._cases.model import POISONS, Case, View, parameter_of
+from atenport._cases.model import POISONS, Case, Storage, View, parameter_of
 from atenport._cases.values import Array
 from atenport._manifest.model import Op
-from atenport._oracle.inputs import storage_table
+from atenport._oracle.inputs import contents_of
 from atenport._oracle.picture import Picture, picture_of_memory, picture_of_tensor
 from atenport._worker.protocol import Problem
 from atenport._worker.tensors import as_bytes, views_onto
@@ -44,32 +44,43 @@ class Image:
 
     def __init__(self, op: Op, case: Case, index: int, guard_bytes: int) -> None:
         self.storage = storage = case.storages[index]
-        table = values.to_memory(storage_table(op, case, index), storage.dtype)
-        self.guard = guard_bytes // table.itemsize
+        contents = contents_of(op, case, index).as_stored(storage.dtype)
+        self.item_size = contents.table.itemsize
+        self.guard = guard_bytes // self.item_size
         self.length = storage.size + 2 * self.guard
-        places = {name: values.positions(case.tensors[name]) for name in case.users[index]}
+        self.views = {name: case.tensors[name] for name in case.users[index]}
         self.watched: Array | None = None
         if storage.size > _SPARSE_ABOVE:
-            touched = np.concatenate([each.reshape(-1) for each in places.values()]) + self.guard
-            self.watched = np.unique(
-                np.clip(touched[:, None] + np.arange(-2, 3), 0, self.length - 1)
-            )
+            places = [values.positions(view).reshape(-1) for view in self.views.values()]
+            near = np.concatenate(places)[:, None] + self.guard + np.arange(-2, 3)
+            self.watched = np.unique(np.clip(near, 0, self.length - 1))
         count = self.length if self.watched is None else len(self.watched)
-        self.cells = {name: self._cells(each) for name, each in places.items()}
-        self.data = np.full(count * table.itemsize, POISONS[case.poison], np.uint8)
-        elements = self.data.view(f"V{table.itemsize}")
-        for name in places:
+        self.data = np.full(count * self.item_size, POISONS[case.poison], np.uint8)
+        elements = self.data.view(contents.table.dtype)
+        for name, view in self.views.items():
             if name != "out":
-                elements[self.cells[name]] = table.view(elements.dtype)[places[name] % len(table)]
-        self.item_size = table.itemsize
+                self.put(elements, name, contents.of(view))
         # How far a kernel can stray by pairing the wrong stride with an index.
         written = op.schemas[case.overload].written
-        views = [case.tensors[name] for name in places if parameter_of(name) == written]
+        views = [view for name, view in self.views.items() if parameter_of(name) == written]
         self.reach = max((view.numel * max(view.strides, default=1) for view in views), default=0)
 
-    def _cells(self, places: Array) -> Array:
-        places = np.asarray(places + self.guard)
-        return places if self.watched is None else np.asarray(np.searchsorted(self.watched, places))
+    def get(self, cells: Array, name: str) -> Array:
+        """A tensor's part of `cells`, which has an item for each element of the image."""
+        view = self.views[name]
+        if self.watched is None:
+            return values.strided(cells, view, self.guard + view.offset)
+        return np.asarray(cells[self._watched_cells(view)])
+
+    def put(self, cells: Array, name: str, items: Array | bool) -> None:
+        if self.watched is None:
+            self.get(cells, name)[...] = items
+        else:
+            cells[self._watched_cells(self.views[name])] = items
+
+    def _watched_cells(self, view: View) -> Array:
+        assert self.watched is not None
+        return np.asarray(np.searchsorted(self.watched, values.positions(view) + self.guard))
 
     @cached_property
     def _bytes(self) -> bytes:
@@ -85,9 +96,9 @@ class Image:
         if self.watched is not None:  # Its cells are not neighbours.
             return None
         owned = np.zeros_like(stray)
-        for cells in self.cells.values():
-            owned[cells] = True
-        of = f"the storage of {next(iter(self.cells))}"
+        for name in self.views:
+            self.put(owned, name, True)
+        of = f"the storage of {next(iter(self.views))}"
         return picture_of_memory(of, stray, owned, -self.guard)
 
     def upload(self, device: torch.device) -> torch.Tensor:
@@ -136,18 +147,15 @@ class Memory:
             storages[index] = spare.untyped_storage()
         self.tensors: dict[str, Any] = views_onto(case, storages)
 
-    def read_back(self) -> None:
-        self._after = [
-            image.download(b) for image, b in zip(self.images, self.buffers, strict=True)
-        ]
-
     def values_of(self, name: str) -> Array:
         view: View = self.case.tensors[name]
         image = self.images[view.storage]
         elements = values.from_memory(self._after[view.storage], image.storage.dtype)
-        return values.resolve(elements[image.cells[name]], view)
+        return values.resolve(image.get(elements, name), view)
 
     def damage(self, written: str | None, refused: bool) -> Iterator[Problem]:
+        """Reads the memory back, for `values_of` too."""
+        self._after = [i.download(b) for i, b in zip(self.images, self.buffers, strict=True)]
         for image, after in zip(self.images, self._after, strict=True):
             if image.is_intact(after):
                 continue
@@ -155,27 +163,28 @@ class Memory:
             changed = image.data.view(word) != after.view(word)
             if image.item_size > 8:
                 changed = changed[::2] | changed[1::2]
-            for name in (name for name in image.cells if parameter_of(name) == written):
-                if refused and changed[image.cells[name]].any():
-                    yield Problem(
-                        "writes-then-refuses",
-                        f"{name} was changed, though the call raised",
-                        picture=picture_of_tensor(name, changed[image.cells[name]]),
-                    )
-                changed[image.cells[name]] = False
-            for name, cells in image.cells.items():
-                if count := int(changed[cells].sum()):
-                    yield Problem(
-                        "changes-input",
-                        f"{count} of the elements of {name} changed",
-                        picture=picture_of_tensor(name, changed[cells]),
-                    )
-                    changed[cells] = False
+            for name in sorted(image.views, key=lambda name: parameter_of(name) != written):
+                own, is_written = image.get(changed, name), parameter_of(name) == written
+                if (refused or not is_written) and (count := int(own.sum())):
+                    yield change_of(name, count, is_written, picture_of_tensor(name, own))
+                image.put(changed, name, False)
             if count := int(changed.sum()):
-                first, name = image.place_of(int(changed.argmax())), next(iter(image.cells))
-                yield Problem(
-                    "out-of-bounds",
-                    f"{count} element(s) that belong to no tensor changed, the first at "
-                    f"offset {first} of the storage of {name}, which has {image.storage.size}",
-                    picture=image.picture_of(changed),
-                )
+                first, name = image.place_of(int(changed.argmax())), next(iter(image.views))
+                yield stray_write(name, count, first, image.storage, image.picture_of(changed))
+
+
+def change_of(name: str, count: int, is_written: bool, picture: Picture | None = None) -> Problem:
+    if is_written:
+        detail = f"{name} was changed, though the call raised"
+        return Problem("writes-then-refuses", detail, picture=picture)
+    return Problem("changes-input", f"{count} of the elements of {name} changed", picture=picture)
+
+
+def stray_write(
+    name: str, count: int, first: int, storage: Storage, picture: Picture | None = None
+) -> Problem:
+    detail = (
+        f"{count} element(s) that belong to no tensor changed, the first at "
+        f"offset {first} of the storage of {name}, which has {storage.size}"
+    )
+    return Problem("out-of-bounds", detail, picture=picture)

@@ -17,8 +17,8 @@ from atenport._manifest.reader import read_ops
 from atenport._manifest.specs import spec_of
 from atenport._schema import DtypeName, Form, Schema, parse_number
 from atenport._worker import candidates
+from atenport._worker.large import filled_tensors
 from atenport._worker.protocol import Setup
-from atenport._worker.tensors import filled_tensors
 from atenport.spec import Call, Spec
 
 
@@ -73,17 +73,18 @@ class Parties:
         stated = candidates.takes_out(self._candidate)
         if stated is not None:
             return stated
+        # Compiled code with no signature. Its argument parser raises TypeError for any `out`.
         cases = default_cases(self.op, self.setup.device, (), 0)
         case = next(case for case in cases if self.op.schemas[case.overload].form == "out")
         values = case.arguments | filled_tensors(self.op, case, self.device)
-        call = self.bind(CANDIDATE, self.op.schemas[case.overload], values)
-        assert call
-        try:
-            call()
-        except Exception as error:
-            # Any other error is for the cases to report.
-            words = ("keyword", "argument", "schema", "overload")
-            return not (
-                isinstance(error, TypeError) or any(word in str(error).lower() for word in words)
-            )
-        return True
+        for out in (None, values["out"]):
+            call = self.bind(CANDIDATE, self.op.schemas[case.overload], values | {"out": out})
+            assert call
+            try:
+                call()
+            except TypeError:
+                continue
+            except Exception:  # It is for the cases to report.
+                pass
+            return True
+        return False

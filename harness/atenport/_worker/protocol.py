@@ -41,6 +41,10 @@ class Ready(Message, frozen=True):
     forms: tuple[Form, ...]  # Those that the candidate has.
 
 
+class Stray(Message, frozen=True):
+    """Reads past an allocation on purpose, for a sanitizer to report. Answered with Ready."""
+
+
 class Check(Message, frozen=True):
     """Answered with one Observation for each party, in order."""
 
@@ -53,16 +57,18 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     detail: str
     element: WrongElement | None = None
     member: int = 0  # Of a list.
+    later: bool = False  # It shows only when the call is made again.
     picture: Picture | None = None  # Of damage outside the result. `element` has its own.
 
 
 class Observation(Message, frozen=True):
-    outcome: Literal["returns", "raises", "dies", "not-run"]
+    outcome: Literal["returns", "raises", "dies", "not-run", "not-covered"]
     problems: tuple[Problem, ...] = ()
     message: str = ""  # The error, or why the case was not run.
     error_class: str = ""
     strides: Shape | None = None  # Of fresh results, with 0 for dims of size 1.
     asserted: bool = False  # It raised by a device-side assert, which leaves the worker useless.
+    lacks_memory: bool = False  # That is what it raised.
     digest: int = 0
     was_first_call: bool = False  # It died in this worker's first call of its kind.
 
@@ -91,5 +97,5 @@ class Failed(Message, frozen=True):
     exit_status: int
 
 
-Request = Probe | Setup | Check | Time
+Request = Probe | Setup | Stray | Check | Time
 Reply = Probed | Ready | Observation | Timed | Failed

@@ -1,5 +1,6 @@
 """Judges what a valid call returned or wrote, member by member if it took lists."""
 
+import itertools
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,10 +16,11 @@ from atenport._oracle.contract import Contract, parts_of
 from atenport._oracle.members import Member
 from atenport._oracle.reference import Reference, WrongElement
 from atenport._worker.chunks import Chunks
+from atenport._worker.large import filled_tensors
 from atenport._worker.memory import Memory
 from atenport._worker.parties import Parties
 from atenport._worker.protocol import Problem
-from atenport._worker.tensors import dtype_name, filled_tensors, member_tensors, to_numpy
+from atenport._worker.tensors import dtype_name, member_tensors, same_bits, to_numpy
 
 
 class State(NamedTuple):
@@ -136,6 +138,29 @@ class Results:
         is_poison = repr(to_numpy(poison)[0].item()) == wrong.actual and wrong.actual != "-1"
         hint = "; that may be poison, from memory that was never written" if is_poison else ""
         return f"{wrong} ({wrong.wrong} of {wrong.compared} wrong{hint})"
+
+
+def same_results(a: Any, b: Any) -> bool:
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same_results, a, b))
+    return a is b or (
+        isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor) and same_bits(a, b)
+    )
+
+
+def reuse(returned: list[Any]) -> Iterator[Problem]:
+    """`returned` holds what each of several calls gave. No two may share memory."""
+    spans = sorted(
+        (tensor.data_ptr(), tensor.data_ptr() + tensor.nbytes, call)
+        for call, result in enumerate(returned)
+        for tensor in (result if isinstance(result, list | tuple) else [result])
+        if isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided and tensor.numel()
+    )
+    for (_, end, first), (start, _, second) in itertools.pairwise(spans):
+        if start < end and first != second:
+            earlier, later = sorted((first + 1, second + 1))
+            yield Problem("reuses-result", f"call {later} overwrites the result of call {earlier}")
+            return
 
 
 def _freshness(result: Any, member: Member, tensors: Mapping[str, Any]) -> Iterator[Problem]:

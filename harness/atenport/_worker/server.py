@@ -16,7 +16,18 @@ from atenport._errors import AtenportError, SetupError
 from atenport._manifest.specs import blame_spec
 from atenport._worker.observe import Observer
 from atenport._worker.parties import Parties
-from atenport._worker.protocol import Check, Failed, Probe, Probed, Ready, Reply, Request, Setup
+from atenport._worker.protocol import (
+    Check,
+    Failed,
+    Probe,
+    Probed,
+    Ready,
+    Reply,
+    Request,
+    Setup,
+    Stray,
+)
+from atenport._worker.tensors import read_out_of_bounds
 from atenport._worker.timing import time_parties
 
 
@@ -31,6 +42,9 @@ class _Server:
             if request.device == "cuda":
                 torch.cuda.set_device(request.gpu)
             self.parties = Parties(request)
+            yield Ready(self.parties.forms)
+        elif isinstance(request, Stray):
+            read_out_of_bounds(self.parties.device)
             yield Ready(self.parties.forms)
         elif isinstance(request, Check):
             self.observer = self.observer or Observer(self.parties)

@@ -5,7 +5,7 @@ import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -15,13 +15,16 @@ from atenport._cases.model import Case
 from atenport._errors import SetupError, UsageError
 from atenport._symptoms import DESCRIPTIONS
 from atenport._worker.process import START_SECONDS, Died, Worker, Zygote
-from atenport._worker.protocol import Check, Observation, Problem, Ready, Setup, Time, Timed
+from atenport._worker.protocol import Check, Observation, Problem, Ready, Setup, Stray, Time, Timed
 
 _VAST_CASE_LOCKS: dict[int, threading.Lock] = defaultdict(threading.Lock)  # By GPU.
 _DEVICE_ASSERT = re.compile(r"device-side assert|thread: .* Assertion .* failed")
 _SANITIZER_REPORT = re.compile(
-    r"^=+ +(Invalid .*|Misaligned.*|Out-of-range.*)\n((?:=+ +.*\n){0,3})", re.M
+    r"^=+ +((?:Invalid|Misaligned|Out-of-range|Illegal|Stack overflow|Malloc/Free).*)\n"
+    r"((?:=+ +.*\n){0,3})",
+    re.M,
 )
+_SANITIZER_FAILURE = re.compile(r"^=+ +((?:Error|Internal Sanitizer Error):.*)", re.M)
 
 
 def sanitizer_command(cuda_home: Path) -> list[str]:
@@ -37,6 +40,11 @@ def sanitizer_command(cuda_home: Path) -> list[str]:
     ]
 
 
+def _require_attached(output: str) -> None:
+    if failure := _SANITIZER_FAILURE.search(output):
+        raise SetupError(f"compute-sanitizer cannot watch the kernels: {failure[1]}")
+
+
 def _as_sanitized(seen: Observation, output: str, may_assert: bool) -> Observation:
     if report := _SANITIZER_REPORT.search(output):
         detail = re.sub(r"(?m)^=+ +", "", report[0]).strip()
@@ -44,6 +52,7 @@ def _as_sanitized(seen: Observation, output: str, may_assert: bool) -> Observati
     # With no caching allocator, freeing a tensor after an assert aborts before the worker answers.
     if may_assert and seen.outcome == "dies" and (assertion := _DEVICE_ASSERT.search(output)):
         return Observation("raises", message=assertion[0], asserted=True)
+    _require_attached(output)
     return seen
 
 
@@ -78,7 +87,23 @@ class Session:
                 raise SetupError(
                     f"The worker for {self.setup.op} did not start: it {death}"
                 ) from None
+            if self.setup.sanitized:
+                _require_attached(self._worker.output.decode(errors="replace"))
         return self._worker
+
+    def prove_sanitizer(self) -> None:
+        """A sanitizer that reports nothing may not be attached at all. This costs a worker."""
+        worker = self.start()
+        with suppress(Died):
+            worker.ask(Stray(), Ready, START_SECONDS)
+        self.retire()
+        output = worker.output.decode(errors="replace")
+        if not _SANITIZER_REPORT.search(output):
+            _require_attached(output)
+            raise SetupError(
+                "compute-sanitizer did not report a deliberate read out of bounds, so it is not "
+                "watching the kernels. Check that it supports this GPU and driver."
+            )
 
     def check(
         self, case: Case, parties: Sequence[str], seconds: float, may_assert: bool = False

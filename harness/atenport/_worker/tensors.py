@@ -1,19 +1,18 @@
 """Moves between a case's recipe, NumPy and torch."""
 
+import ctypes
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
 
-from atenport._cases import values
-from atenport._cases.model import POISONS, Case, View
+from atenport._cases.model import Case, View
 from atenport._cases.values import Array
-from atenport._manifest.model import Op
-from atenport._oracle.inputs import storage_table
 from atenport._oracle.members import Member
 
-_LONG_TABLE = 4096
+_memcmp = ctypes.CDLL(None).memcmp
 
 
 def dtype_name(tensor: torch.Tensor) -> str:
@@ -40,6 +39,16 @@ def to_numpy(tensor: torch.Tensor) -> Array:
     return tensor.cpu().numpy()
 
 
+def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Or the same values, where memcmp, which is several times as quick, cannot serve."""
+    if (a.dtype, a.device) != (b.dtype, b.device):
+        return False
+    if a.is_cpu and a.is_contiguous() and b.is_contiguous() and not (a.is_conj() or a.is_neg()):
+        pointers = (ctypes.c_void_p(each.data_ptr()) for each in (a, b))
+        return a.shape == b.shape and not _memcmp(*pointers, ctypes.c_size_t(a.nbytes))
+    return torch.equal(a, b)
+
+
 def views_onto(case: Case, storages: list[torch.UntypedStorage]) -> dict[str, Any]:
     """Equal views become one tensor object, as when a caller passes `x` twice."""
     made: dict[View, torch.Tensor] = {}
@@ -54,28 +63,6 @@ def views_onto(case: Case, storages: list[torch.UntypedStorage]) -> dict[str, An
             torch._C._set_neg(tensor, view.neg)
             made[view] = tensor
     return {name: made[view] for name, view in case.tensors.items()}
-
-
-def filled_tensors(op: Op, case: Case, device: torch.device) -> dict[str, Any]:
-    """A case's tensors, filled on the device with no guards. For cases too large for the host."""
-    inputs = {view.storage for name, view in case.tensors.items() if name != "out"}
-    storages = []
-    for index, storage in enumerate(case.storages):
-        table = values.to_memory(storage_table(op, case, index), storage.dtype)
-        home = "cpu" if storage.on_cpu else device
-        data = torch.empty(storage.size * table.itemsize, dtype=torch.uint8, device=home)
-        if index in inputs:
-            # Whole words, and long enough to copy well. A table of indices may be long already.
-            pattern = as_bytes(np.tile(table, 64 if len(table) < _LONG_TABLE else 8)).to(home)
-            whole = len(data) - len(data) % len(pattern)
-            data[:whole].view(torch.int64).view(-1, len(pattern) // 8).copy_(
-                pattern.view(torch.int64)
-            )
-            data[whole:].copy_(pattern[: len(data) - whole])
-        else:
-            data.fill_(POISONS[case.poison])
-        storages.append(data.untyped_storage())
-    return views_onto(case, storages)
 
 
 def member_tensors(member: Member, tensors: Mapping[str, Any], index: int) -> dict[str, Any]:
@@ -93,3 +80,12 @@ def synchronize(device: torch.device) -> None:
     if device.type == "cuda":
         torch.ones(1, device=device)  # Only a launch reads the last launch's error.
         torch.cuda.synchronize(device)
+
+
+def read_out_of_bounds(device: torch.device) -> None:
+    """Just past an allocation's end, where it harms nothing if no sanitizer is watching."""
+    inside = torch.zeros(1024, dtype=torch.uint8, device=device)
+    longer = torch._C._construct_storage_from_data_pointer(inside.data_ptr(), device, 1040)
+    with suppress(RuntimeError):
+        inside.new_empty(0).set_(longer).add(1)
+        synchronize(device)

@@ -17,11 +17,12 @@ from atenport._generators.benchmarks import bytes_moved, size_of
 from atenport._manifest.model import BUILTIN, COMPILED, LIMIT
 from atenport._oracle.contract import contract_of
 from atenport._symptoms import DESCRIPTIONS, Symptom
+from atenport._worker.large import filled_tensors
 from atenport._worker.observe import first_line
 from atenport._worker.parties import Parties
 from atenport._worker.protocol import Problem, Time, Timed
-from atenport._worker.results import Results, state_of
-from atenport._worker.tensors import filled_tensors, synchronize
+from atenport._worker.results import Results, same_results, state_of
+from atenport._worker.tensors import synchronize
 
 Thunk = Callable[[], Any]
 
@@ -49,8 +50,9 @@ def time_parties(parties: Parties, request: Time) -> Timed:
                 calls[party] = call
         except Exception as error:
             problems[party] = f"raises {type(error).__name__}: {first_line(error)}"
-            if not isinstance(error, torch.OutOfMemoryError | MemoryError):
-                faults[party] = "refuses"
+            faults[party] = "refuses"
+    if BUILTIN in faults:  # The machine may be too small for the row, or torch refuse it here.
+        faults.clear()
 
     kernels = {party: call for party, call in calls.items() if party != LIMIT}
     on_gpu = parties.device.type == "cuda"
@@ -168,7 +170,7 @@ class _Row:
         before = {name: state_of(self.tensors[name]) for name in self.written}
         returned = call()
         outputs = [self.tensors[name] for name in self.written] or returned
-        if self.schema.lists and _equal_lists(outputs, self.right_list):
+        if self.schema.lists and self.right_list and same_results(outputs, self.right_list):
             return None  # Judging thousands of members again would take seconds.
         problems = self.results.judge(BUILTIN, returned, self.tensors, before, None)[0]
         for problem in problems:
@@ -209,15 +211,6 @@ class _Row:
         # Which kind of store is faster depends on the machine, and on whether the row is in place.
         calls = [partial(call, past_cache) for past_cache in (False, True)]
         return min(calls, key=lambda each: min(self.sample(each) for _ in range(2)))
-
-
-def _equal_lists(actual: Any, right: list[torch.Tensor]) -> bool:
-    if not right or not isinstance(actual, list | tuple) or len(actual) != len(right):
-        return False
-    return all(
-        isinstance(a, torch.Tensor) and (a.dtype, a.device) == (b.dtype, b.device) and a.equal(b)
-        for a, b in zip(actual, right, strict=True)
-    )
 
 
 def _flush_bytes(device: torch.device) -> int:

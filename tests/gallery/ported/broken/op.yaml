@@ -16,4 +16,4 @@ implementations:
     runtime: aten
     sources: [ported/broken/*.cpp, ported/broken/*.cu]
 
-surveyed_torch: {}
+surveyed_torch: {cpu: [2.0], cuda: [2.0]}  # So that today's triu, which has bugs, gets only notes.
