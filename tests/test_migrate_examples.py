@@ -45,16 +45,19 @@ def start(tmp_path, name, device, script, error):
         return cli("migrate", *arguments, status=status, cwd=repository)
 
     migrate("init", ".", "--device", device)
-    recorded = migrate("record", "--", sys.executable, "demo.py", device)
-    assert f"{name}.{name} " in recorded, "its Python wrapper should be recorded too"
+    for each in dict.fromkeys(["cpu", device]):
+        recorded = migrate("record", "--", sys.executable, "demo.py", each)
+        assert f"{name}.{name} " in recorded, "its Python wrapper should be recorded too"
     return repository, migrate
 
 
-def export_and_test(repository, migrate, device):
+def export_and_test(repository, migrate, device, *accepted):
     before = snapshots.take(ROOT / "examples" / repository.name)
     exported = repository.parent / "exported"
-    output = migrate("export", "--out", exported)
-    assert "PASS" in output and "NOT RUN" not in output
+    accepted += ("cuda",) * (device == "cpu")
+    output = migrate("export", "--out", exported, *(f"--accept={name}" for name in accepted))
+    assert "PASS" in output and "rows were NOT RUN" not in output
+    assert ("_cuda.c" in output.partition("Accepted")[2]) == (device == "cpu")
     assert snapshots.take(repository) == before, "the repository must be left alone"
 
     assert b"atenport" not in (exported / "migration.patch").read_bytes()
@@ -97,4 +100,4 @@ def test_an_ffi_extension(tmp_path, device):
     migrate("revert")
 
     cli("rewrite", wrapper.parents[1], "--write", status=0)  # export takes it as a hand edit.
-    export_and_test(repository, migrate, device)
+    export_and_test(repository, migrate, device, "make.sh")

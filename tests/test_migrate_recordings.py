@@ -200,7 +200,7 @@ def test_a_recording_imports_nothing_from_outside_the_tree(tmp_path, folder):
     side = SimpleNamespace(side=SimpleNamespace(root=inside.parent))
     header = {"kind": "python", "folder": folder, "name": "f"}
     with pytest.raises(server._Absent, match="it has no module"):
-        server._Side.find(side, header | {"module": f"outside.{inside.with_suffix('')}"})
+        server.Side.find(side, header | {"module": f"outside.{inside.with_suffix('')}"})
 
 
 def test_a_tree_that_is_imported_as_a_package_is_not_passed_over_in_silence(tmp_path, capsys):

@@ -10,6 +10,7 @@ import pytest
 
 from atenport._errors import SetupError, UsageError
 from atenport._migrate import export, snapshots, steps, workspace
+from atenport._migrate.destination import PATCH, Destination
 from atenport._migrate.parity import Agreed, Outcome
 from atenport._migrate.variants import AS_RECORDED
 from atenport._migrate.workspace import Workspace
@@ -147,7 +148,7 @@ def test_the_exported_test_follows_a_renamed_extension(tmp_path):
     agreed = [Agreed(call, None, [AS_RECORDED])]
     outcome = Outcome(None, agreed, places={"_ops.forward": ("pool._ops", "forward")})
     module = SimpleNamespace(name="pool._ops", location="pool/_ops", kind="setup")
-    assert export.write_test(tmp_path, outcome, SimpleNamespace(modules=[module])) == 1
+    assert export.files_of_test(outcome, SimpleNamespace(modules=[module]), "t.py", "d")[1] == 1
 
 
 def test_export_notices_that_the_repository_has_moved_on(migration, source):
@@ -158,10 +159,37 @@ def test_export_notices_that_the_repository_has_moved_on(migration, source):
     assert export.drifted(migration) == ["src/kernel.c"]
 
 
-def test_export_overwrites_no_file_of_the_user(migration, tmp_path):
-    write(tmp_path / "tests/test_parity.py", "theirs")
+def exported(migration, folder):
+    it = Destination(migration, folder)
+    it.write({PATCH: export.patch(migration), it.test: b"ours", f"{it.data}/call.zip": b"ours"})
+    return it
+
+
+@pytest.mark.parametrize("name", [PATCH, "test_parity.py", "parity_calls/theirs.zip"])
+@pytest.mark.parametrize("after_an_export", [False, True])
+def test_export_overwrites_no_file_of_the_user(migration, tmp_path, name, after_an_export):
+    for _ in range(2 * after_an_export):
+        exported(migration, tmp_path / "tests")
+    theirs = write(tmp_path / "tests" / name, "theirs")
     with pytest.raises(UsageError, match="in the way"):
-        export.check_destination(migration, tmp_path / "tests")
+        exported(migration, tmp_path / "tests")
+    assert theirs.read_text() == "theirs"
+
+
+@pytest.mark.parametrize("name", ["test_parity.py", "parity_calls/call.zip"])
+@pytest.mark.parametrize("folder", ["out", "repo"])
+def test_the_printed_commands_overwrite_and_open_nothing(migration, source, name, folder):
+    theirs = write(source / name, "theirs")
+    (source / "src/kernel.c").chmod(0o600)
+    edit(migration.work)
+    it = exported(migration, source.parent / folder)
+    for command in it.commands():
+        subprocess.run(["sh", "-c", command], cwd=source, check=True, umask=0o022)
+    assert theirs.read_text() == "theirs"
+    for made in (it.test, f"{it.data}/call.zip"):
+        assert (source / made).read_text() == "ours"
+    for private in ("src/kernel.cpp", f"{it.data}/call.zip", it.folder / PATCH):
+        assert not (source / private).stat().st_mode & 0o077
 
 
 def test_a_changed_original_is_refused_and_can_be_restored(migration):

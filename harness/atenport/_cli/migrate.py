@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 from atenport._cli import options, output
 from atenport._errors import SetupError, UsageError
-from atenport._files import write_atomically, write_json
+from atenport._files import write_json
 from atenport._migrate import snapshots, terminal, workspace
 from atenport._migrate.workspace import Workspace
 from atenport._results.terminal import new_console, say
@@ -277,6 +277,13 @@ def export(
     out: Annotated[
         Path | None, Option(file_okay=False, help="The folder to write. Default: export/.")
     ] = None,
+    accept: Annotated[
+        list[str] | None,
+        Option(
+            metavar="cuda|FILE[:FUNCTION]",
+            help="Export this changed code though nothing ran it; repeat for more. * matches.",
+        ),
+    ] = None,
     force: Annotated[
         bool, Option("--force", help="Export despite findings. The test leaves those calls out.")
     ] = False,
@@ -284,36 +291,44 @@ def export(
 ) -> None:
     """Check the working copy with plain torch, and write it as a patch and a pytest file."""
     from atenport._migrate import export, steps
-    from atenport._scan.diff import apply_command
+    from atenport._migrate.destination import PATCH, Destination
+    from atenport._migrate.unrun.find import find_gaps
 
     with workspace.locked(folder) as migration:
-        destination = (out or migration.root / "export").absolute()
-        export.check_destination(migration, destination)
+        destination = Destination(migration, out or migration.root / "export")
         calls, patch = steps.select(migration.calls(), ()), export.patch(migration)
         steps.take_hand_edits(migration)
         with _checker(migration) as checker:
             outcome, build = checker.working_copy(calls, plain=True)
             exit_status = outcome.result.exit_status(migration.state.kept)
+            # Code behind a finding has not run either, and the finding says more about it.
+            gaps = [] if exit_status else find_gaps(checker, outcome, build)
+            stopping = [gap for gap in gaps if not any(map(gap.is_named_by, accept or ()))]
+            if export.patch(migration) != patch:
+                raise SetupError("The working copy changed while it was checked. Export it again.")
+            if stopping:
+                exit_status = SetupError.exit_status
             if writes := force or not exit_status:
-                tests = export.write_test(destination, outcome, build)
-                write_atomically(destination / export.PATCH, patch, private=True)
+                files, tests = export.files_of_test(
+                    outcome, build, destination.test, destination.data
+                )
+                destination.write(files | {PATCH: patch})
         terminal.show_result(new_console(), outcome.result, migration.state.kept)
+        terminal.show_gaps(new_console(), gaps, stopping, accept or ())
         if not writes:
-            _say("Nothing was exported. --force exports it as it is.", "bold red")
+            way_out = "" if stopping else " --force exports it as it is."
+            _say(f"Nothing was exported.{way_out}", "bold red")
             raise Exit(exit_status)
         if not tests:
             _say("The test checks NOTHING: no agreed call has a name that it can import.", "yellow")
-        if left := steps.left_to_a_person(migration):
-            _say(f"{len(left)} problem(s) remain in code that was not run; see `status`.", "yellow")
+            exit_status = exit_status or SetupError.exit_status
         if names := export.drifted(migration):
             _say(f"Changed in your tree since init: {', '.join(names)}", "yellow")
-    source = Path(migration.state.source)
-    _say(f"Wrote a patch and {tests} tests to {destination}. In {source}, run:", "bold")
-    test_files = [str(destination / name) for name in (export.TEST, export.DATA)]
-    if patch:
-        _say(f"  {shlex.join([*apply_command(source), str(destination / export.PATCH)])}")
-    _say(f"  {shlex.join(['cp', '-r', *test_files, '.'])}")
-    _say(f"Then build it as usual, and run: pytest {export.TEST}")
+        where = f"to {destination.folder}. In {destination.source}, run:"
+        _say(f"Wrote a patch and {tests} tests {where}", "bold")
+        for command in destination.commands():
+            _say(f"  {command}")
+    _say(f"Then build it as usual, and run: pytest {destination.test}")
     raise Exit(exit_status)
 
 

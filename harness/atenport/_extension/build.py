@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,6 +20,9 @@ from atenport._extension.scripts import find_scripts
 from atenport._extension.survey import Request, survey
 from atenport._extension.toolchain import ExtensionToolchain
 
+# Changes how a library is compiled, as to count the lines that run.
+Adapt = Callable[[builder.LibraryWithFlags, ExtensionToolchain], builder.LibraryWithFlags]
+
 
 def build_tree(
     root: Path,
@@ -28,6 +31,7 @@ def build_tree(
     cuda: bool | None = None,
     only: Sequence[str] = (),
     progress: builder.Progress | None = None,
+    adapt: Adapt | None = None,
 ) -> Build:
     """With `compat` off, it is plain torch. With `cuda` None, CUDA is built if a GPU is visible."""
     root = root.expanduser().resolve()
@@ -45,7 +49,7 @@ def build_tree(
         found = survey(Request(str(copy), scripts, compat, cuda))
         for folder, command in found.commands:
             kernels += kernels_in(os.fsencode(command), Path(folder), copy)
-        build = _build(root, copy, found, kernels, compat, only, progress)
+        build = _build(root, copy, found, kernels, compat, only, progress, adapt)
         # A call of load() that no script reached is built when it is made.
         if not build.modules and (found.recipes or all(kind != "jit" for _, kind in scripts)):
             reasons = "".join(f"\n  {each.name}: {each.reason}" for each in build.skipped)
@@ -92,6 +96,7 @@ def _build(
     compat: bool,
     only: Sequence[str],
     progress: builder.Progress | None,
+    adapt: Adapt | None = None,
 ) -> Build:
     def relative(path: str | Path) -> str:
         return os.path.relpath(path, copy)
@@ -121,7 +126,8 @@ def _build(
             skipped.append(Skipped(recipe.name, "it does not use torch"))
 
     patch = patch_files({file for plan in plans for file in plan.files}, copy) if compat else ""
-    libraries = builder.build([plan.library for plan in plans], toolchain, progress)
+    wanted = [adapt(plan.library, toolchain) if adapt else plan.library for plan in plans]
+    libraries = builder.build(wanted, toolchain, progress)
     modules = [
         Module(
             name=plan.recipe.name,

@@ -47,6 +47,10 @@ class ExtensionToolchain(Toolchain):
     @property
     def can_precompile(self) -> bool:
         """Clang fails on a precompiled header that does not fit, where GCC reads the plain one."""
+        return self.is_gcc
+
+    @property
+    def is_gcc(self) -> bool:
         return "clang" not in self.cxx.version.lower()
 
     def require_python_headers(self) -> None:

@@ -1,4 +1,4 @@
-"""Writes what a migration leaves behind: a patch, and a test that needs only torch and pytest."""
+"""Makes what a migration leaves behind: a patch, and a test that needs only torch and pytest."""
 
 import json
 import re
@@ -8,25 +8,13 @@ import msgspec
 
 from atenport._errors import UsageError
 from atenport._extension.model import Build
-from atenport._files import write_atomically
 from atenport._migrate import snapshots
 from atenport._migrate.calls import native_key
 from atenport._migrate.parity import Outcome
 from atenport._migrate.workspace import Workspace
 
 FORMAT = "atenport-exported-calls/1"
-PATCH, TEST, DATA = "migration.patch", "test_parity.py", "parity_calls"
 _HERE = Path(__file__).parent
-
-
-def check_destination(workspace: Workspace, folder: Path) -> None:
-    """An export replaces an earlier one, and nothing else."""
-    if any(folder.resolve().is_relative_to(tree) for tree in (workspace.work, workspace.original)):
-        raise UsageError(f"{folder} is inside a tree that is being compared. Choose another.")
-    if not (folder / DATA / "index.json").is_file():
-        for name in (PATCH, TEST, DATA):
-            if (folder / name).exists():
-                raise UsageError(f"{folder / name} is in the way.")
 
 
 def patch(workspace: Workspace) -> bytes:
@@ -45,8 +33,10 @@ def drifted(workspace: Workspace) -> list[str]:
     return sorted(set(touched) & set(snapshots.changed(original, snapshots.take(source)[0])))
 
 
-def write_test(folder: Path, outcome: Outcome, build: Build) -> int:
-    """Returns how many tests there are."""
+def files_of_test(
+    outcome: Outcome, build: Build, test: str, data: str
+) -> tuple[dict[str, bytes | Path], int]:
+    """The file `test` and those in the folder `data`, and how many tests they hold."""
     # An extension that is built in place is found by its name, from the folder above its package.
     folders = {
         module.name: str(PurePosixPath(module.location).parents[module.name.count(".")])
@@ -81,14 +71,10 @@ def write_test(folder: Path, outcome: Outcome, build: Build) -> int:
         )
     index = {"format": FORMAT, "folders": sorted(set(folders.values())), "calls": entries}
     listing = json.dumps(index, indent=1).encode() + b"\n"
-    write_atomically(folder / DATA / "index.json", listing, private=True)
-    for name, path in files.items():
-        write_atomically(folder / DATA / name, path.read_bytes(), private=True)
-    for stale in (folder / DATA).glob("*.zip"):
-        if stale.name not in files:
-            stale.unlink()
-    write_atomically(folder / TEST, _test_source().encode())
-    return tests
+    exported: dict[str, bytes | Path] = {f"{data}/{name}": path for name, path in files.items()}
+    exported[f"{data}/index.json"] = listing
+    exported[test] = _test_source().replace("parity_calls", data).encode()
+    return exported, tests
 
 
 def _test_source() -> str:

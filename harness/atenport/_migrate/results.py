@@ -1,5 +1,6 @@
 """What a check found."""
 
+import fnmatch
 from collections.abc import Collection
 from typing import Literal
 
@@ -43,6 +44,25 @@ class Row(Struct):
     verdict: Literal["pass", "fail", "not-run"] = "not-run"
     notes: list[str] = field(default_factory=list)
     missed: list[str] = field(default_factory=list)  # Calls that should have been compared.
+
+
+class Gap(Struct, frozen=True):
+    """Code that the patch changes, and that nothing ran."""
+
+    name: str  # FILE, FILE:FUNCTION, or an entry point.
+    why: str
+    lines: tuple[int, ...] = ()
+    needs_gpu: bool = False
+
+    @property
+    def shortest_name(self) -> str:
+        """`cuda` takes in only the lines for CUDA, and not the rest of their functions."""
+        return "cuda" if self.needs_gpu else self.name
+
+    def is_named_by(self, pattern: str) -> bool:
+        """A file's name stands for all that is in it."""
+        names = [self.name, self.name.rpartition(":")[0], self.shortest_name]
+        return pattern in names or any(fnmatch.fnmatchcase(name, pattern) for name in names)
 
 
 class Result(Struct):

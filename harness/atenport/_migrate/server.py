@@ -75,7 +75,7 @@ def _on_side_stream(run: Callable[[], Any], tensors: list[torch.Tensor]) -> Any:
     return call_in("side-stream", run, [bytes_of(t) for t in tensors if t.is_cuda], poison=0)
 
 
-class _Side:
+class Side:
     def __init__(self, request: Load) -> None:
         self.side, self.natives, self.places = request.side, {}, {}
         if isinstance(self.side, str):
@@ -234,7 +234,7 @@ def serve(descriptor: int) -> None:
         reply: Message
         try:
             if isinstance(request, Load):
-                side = _Side(request)
+                side = Side(request)
                 reply = Loaded(side.places, torch.cuda.is_available())
             else:
                 reply = side.answer(request)

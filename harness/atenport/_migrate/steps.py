@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from atenport._errors import AtenportError, SetupError, UsageError
-from atenport._extension.build import build_tree
+from atenport._extension.build import Adapt, build_tree
 from atenport._extension.model import Build
 from atenport._migrate import parity, snapshots
 from atenport._migrate.calls import Call
@@ -79,7 +79,14 @@ class Checker:
     on_built: Callable[[str, Build], None]
     scratch: Path
 
-    def build(self, name: str, root: Path, plain: bool = False, narrowed: bool = True) -> Build:
+    def build(
+        self,
+        name: str,
+        root: Path,
+        plain: bool = False,
+        narrowed: bool = True,
+        adapt: Adapt | None = None,
+    ) -> Build:
         state = self.workspace.state
         try:
             build = build_tree(
@@ -88,6 +95,7 @@ class Checker:
                 cuda=None if state.device is None else state.device == "cuda",
                 only=state.only if narrowed else (),
                 progress=partial(self.progress, f"building {name}"),
+                adapt=adapt,
             )
         except AtenportError as error:
             how = " with plain torch" if plain else ""

@@ -1,5 +1,6 @@
 """Shows a migration's diffs, builds, checks and history."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +11,7 @@ from rich.text import Text
 
 from atenport._extension.model import Build
 from atenport._migrate.calls import Call
-from atenport._migrate.results import Fault, Finding, Result
+from atenport._migrate.results import Fault, Finding, Gap, Result
 from atenport._migrate.workspace import Step
 from atenport._results.terminal import say
 from atenport._results.text import printable
@@ -125,6 +126,23 @@ def show_unrecorded(console: Console, result: Result) -> None:
         say(
             console, f"NOT CHECKED, with no recorded call: {', '.join(result.unrecorded)}", "yellow"
         )
+
+
+def show_gaps(
+    console: Console, gaps: Sequence[Gap], stopping: Sequence[Gap], patterns: Sequence[str]
+) -> None:
+    if accepted := dict.fromkeys(gap.name for gap in gaps if gap not in stopping):
+        say(console, f"Accepted, and NOT RUN: {', '.join(accepted)}", "yellow")
+    if not stopping:
+        return
+    say(console, "\nThe patch changes code that nothing ran:", "bold red")
+    for gap in stopping:
+        lines = ", ".join(map(str, gap.lines[:8])) + ", ..." * (len(gap.lines) > 8)
+        place = f", line{'s' * (len(gap.lines) > 1)} {lines}" if lines else ""
+        say(console, f"  {gap.name}{place}\n    {gap.why}")
+    names = dict.fromkeys([*patterns, *(gap.shortest_name for gap in stopping)])
+    options = shlex.join(word for name in names for word in ("--accept", name))
+    say(console, f"Record more calls, or accept it unchecked with these options:\n  {options}")
 
 
 def summary(result: Result) -> str:

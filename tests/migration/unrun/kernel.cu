@@ -1,0 +1,3 @@
+__global__ void twice(float* x) {
+  *x *= 2;
+}

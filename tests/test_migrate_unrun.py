@@ -1,0 +1,132 @@
+"""Export stops for changed code that nothing ran."""
+
+import re
+import shutil
+import sys
+
+import pytest
+
+from atenport._migrate.snapshots import File
+from atenport._migrate.unrun.change import Change
+from atenport._migrate.unrun.gaps import Coverage
+from atenport._migrate.unrun.trace import Ran
+from support import ROOT, cli, edit, write
+
+FOR_CUDA = ["kernel.cu", "ops.cpp:all_run", "ops/__init__.py:Scale.forward"]
+BACKWARD = "ops/__init__.py:Scale.backward"
+OTHERS = [
+    "make.sh",
+    *("ops.cpp:in_a_branch", "ops.cpp:on_one_line", "ops.cpp:in_a_macro"),
+    *("ops.cpp:through_a_macro", "ops.cpp:never_instantiated", "ops.cpp:uncalled"),
+    *("ops/__init__.py:uncalled", "ops/__init__.py:through_a_constant", "ops/__init__.py:removed"),
+]
+
+
+def test_export_waits_until_each_change_has_run_or_is_accepted(tmp_path):
+    repository = shutil.copytree(ROOT / "tests/migration/unrun", tmp_path / "repo")
+    theirs = write(repository / "test_parity.py", "theirs = 1\n")
+    work, export = (tmp_path / "repo-migration" / name for name in ("work", "export"))
+
+    def migrate(*arguments, status=0):
+        return cli("migrate", *arguments, status=status, cwd=repository)
+
+    def record(gradients):
+        call = f"with torch.set_grad_enabled({gradients}): ops.scale(x)"
+        script = f"import torch, ops; x = torch.ones(3, requires_grad=True)\n{call}"
+        migrate("record", "--", sys.executable, "-c", script)
+
+    migrate("init", ".", "--device", "cpu")
+    record(gradients=False)
+    for name in ("ops.cpp", "kernel.cu", "ops/__init__.py", "make.sh"):
+        (work / name).write_text(re.sub(r"\b2\b", "2.0", (work / name).read_text()))
+    edit(work / "ops/__init__.py", "def removed(x):\n    return x\n", "")
+
+    output = migrate("export", "--accept", "cuda", status=3)
+    accepted = re.search("Accepted, and NOT RUN: (.*)", output)[1].split(", ")
+    assert sorted(accepted) == sorted([*FOR_CUDA, BACKWARD])
+    assert sorted(re.findall(r"--accept (\S+)", output)) == sorted(["cuda", BACKWARD, *OTHERS])
+    assert f"{BACKWARD}, line 19\n" in output and "outside no_grad()" in output
+    assert not export.exists()
+
+    record(gradients=True)
+    output = migrate("export", *(f"--accept={name}" for name in ["cuda", *OTHERS]))
+    assert "pytest test_parity_2.py" in output and theirs.read_text() == "theirs = 1\n"
+    assert '"parity_calls_2"' in (export / "test_parity_2.py").read_text()
+
+
+def unrun(path, old, new, ran, uncalled=(), on_gpu=False):
+    """In `new`, a line with a `;` counts, and those that hold one of the words `ran` did run."""
+    lines = {n: line for n, line in enumerate(new.splitlines(), 1) if ";" in line}
+    counts = {n: Ran(2 * any(word in line for word in ran)) for n, line in lines.items()}
+    change = Change(*({path: File("file", text.encode())} for text in (old, new)))
+    coverage = Coverage(change, {path: counts}, [path], [], uncalled, on_gpu, on_gpu)
+    return {gap.name.rpartition(":")[2]: gap for gap in coverage.gaps()}
+
+
+def test_device_code_has_run_if_a_kernel_that_leads_to_it_was_launched():
+    old = """
+        __device__ int inner() { return 1; }
+        __global__ void first(int* x) { *x = inner() + 1; }
+        __global__ void second(int* x) { *x = 1; }
+        void launch(int* x) {
+          if (x)
+            first<<<2, 2>>>(x);
+          else
+            second<<<2, 2>>>(x);
+        }"""
+    assert list(unrun("k.cu", old, old.replace("1", "3"), ["first<"], on_gpu=True)) == ["second"]
+
+
+def test_the_entry_point_to_record_is_named():
+    old = """
+        int inner() { return 1; }
+        int outer() { return inner(); }
+        PYBIND11_MODULE(_C, m) {
+          m.def("backward", &outer);
+          m.def("short", [] { return 1; });
+        }"""
+    gaps = unrun("op.cpp", old, old.replace("1;", "2;"), ["m.def"], ["_C.backward", "_C.short"])
+    assert gaps["inner"].why == "Record a call of _C.backward."
+    assert gaps["PYBIND11_MODULE"].why == "Record a call of _C.short."
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("x = -x;", ""),
+        ("return 0;", 'TORCH_CHECK(false, "no");'),
+        ("SIGN = 1", "SIGN = -1"),
+        ("int a, b;", "int b, a;"),
+        ("#if A", "#if B"),
+    ],
+)
+def test_a_change_that_adds_no_arithmetic_is_still_a_change(before, after):
+    old = """
+        const int SIGN = 1;
+        struct Pair { int a, b; };
+        int f(int x, Pair p) {
+          x = -x;
+        #if A
+          x *= SIGN;
+        #endif
+          return 0;
+        }"""
+    assert "f" in unrun("op.cpp", old, old.replace(before, after), ["SIGN =", "struct"])
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing", "needs_gpu"),
+    [
+        ("if (x.device().is_cuda()) {", "}", True),
+        ("if (!x.is_cuda()) {", "}", False),
+        ("if (odd || x.is_cuda()) {", "}", False),
+        ("if (x.is_cuda()) {\n} else {", "}", False),
+        ("#if defined(WITH_CUDA)", "#endif", True),
+        ("#ifndef WITH_CUDA", "#endif", False),
+        ("#ifdef NO_CUDA", "#endif", False),
+        ("#ifdef WITH_CUDA\n#else", "#endif", False),
+    ],
+)
+def test_accepting_cuda_takes_in_no_code_for_the_cpu(opening, closing, needs_gpu):
+    old = f"void f(Tensor x) {{\n{opening}\nx.add_(1);\n{closing}\n}}"
+    assert unrun("op.cpp", old, old.replace("1", "2"), [])["f"].is_named_by("cuda") == needs_gpu
