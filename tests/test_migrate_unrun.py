@@ -53,6 +53,9 @@ def test_export_waits_until_each_change_has_run_or_is_accepted(tmp_path):
     assert "pytest test_parity_2.py" in output and theirs.read_text() == "theirs = 1\n"
     assert '"parity_calls_2"' in (export / "test_parity_2.py").read_text()
 
+    write(work / "tool.py", "print 'Python 2'")
+    assert "cannot be read or parsed: tool.py" in migrate("next", status=3)
+
 
 def unrun(path, old, new, ran, uncalled=(), on_gpu=False):
     """In `new`, a line with a `;` counts, and those that hold one of the words `ran` did run."""

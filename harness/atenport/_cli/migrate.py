@@ -181,8 +181,10 @@ def next_step(
                 _show_way_ahead(migration)
                 raise Exit(error.exit_status) from None
             raise
+        if unread := steps.not_rewritten(migration):
+            _say(f"NOT REWRITTEN, as they cannot be read or parsed: {_first_few(unread)}", "yellow")
         _show_way_ahead(migration)
-    raise Exit(result.exit_status(migration.state.kept))
+    raise Exit(result.exit_status(migration.state.kept) or SetupError.exit_status * bool(unread))
 
 
 @migrate.command()

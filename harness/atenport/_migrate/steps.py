@@ -42,6 +42,12 @@ def left_to_a_person(workspace: Workspace) -> list[Finding]:
     return [finding for finding in left if finding.rule != "th-header"] or left
 
 
+def not_rewritten(workspace: Workspace) -> list[str]:
+    """The sources that cannot be read, or do not parse."""
+    tree = read_tree(workspace.work)
+    return sorted({*tree.unread, *(f.file for f in scan(tree) if f.rule == "unparsed")})
+
+
 def take_hand_edits(workspace: Workspace) -> bool:
     if edited := workspace.hand_edits():
         workspace.remember(None)
