@@ -208,29 +208,34 @@ EDITS = {
     ),
     "folded": (
         "  a:\n    dispatch:\n      cpu: >-\n        ported\n    x: y\n",
-        "  a:\n    dispatch:\n      cpu: legacy\n    x: y\n",
+        "  a:\n    dispatch:\n      cpu: >-\n        legacy\n    x: y\n",
     ),
     "no dispatch": (
-        "  a:  # Mine.\n     # On x.\n     x: y\n",
-        "  a:  # Mine.\n     dispatch: {cpu: legacy}\n     # On x.\n     x: y\n",
+        "  a:  # Mine.\n    # On x.\n    x: [y,\n        z]\n",
+        "  a:  # Mine.\n    # On x.\n    x: [y,\n        z]\n    dispatch:\n      cpu: legacy\n",
     ),
-    "no dispatch, flow": ("  a: {x: y}\n", "  a: {dispatch: {cpu: legacy}, x: y}\n"),
+    "no dispatch, flow": ("  a: {x: y}\n", "  a: {x: y, dispatch: {cpu: legacy}}\n"),
     "no device": (
         "  a:\n    dispatch:\n      cuda: ported\n",
-        "  a:\n    dispatch:\n      cpu: legacy\n      cuda: ported\n",
+        "  a:\n    dispatch:\n      cuda: ported\n      cpu: legacy\n",
     ),
-    "empty": ("  a:\n    dispatch: {}\n", "  a:\n    dispatch: {cpu: legacy}\n"),
+    "wide and wrapped": (
+        "    a:\n        x:\n        - [y,\n           z]\n        dispatch: {cpu: ported}\n",
+        "    a:\n        x:\n        - [y,\n           z]\n        dispatch: {cpu: legacy}\n",
+    ),
+    "empty": ("  a:\n    dispatch: {}\n", "  a:\n    dispatch:\n      cpu: legacy\n"),
     "alias": (
         "  b: {dispatch: &d {cpu: ported, cuda: z}}\n  a: {dispatch: *d}\n",
-        "  b: {dispatch: &d {cpu: ported, cuda: z}}\n  a: {dispatch: {cpu: legacy, cuda: z}}\n",
+        "  b: {dispatch: {cpu: ported, cuda: z}}\n  a: {dispatch: {cpu: legacy, cuda: z}}\n",
     ),
     "anchor": (
-        "  a:\n    dispatch: &d\n      cpu: ported\n  b:\n    dispatch: *d  # Too.\n",
-        "  a:\n    dispatch: &d\n      cpu: legacy\n  b:\n    dispatch: {cpu: ported}  # Too.\n",
+        "  a:\n    dispatch: &d {cpu: ported}  # One.\n  b:\n    dispatch: *d\n",
+        "  a:\n    dispatch: {cpu: legacy}     # One.\n"
+        "  b:\n    dispatch: {cpu: ported}     # One.\n",
     ),
     "anchored word": (
         "  a: {dispatch: {cpu: &p ported, cuda: *p}}\n",
-        "  a: {dispatch: {cpu: legacy, cuda: ported}}\n",
+        "  a: {dispatch: {cpu: legacy, cuda: &p ported}}\n",
     ),
     "aliased word": (
         "  a: {dispatch: {cuda: &p ported, cpu: *p}}\n",
