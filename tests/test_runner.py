@@ -19,9 +19,10 @@ from atenport._container import image, layout
 from atenport._container.engine import Engine
 from atenport._container.gpus import Gpus
 from atenport._container.mounts import sources_for
-from atenport._errors import UsageError
+from atenport._errors import IMAGE_VARIABLE, UsageError
 from atenport._results.merge import read_result
 from atenport._results.model import Container
+from atenport._worker.candidates import find
 from support import GALLERY, ROOT, cli, environment, python, write
 
 MUL = ("--workspace", GALLERY, "--op", "mul", "--dtype", "int8", "--candidate", "torch:mul")
@@ -209,3 +210,10 @@ def test_the_locks_cover_the_dependencies():
     for each in map(Requirement, [*wanted, *project["build-system"]["requires"]]):
         versions = [version for name, version in pins if name == canonicalize_name(each.name)]
         assert versions and all(v in each.specifier for v in versions), f"{each}: nox -s lock"
+
+
+def test_a_package_that_the_image_lacks_points_to_the_local_runner(tmp_path, monkeypatch):
+    candidate = write(tmp_path / "kernel.py", "import a_package_of_mine\n")
+    monkeypatch.setenv(IMAGE_VARIABLE, "base")
+    with pytest.raises(UsageError, match="--runner local has yours"):
+        find(f"{candidate}:triu")

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from atenport._build.driver import driver_version, why_too_old
-from atenport._errors import SetupError
+from atenport._errors import IMAGE_VARIABLE, SetupError
 
 
 class Gpu(Struct, frozen=True):
@@ -71,4 +71,4 @@ def cpu_name() -> str:
 
 def enclosing_base() -> str | None:
     """The name of the base image, if this process runs in atenport's image."""
-    return os.environ.get("_ATENPORT_IMAGE_BASE")
+    return os.environ.get(IMAGE_VARIABLE)

@@ -10,7 +10,7 @@ from atenport._manifest.model import DEVICES, LEGACY, PORTED
 from atenport._manifest.workspace import Workspace
 from atenport._results.terminal import new_console, say
 from atenport._results.text import duration, printable
-from atenport._status.records import Record
+from atenport._status.records import LastRun
 from atenport._status.sources import left_to_write
 from atenport._status.standing import Standing
 
@@ -42,11 +42,11 @@ def status(
         say(console, note, "yellow")
 
 
-def _when(record: Record) -> str:
+def _when(record: LastRun) -> str:
     return f"{record.finished.astimezone():%Y-%m-%d %H:%M}"
 
 
-def _stale(record: Record) -> Text:
+def _stale(record: LastRun) -> Text:
     return Text(f"stale: edited since {_when(record)}", "yellow")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from atenport._build.driver import driver_version, why_too_old
 from atenport._build.machine import enclosing_base
 from atenport._container.layout import CUDA
-from atenport._errors import SetupError
+from atenport._errors import NoEngine
 from atenport._results.model import Environment
 
 if TYPE_CHECKING:
@@ -37,9 +37,8 @@ def choose(runner: Runner, recorded: Environment | None = None) -> Choice:
         if recorded.container:
             return Choice(_connect(), "the recorded run used one")
         return Choice(None, "the recorded run was local")
-    except SetupError as error:
-        problem = str(error).partition(". ")[0]
-        return Choice(None, problem[0].lower() + problem[1:])
+    except NoEngine as error:
+        return Choice(None, error.problem)
 
 
 def _choose_by_gpu() -> Choice:
@@ -60,5 +59,5 @@ def _connect() -> "Engine":
     try:
         from atenport._container.engine import connect
     except ModuleNotFoundError:
-        raise SetupError("The docker package is not installed. Run: pip install docker") from None
+        raise NoEngine("the docker package is not installed", "Run: pip install docker") from None
     return connect()

@@ -14,7 +14,7 @@ from requests import RequestException
 from urllib3.exceptions import HTTPError
 
 from atenport._container.gpus import CDI_KIND
-from atenport._errors import SetupError
+from atenport._errors import NoEngine, SetupError
 
 _GREETING_SECONDS = 10
 _CALL_SECONDS = 300  # Removing a large container from a busy disk is slow.
@@ -63,14 +63,14 @@ def connect() -> Engine:
     except (DockerException, OSError, ValueError) as error:
         cause = _root_cause(error)
         if isinstance(cause, PermissionError):
-            raise SetupError(
-                f"You have no permission to use the Docker engine{where}. "
+            raise NoEngine(
+                f"you have no permission to use the Docker engine{where}",
                 "Join the docker group and log in again, use rootless Docker, "
-                "or pass --runner local."
+                "or pass --runner local.",
             ) from None
-        raise SetupError(
-            f"No Docker engine answers{where} ({getattr(cause, 'strerror', None) or cause}). "
-            "Start one, set DOCKER_HOST, or pass --runner local."
+        raise NoEngine(
+            f"no Docker engine answers{where} ({getattr(cause, 'strerror', None) or cause})",
+            "Start one, set DOCKER_HOST, or pass --runner local.",
         ) from None
     api.timeout = _CALL_SECONDS
     return engine

@@ -28,12 +28,12 @@ class Finished(msgspec.Struct, tag=True):
     result: Result
 
 
-class Failed(msgspec.Struct, tag=True):
+class JobFailed(msgspec.Struct, tag=True):
     message: str
     exit_status: int
 
 
-Event = Progressed | Finished | Failed
+Event = Progressed | Finished | JobFailed
 
 
 def main() -> None:
@@ -49,7 +49,9 @@ def main() -> None:
     try:
         send(Finished(job.perform(lambda *state: send(Progressed(*state)))))
     except (AtenportError, OSError) as error:
-        send(Failed(printable(str(error)), getattr(error, "exit_status", SetupError.exit_status)))
+        send(
+            JobFailed(printable(str(error)), getattr(error, "exit_status", SetupError.exit_status))
+        )
 
 
 def _end_with_the_caller() -> None:

@@ -34,7 +34,7 @@ _DRIVER_TOO_OLD = re.compile(r"unsatisfied condition: (cuda|driver)")
 
 
 @dataclass(frozen=True)
-class Plan:
+class Launch:
     image: str
     command: Sequence[str]
     sources: Sources
@@ -59,22 +59,22 @@ class Running:
 
 
 @contextmanager
-def launched(engine: Engine, plan: Plan, tell: Tell) -> Iterator[Running]:
+def launched(engine: Engine, launch: Launch, tell: Tell) -> Iterator[Running]:
     with ExitStack() as stack:
         # Closing the terminal must not leave a container either.
         if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
             signal.signal(signal.SIGHUP, signal.default_int_handler)
             stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
         stack.enter_context(explained("run the container"))
-        yield _start_with_gpus(engine, plan, stack, tell)
+        yield _start_with_gpus(engine, launch, stack, tell)
 
 
-def _start_with_gpus(engine: Engine, plan: Plan, stack: ExitStack, tell: Tell) -> Running:
+def _start_with_gpus(engine: Engine, launch: Launch, stack: ExitStack, tell: Tell) -> Running:
     """Whether an engine can attach a GPU shows only when a container starts."""
     refusals: list[str] = []
-    for request in plan.gpus.requests(engine.is_podman):
+    for request in launch.gpus.requests(engine.is_podman):
         try:
-            return _start(engine, plan, request, stack)
+            return _start(engine, launch, request, stack)
         except APIError as error:
             if not _ABOUT_GPUS.search(str(error.explanation)):
                 raise
@@ -87,22 +87,22 @@ def _start_with_gpus(engine: Engine, plan: Plan, stack: ExitStack, tell: Tell) -
     if refusals:
         telling = next((text for text in refusals if _NO_SUCH_DRIVER not in text), "")
         why = telling.rpartition("nvidia-container-cli: ")[2].removesuffix(": unknown").strip()
-        why = why or f"{engine.name} has no GPU runtime" + " for CDI" * plan.gpus.through_cdi
-        if plan.gpus.required:
+        why = why or f"{engine.name} has no GPU runtime" + " for CDI" * launch.gpus.through_cdi
+        if launch.gpus.required:
             raise SetupError(
                 f"No GPU can be attached to the container: {why}. Check nvidia-smi and NVIDIA's "
                 "Container Toolkit, or pass --runner local."
             )
         tell(f"Going on without a GPU: {why}.")
-    return _start(engine, plan, None, stack)
+    return _start(engine, launch, None, stack)
 
 
-def _start(engine: Engine, plan: Plan, request: Request | None, stack: ExitStack) -> Running:
+def _start(engine: Engine, launch: Launch, request: Request | None, stack: ExitStack) -> Running:
     api, name = engine.api, f"atenport-{secrets.token_hex(6)}"
     with _uninterrupted():  # Or the engine could finish making it after it was "removed".
         stack.callback(_remove, engine, name)
         try:
-            api.create_container(plan.image, name=name, **_settings(engine, plan, request))
+            api.create_container(launch.image, name=name, **_settings(engine, launch, request))
         except APIError as error:
             if "bind source path does not exist" not in str(error.explanation):
                 raise
@@ -124,11 +124,11 @@ def _remove(engine: Engine, name: str) -> None:
         engine.api.remove_container(name, v=True, force=True)
 
 
-def _settings(engine: Engine, plan: Plan, request: Request | None) -> dict[str, Any]:
-    sources = plan.sources
+def _settings(engine: Engine, launch: Launch, request: Request | None) -> dict[str, Any]:
+    sources = launch.sources
     rootless = engine.has_security_option("rootless")  # Then the container's root is the caller.
     environment = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
-    environment |= plan.gpus.container_environment()
+    environment |= launch.gpus.container_environment()
     environment |= {"PYTHONPATH": str(sources.python_path), "TMPDIR": str(SCRATCH)}
     if not request or request["driver"] == "cdi":
         # NVIDIA's images ask for all GPUs, and get them where its runtime is the default.
@@ -142,7 +142,7 @@ def _settings(engine: Engine, plan: Plan, request: Request | None) -> dict[str, 
     ]
     temporary = (folder for folder in (SCRATCH, Path("/tmp")) if folder not in sources.mounts)
     return {
-        "entrypoint": list(plan.command),
+        "entrypoint": list(launch.command),
         "command": [],
         "user": "0:0" if rootless else f"{os.getuid()}:{os.getgid()}",
         "working_dir": str(sources.working_folder),
@@ -150,7 +150,7 @@ def _settings(engine: Engine, plan: Plan, request: Request | None) -> dict[str, 
         "use_config_proxy": False,
         "labels": {LABEL: str(os.getpid())},
         "stdin_open": True,
-        "tty": plan.terminal,
+        "tty": launch.terminal,
         "host_config": engine.api.create_host_config(
             init=True,
             network_mode="none",

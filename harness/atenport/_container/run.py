@@ -12,8 +12,8 @@ from docker.utils.socket import STDOUT, frames_iter
 from atenport._container.engine import Engine
 from atenport._container.gpus import Gpus
 from atenport._container.image import Tell
-from atenport._container.inside import Event, Failed, Finished, Progressed
-from atenport._container.launch import Plan, Running, launched
+from atenport._container.inside import Event, Finished, JobFailed, Progressed
+from atenport._container.launch import Launch, Running, launched
 from atenport._container.mounts import sources_for
 from atenport._errors import SetupError, UsageError
 from atenport._job import Job
@@ -36,7 +36,7 @@ def run_in_container(
 ) -> Result:
     assert image.image_digest
     sources = sources_for(job.arguments.workspace, job.arguments.candidate, with_current=False)
-    with launched(engine, Plan(image.image_digest, _COMMAND, sources, gpus), tell) as container:
+    with launched(engine, Launch(image.image_digest, _COMMAND, sources, gpus), tell) as container:
         with suppress(ConnectionError):  # It ended at once, and its status says why.
             container.stream.sendall(msgspec.json.encode(job) + b"\n")
         outcome = _follow(container, progress, tell)
@@ -52,13 +52,11 @@ def run_in_container(
         raise SetupError(OUT_OF_MEMORY)
     if outcome is None:
         raise SetupError(f"The container ended with status {status} before it had a result.")
-    if "ModuleNotFoundError" in outcome.message:
-        outcome.message += "\nThe container has only its own packages. --runner local has yours."
     is_usage = outcome.exit_status == UsageError.exit_status
     raise (UsageError if is_usage else SetupError)(outcome.message)
 
 
-def _follow(container: Running, progress: Progress, tell: Tell) -> Finished | Failed | None:
+def _follow(container: Running, progress: Progress, tell: Tell) -> Finished | JobFailed | None:
     """A first Ctrl-C is passed on, so that the results so far come back. A second one raises."""
     inbox = _Inbox()
     threading.Thread(target=_read, args=(container.stream, inbox), daemon=True).start()

@@ -16,7 +16,7 @@ from docker.utils.socket import STDERR, frames_iter
 from atenport._container.engine import Engine
 from atenport._container.gpus import Gpus
 from atenport._container.image import Tell
-from atenport._container.launch import Plan, Running, launched
+from atenport._container.launch import Launch, Running, launched
 from atenport._container.mounts import Sources
 from atenport._container.run import OUT_OF_MEMORY
 from atenport._results.model import Container
@@ -31,8 +31,8 @@ def open_shell(
     assert image.image_digest
     terminal = os.isatty(_STDIN) and os.isatty(_STDOUT)
     words = ["bash"] if command is None else ["bash", "-c", command]
-    plan = Plan(image.image_digest, words, sources, gpus, terminal)
-    with launched(engine, plan, tell) as container:
+    launch = Launch(image.image_digest, words, sources, gpus, terminal)
+    with launched(engine, launch, tell) as container:
         with _raw_terminal(container) if terminal else nullcontext():
             threading.Thread(target=_send_input, args=(container.stream,), daemon=True).start()
             for channel, data in frames_iter(container.stream, terminal):

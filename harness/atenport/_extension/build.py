@@ -12,7 +12,7 @@ from atenport._build import builder
 from atenport._errors import AtenportError, SetupError, UsageError
 from atenport._extension.build_copy import NATIVE_SUFFIXES, copy_tree, files_in
 from atenport._extension.kernels import Kernel, kernels_in, kernels_in_scripts
-from atenport._extension.model import Build, Module, Skipped
+from atenport._extension.model import Build, Module, Unbuilt
 from atenport._extension.patches import patch_files
 from atenport._extension.plan import Plan
 from atenport._extension.recipe import Recipe, Survey
@@ -109,21 +109,21 @@ def _build(
         raise UsageError(f"{root} has no extension {min(unknown)!r}. It has: {known}.")
 
     toolchain = ExtensionToolchain(found.machine, found.cuda, copy)
-    skipped = [Skipped(f.name, f.reason.replace(str(copy), str(root))) for f in found.failures]
+    skipped = [Unbuilt(f.name, f.reason.replace(str(copy), str(root))) for f in found.failures]
     plans = []
     for recipe in recipes:
         if only and names[recipe].isdisjoint(only):
             continue
         if recipe.needs_cuda and not found.cuda:
             skipped.append(
-                Skipped(recipe.name, "it needs CUDA, and this build is for the CPU alone")
+                Unbuilt(recipe.name, "it needs CUDA, and this build is for the CPU alone")
             )
         elif not all(source.endswith(NATIVE_SUFFIXES) for source in recipe.sources):
-            skipped.append(Skipped(recipe.name, "it has sources other than C, C++ and CUDA"))
+            skipped.append(Unbuilt(recipe.name, "it has sources other than C, C++ and CUDA"))
         elif (plan := Plan(recipe, kernels, toolchain, root, compat)).uses_torch:
             plans.append(plan)
         else:
-            skipped.append(Skipped(recipe.name, "it does not use torch"))
+            skipped.append(Unbuilt(recipe.name, "it does not use torch"))
 
     patch = patch_files({file for plan in plans for file in plan.files}, copy) if compat else ""
     wanted = [adapt(plan.library, toolchain) if adapt else plan.library for plan in plans]

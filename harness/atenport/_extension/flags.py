@@ -5,10 +5,8 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-_TAKES_VALUE = re.compile(
-    r"-[IDULl]|-isystem|-include|--?(gencode|generate-code|arch|gpu-architecture|code|gpu-code|std)"
-    r"|--?(ccbin|compiler-bindir|include-path|Xcompiler|compiler-options|Xptxas|Xlinker)"
-)
+from atenport._scan.scripts.flags import ARCHITECTURE_OPTIONS, options
+
 _INCLUDE = re.compile(r"(?:-I|-isystem|--include-path)[ =]?(.+)")
 # None changes a result, and each would slow the build or keep it from sharing cached work.
 _NO_EFFECT = re.compile(r"-O[0-3s]?|-g\d?|-ggdb|-fPIC|-fpic|-w|-W(?![lp],|error)\S*")
@@ -16,7 +14,7 @@ _OUTDATED = re.compile(
     r"--?std[ =](c|gnu)\+\+(98|03|0x|11|1y|14|1z|17)|-Werror\S*|-D ?_GLIBCXX_USE_CXX11_ABI=\d"
     r"|--?(ccbin|compiler-bindir)[ =].*"
 )
-_ARCHITECTURE = re.compile(r"--?(gencode|generate-code|arch|gpu-architecture|code|gpu-code)[ =].*")
+_ARCHITECTURE = re.compile(rf"--?({ARCHITECTURE_OPTIONS})[ =].*")
 _FOR_HOST = re.compile(r"(?:-Xcompiler|--compiler-options)[ =]['\"]?(.*?)['\"]?")
 # torch has loaded these, or the compatibility layer stands in for them.
 _LOADED = re.compile(
@@ -48,15 +46,13 @@ def compile_flags(given: Iterable[str], compat: bool) -> Flags:
 
 
 def link_flags(given: Iterable[str]) -> list[str]:
-    options = (words for words in _options(given) if not _LOADED.fullmatch(" ".join(words)))
-    return [w for ws in options for w in (["".join(ws)] if ws[0] in ("-L", "-l") else ws)]
+    wanted = (words for words in _options(given) if not _LOADED.fullmatch(" ".join(words)))
+    return [w for ws in wanted for w in (["".join(ws)] if ws[0] in ("-L", "-l") else ws)]
 
 
 def _options(given: Iterable[str]) -> Iterator[list[str]]:
     """Each option with its value. torch gives flags to a shell, so one may hold several words."""
-    words = (word for flag in given for word in _words(flag))
-    for word in words:
-        yield [word, next(words, "")] if _TAKES_VALUE.fullmatch(word) else [word]
+    return options(word for flag in given for word in _words(flag))
 
 
 def _words(flag: str) -> list[str]:

@@ -29,7 +29,7 @@ class Module(Struct, frozen=True):
     is_python_module: bool = True
 
 
-class Skipped(Struct, frozen=True):
+class Unbuilt(Struct, frozen=True):
     name: str  # Of an extension, or of a build script that failed.
     reason: str
 
@@ -40,7 +40,7 @@ class Build(Struct, frozen=True, kw_only=True):
     cuda: bool
     torch: str
     modules: tuple[Module, ...]
-    skipped: tuple[Skipped, ...]
+    skipped: tuple[Unbuilt, ...]
     patch: str
     notes: tuple[str, ...]
     import_folders: tuple[str, ...]  # What `setup.py develop` would add to sys.path.

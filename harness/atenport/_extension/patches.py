@@ -3,10 +3,13 @@
 They are kept apart from `atenport rewrite`, whose output is checked against this side.
 """
 
-import difflib
 import re
 from collections.abc import Iterable
 from pathlib import Path
+
+from atenport._scan.cpp.tokens import code_of
+from atenport._scan.diff import unified_diff
+from atenport._scan.tree import Change
 
 _CONTEXT = r"(?:::)?(?:(?:at|torch)::)?globalContext\(\)[ \t]*\.[ \t]*"
 _STATE = r"(?:lazyInitCUDA\(\)|getTHCState\(\)|thc_state\b(?:\.get\(\))?)"
@@ -34,27 +37,17 @@ _EDITS = [
         (r"\bcudaThreadSynchronize\b", "cudaDeviceSynchronize"),
     )
 ]
-_NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)
-
-
-def code_of(text: str) -> str:
-    """The text at the same length, with comments and literals blanked."""
-    return _NOT_CODE.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text)
 
 
 def patch_files(files: Iterable[Path], root: Path) -> str:
     """Patches them in place, and returns the diff."""
-    diff: list[str] = []
+    changes = []
     for file in sorted(files):
-        before = file.read_bytes().decode("latin-1")
-        after = patched(before)
-        if after != before:
-            file.write_bytes(after.encode("latin-1"))
-            name = file.relative_to(root)
-            diff += difflib.unified_diff(
-                _lines(before), _lines(after), f"a/{name}", f"b/{name}", n=1
-            )
-    return "".join(diff)
+        before, name = file.read_bytes(), str(file.relative_to(root))
+        if (after := patched(before.decode("latin-1")).encode("latin-1")) != before:
+            file.write_bytes(after)
+            changes.append(Change(name, name, before, after))
+    return unified_diff(changes, context=1).decode(errors="replace")
 
 
 def patched(text: str) -> str:
@@ -65,8 +58,3 @@ def patched(text: str) -> str:
             text = text[: found.start()] + new + text[found.end() :]
             code = code[: found.start()] + new + code[found.end() :]
     return text
-
-
-def _lines(text: str) -> list[str]:
-    readable = text.encode("latin-1").decode(errors="replace")
-    return [f"{line}\n" for line in readable.removesuffix("\n").split("\n")]

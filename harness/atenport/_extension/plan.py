@@ -13,10 +13,10 @@ from atenport._extension import layer
 from atenport._extension.flags import compile_flags, link_flags
 from atenport._extension.kernels import Kernel, kernel_for
 from atenport._extension.model import Prototype
-from atenport._extension.patches import code_of
 from atenport._extension.prototypes import read_prototypes, thunks
 from atenport._extension.recipe import Recipe
 from atenport._extension.toolchain import ExtensionToolchain
+from atenport._scan.cpp.tokens import code_of
 
 _NO_HALF = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
 _DIRECTIVE = r"^(?:\xef\xbb\xbf)?(?:[ \t]|/\*[^*\n]*\*/)*#[ \t]*"  # Sources are read as Latin-1.

@@ -3,35 +3,37 @@
 cffi parsed these headers too, so they hold plain declarations with no macros.
 """
 
-import re
 from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 
 from atenport._errors import UsageError
 from atenport._extension.model import Prototype
-from atenport._extension.patches import code_of
+from atenport._scan.cpp.file import CppFile
+from atenport._scan.ffi.dialect import prototypes as declarations
+from atenport._scan.source import ParseError
 
 FLOATING_TYPES = ("float", "double", "long double")
-_DECLARATION = re.compile(r"([\w\s*]+?[\s*])(\w+)\s*\(([^()]*)\)")
 _QUALIFIERS = {"const", "volatile", "extern", "struct", "restrict", "__restrict__", "TH_API"}
 _TYPE_WORDS = {"signed", "unsigned", "char", "short", "int", "long", "float", "double"}
 
 
 def read_prototypes(header: Path) -> list[Prototype]:
-    code = code_of(header.read_bytes().decode("latin-1").removeprefix("\xef\xbb\xbf"))
-    code = re.sub(r"(?m)^\s*#(?:.*\\\r?\n)*.*|extern\s*\{", "", code)
+    try:
+        file = CppFile(header.name, header.read_bytes(), ())
+    except ParseError as error:
+        raise UsageError(f"{header}: {error}") from None
     prototypes = []
-    for statement in (text.strip().lstrip("}").strip() for text in code.split(";")):
-        if "(" not in statement or statement.startswith("typedef"):
-            continue
-        found = _DECLARATION.fullmatch(statement)
-        if not found or "..." in statement:
-            raise UsageError(f"{header}: cannot bind `{' '.join(statement.split())[:200]}`")
-        listed = [] if found[3].strip() in ("", "void") else found[3].split(",")
-        parameters = [_type_and_name(text) for text in listed]
+    for first, opening in declarations(file):
+        closing = file.tokens.partner[opening]
+        if not {"(", "."}.isdisjoint(file.words[first:opening] + file.words[opening + 1 : closing]):
+            declared = file.tokens.spelling(range(first, closing + 1))
+            raise UsageError(f"{header}: cannot bind `{declared[:200]}`")
+        listed = [file.words[r.start : r.stop] for r in file.tokens.split(opening + 1, closing)]
+        parameters = [_type_and_name(words) for words in listed if words != ["void"]]
         types, names = tuple(p[0] for p in parameters), tuple(p[1] for p in parameters)
-        result = _type_and_name(f"{found[1]} {found[2]}")[0]
-        prototypes.append(Prototype(found[2], result, types, names if all(names) else None))
+        result, name = _type_and_name(file.words[first:opening])
+        prototypes.append(Prototype(name, result, types, names if all(names) else None))
     return prototypes
 
 
@@ -66,8 +68,9 @@ def thunks(headers: Iterable[str], prototypes: Iterable[Prototype], with_cuda: b
     return "\n".join([*lines, ""])
 
 
-def _type_and_name(declaration: str) -> tuple[str, str]:
+def _type_and_name(declaration: list[str]) -> tuple[str, str]:
     stars = declaration.count("*") + declaration.count("[")
-    words = [w for w in re.findall(r"\w+", declaration.partition("[")[0]) if w not in _QUALIFIERS]
+    leading = takewhile(lambda word: word != "[", declaration)
+    words = [word for word in leading if word.isidentifier() and word not in _QUALIFIERS]
     name = words.pop() if len(words) > 1 and words[-1] not in _TYPE_WORDS else ""
     return " ".join(words) + "*" * stars, name

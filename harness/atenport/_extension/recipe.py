@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from atenport._build.machine import Machine
-from atenport._extension.model import Kind, Skipped
+from atenport._extension.model import Kind, Unbuilt
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
@@ -36,7 +36,7 @@ class Survey(Struct):
     cuda: bool
     recipes: list[Recipe]
     commands: list[tuple[str, str]]  # Shell commands that were held back, each after its folder.
-    failures: list[Skipped]
+    failures: list[Unbuilt]
 
 
 def from_options(name: str, kind: Kind, options: dict[str, Any], **fields: Any) -> Recipe:

@@ -11,7 +11,7 @@ import msgspec
 from atenport._build.machine import probe
 from atenport._build.toolchain import Toolchain
 from atenport._errors import AtenportError
-from atenport._extension.model import Kind, Skipped
+from atenport._extension.model import Kind, Unbuilt
 from atenport._extension.recipe import Survey
 from atenport._extension.stand_ins import Notes, ScriptRun
 from atenport._extension.survey import Request
@@ -35,7 +35,7 @@ def survey(request: Request) -> Survey:
         result.commands += notes.commands
         if notes.error and not notes.recipes:
             name = str(Path(script).relative_to(request.root))
-            result.failures.append(Skipped(name, f"it stops with {notes.error}"))
+            result.failures.append(Unbuilt(name, f"it stops with {notes.error}"))
     return result
 
 

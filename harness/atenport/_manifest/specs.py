@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from atenport._errors import UsageError
+from atenport._errors import UsageError, described
 from atenport._manifest.model import Family, Op
 from atenport.spec import Spec
 
@@ -52,5 +52,5 @@ def blame_spec(error: BaseException) -> UsageError | None:
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         path = Path(frame.filename)
         if path.name == "spec.py" and path.with_name("op.yaml").exists():
-            return UsageError(f"{path}:{frame.lineno}: {type(error).__name__}: {error}")
+            return UsageError(f"{path}:{frame.lineno}: {described(error)}")
     return None

@@ -17,7 +17,7 @@ from atenport._migrate.parity import Outcome
 from atenport._migrate.workspace import Workspace
 from atenport._run import Progress
 from atenport._scan.engine import rewrite, scan
-from atenport._scan.findings import Finding
+from atenport._scan.findings import ScanFinding
 from atenport._scan.rules import GROUPS
 from atenport._scan.tree import read_tree
 from atenport._scan.writing import write_changes
@@ -35,7 +35,7 @@ def pending_groups(workspace: Workspace) -> list[str]:
     return pending
 
 
-def left_to_a_person(workspace: Workspace) -> list[Finding]:
+def left_to_a_person(workspace: Workspace) -> list[ScanFinding]:
     """What still stops the tree building or running with plain torch, and no rewrite mends."""
     left = [f for f in scan(read_tree(workspace.work)) if f.breaks and not f.automatic]
     # A TH header goes by itself, once the rest is done.

@@ -9,16 +9,15 @@ from pathlib import Path
 
 from atenport._scan.tree import Change
 
-_CONTEXT = 3
 _MODES = {"file": b"100644", "executable": b"100755", "link": b"120000"}
 _EMPTY_BLOB = b"e69de29"  # `patch` needs it to create or delete an empty file.
 
 _Stretch = tuple[int, int, int, int]  # Lines [a, b) of the old file become [c, d) of the new.
 
 
-def unified_diff(changes: Iterable[Change]) -> bytes:
+def unified_diff(changes: Iterable[Change], context: int = 3) -> bytes:
     parts = (part for change in changes for part in _parts(change))
-    return b"".join(line for part in parts for line in _file_diff(part))
+    return b"".join(line for part in parts for line in _file_diff(part, context))
 
 
 def apply_command(root: Path) -> list[str]:
@@ -40,7 +39,7 @@ def _parts(change: Change) -> list[Change]:
     return [change]
 
 
-def _file_diff(change: Change) -> Iterator[bytes]:
+def _file_diff(change: Change, context: int) -> Iterator[bytes]:
     old, new = change.old_path or change.new_path, change.new_path or change.old_path
     assert old and new
     old_mode, new_mode = _MODES[change.old_kind], _MODES[change.new_kind]
@@ -61,7 +60,7 @@ def _file_diff(change: Change) -> Iterator[bytes]:
     if change.before != change.after:
         yield b"--- %s\n" % (_quoted(f"a/{old}") if change.old_path else b"/dev/null")
         yield b"+++ %s\n" % (_quoted(f"b/{new}") if change.new_path else b"/dev/null")
-        yield from _hunks(list(io.BytesIO(change.before)), list(io.BytesIO(change.after)))
+        yield from _hunks(list(io.BytesIO(change.before)), list(io.BytesIO(change.after)), context)
 
 
 def _quoted(path: str) -> bytes:
@@ -72,14 +71,14 @@ def _quoted(path: str) -> bytes:
     return b'"%s"' % b"".join(b"\\%03o" % byte if byte in odd else bytes([byte]) for byte in name)
 
 
-def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
+def _hunks(old: list[bytes], new: list[bytes], context: int) -> Iterator[bytes]:
     hunks: list[list[_Stretch]] = []
     for stretch in _differences(old, new):
-        if not hunks or stretch[0] - hunks[-1][-1][1] > 2 * _CONTEXT:
+        if not hunks or stretch[0] - hunks[-1][-1][1] > 2 * context:
             hunks.append([])
         hunks[-1].append(stretch)
     for hunk in hunks:
-        lead, tail = min(_CONTEXT, hunk[0][0]), min(_CONTEXT, len(old) - hunk[-1][1])
+        lead, tail = min(context, hunk[0][0]), min(context, len(old) - hunk[-1][1])
         at, end = hunk[0][0] - lead, hunk[-1][1] + tail
         yield b"@@ -%s +%s @@\n" % (_range(at, end), _range(hunk[0][2] - lead, hunk[-1][3] + tail))
         for a, b, c, d in hunk:

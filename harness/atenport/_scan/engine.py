@@ -13,7 +13,7 @@ from atenport._scan.cpp.state import remove_state
 from atenport._scan.cpp.toolkit import report_old_device_code
 from atenport._scan.cpp.types import rewrite_types
 from atenport._scan.ffi.convert import convert_extensions
-from atenport._scan.findings import Finding
+from atenport._scan.findings import ScanFinding
 from atenport._scan.project import Project
 from atenport._scan.python.autograd import rewrite_functions
 from atenport._scan.python.builds import rewrite_build_script
@@ -29,7 +29,7 @@ class Rewrite:
     tree: Tree  # The result.
 
 
-def scan(tree: Tree) -> list[Finding]:
+def scan(tree: Tree) -> list[ScanFinding]:
     with _no_collection():
         return _examine(tree).findings()
 
@@ -42,7 +42,7 @@ def rewrite(tree: Tree, groups: Collection[str] = tuple(GROUPS)) -> Rewrite:
         return Rewrite(project.changes(), project.result())
 
 
-def changes_and_left(tree: Tree) -> tuple[list[Change], list[Finding]]:
+def changes_and_left(tree: Tree) -> tuple[list[Change], list[ScanFinding]]:
     """A whole rewrite, and what a scan of its result would leave to a person, in one pass."""
     with _no_collection():
         project = _examine(tree)

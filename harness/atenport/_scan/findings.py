@@ -7,7 +7,7 @@ from atenport._scan.rules import Severity
 FORMAT = "atenport-scan/1"
 
 
-class Finding(msgspec.Struct, frozen=True):
+class ScanFinding(msgspec.Struct, frozen=True):
     file: str
     line: int
     column: int
@@ -31,4 +31,4 @@ class ScanFile(msgspec.Struct, kw_only=True):
     format: str = FORMAT
     files_read: int
     skipped: list[Skipped]
-    findings: list[Finding]
+    findings: list[ScanFinding]

@@ -7,7 +7,7 @@ from itertools import count
 
 from atenport._scan.cpp.file import CppFile
 from atenport._scan.cpp.program import Program
-from atenport._scan.findings import Finding
+from atenport._scan.findings import ScanFinding
 from atenport._scan.python.file import PythonFile
 from atenport._scan.scripts.file import ScriptFile
 from atenport._scan.source import ParseError, Source
@@ -58,10 +58,10 @@ class Project:
         data, sources = text.encode(errors="surrogateescape"), (each.path for each in made_from)
         self._created.append(Change(None, path, b"", data, made_from=tuple(sources)))
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[ScanFinding]:
         return [finding for source in self.sources for finding in source.findings()]
 
-    def left(self) -> list[Finding]:
+    def left(self) -> list[ScanFinding]:
         """The findings for a person, at their places once the changes are made."""
         kept = (each for each in self.sources if each.new_path)
         return [finding for source in kept for finding in source.findings(after_edits=True)]

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from atenport._scan.findings import Finding
+from atenport._scan.findings import ScanFinding
 from atenport._scan.rules import RULES
 
 LINE_END = re.compile(r"\r\n?|\n")
@@ -96,7 +96,7 @@ class Source:
         """Records a finding for a person."""
         self._found.append((offset, rule, subject, why, False))
 
-    def findings(self, after_edits: bool = False) -> Iterator[Finding]:
+    def findings(self, after_edits: bool = False) -> Iterator[ScanFinding]:
         """After the edits, only those for a person are left, and they may have moved."""
         found = set()
         for offset, name, subject, why, automatic in self._found:
@@ -107,7 +107,7 @@ class Source:
                 found.add((offset, name, f"{subject}: {why}" if why else subject, automatic))
         for offset, name, message, automatic in sorted(found):
             rule, place = RULES[name], self.place(offset, after_edits)
-            yield Finding(*place, name, rule.severity, message, rule.fix, automatic)
+            yield ScanFinding(*place, name, rule.severity, message, rule.fix, automatic)
 
     def place(self, offset: int, after_edits: bool = False) -> tuple[str, int, int]:
         """The path, the line and the column."""

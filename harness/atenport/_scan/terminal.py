@@ -8,7 +8,7 @@ from rich.console import Console
 
 from atenport._results.terminal import say
 from atenport._results.text import printable
-from atenport._scan.findings import Finding
+from atenport._scan.findings import ScanFinding
 from atenport._scan.rules import RULES, SEVERITIES, Example, Severity
 from atenport._scan.tree import Tree
 
@@ -18,7 +18,7 @@ _ABRIDGED_LINES = 5
 
 def show_findings(
     console: Console,
-    findings: Sequence[Finding],
+    findings: Sequence[ScanFinding],
     examples: bool = True,
     abridged: Collection[Severity] = (),
     whole: str = "",
@@ -27,7 +27,7 @@ def show_findings(
 
     A rule of an `abridged` severity gets a few lines, and `whole` names what lists them all.
     """
-    by_rule: dict[str, list[Finding]] = defaultdict(list)
+    by_rule: dict[str, list[ScanFinding]] = defaultdict(list)
     for finding in findings:
         by_rule[finding.rule].append(finding)
     counts = Counter(finding.severity for finding in findings)
@@ -47,7 +47,7 @@ def show_findings(
             console.file.write(printable("\n".join(lines)) + "\n")  # rich is slow on so many.
 
 
-def _line(finding: Finding) -> str:
+def _line(finding: ScanFinding) -> str:
     by_hand = "" if finding.automatic else "  [by hand]"
     path = finding.file.replace("\n", "\\n")
     return f"    {path}:{finding.line}: {finding.message}{by_hand}"

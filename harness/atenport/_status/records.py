@@ -19,14 +19,14 @@ from atenport._manifest.workspace import BUNDLED
 from atenport._results.model import Level, Result, Row
 
 
-class Record(Struct, kw_only=True):
+class LastRun(Struct, kw_only=True):
     format: str
     sources: str
     finished: datetime
     torch: str
 
 
-class LastParity(Record, kw_only=True):
+class LastParity(LastRun, kw_only=True):
     passed: bool
     cases: int
     level: Level
@@ -35,13 +35,13 @@ class LastParity(Record, kw_only=True):
     sanitize: bool
 
 
-class LastTiming(Record, kw_only=True):
+class LastTiming(LastRun, kw_only=True):
     row: str
     medians: dict[str, float]
 
 
-R = TypeVar("R", bound=Record)
-_FORMATS: dict[type[Record], str] = {
+R = TypeVar("R", bound=LastRun)
+_FORMATS: dict[type[LastRun], str] = {
     LastParity: "atenport-last-parity/1",
     LastTiming: "atenport-last-timing/1",
 }
@@ -67,7 +67,7 @@ def record(result: Result) -> None:
                 write_json(path, timing)
 
 
-def _is_outdated(new: Record, old: Record | None) -> bool:
+def _is_outdated(new: LastRun, old: LastRun | None) -> bool:
     """`report` may join shards long after they ran."""
     return old is not None and old.finished > new.finished
 
@@ -118,7 +118,7 @@ def _timing_of(result: Result, row: Row) -> LastTiming | None:
     return None
 
 
-def _path(kind: type[Record], workspace: Path, *names: str) -> Path:
+def _path(kind: type[LastRun], workspace: Path, *names: str) -> Path:
     key = b"\0".join(map(os.fsencode, (_FORMATS[kind], str(workspace), *names)))
     return cache_folder("status") / f"{hashlib.sha256(key).hexdigest()[:24]}.json"
 

@@ -15,7 +15,7 @@ import torch
 from torch._library.custom_ops import CustomOpDef
 from torch._ops import OpOverloadPacket
 
-from atenport._errors import UsageError
+from atenport._errors import UsageError, described
 
 Function = Callable[..., Any]
 
@@ -28,7 +28,7 @@ def find(candidate: str) -> tuple[Function, Function | None]:
     except Exception as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == source]
         place = f"{source}:{frames[-1].lineno}" if frames else source
-        raise UsageError(f"Cannot import {place}: {type(error).__name__}: {error}") from None
+        raise UsageError(f"Cannot import {place}: {described(error)}") from None
     *path, last = name.split(".")
     try:
         owner = reduce(getattr, path, module)

@@ -243,6 +243,19 @@ class Tokens:
                 partner.setdefault(other, partner[first])
 
 
+def code_of(text: str) -> str:
+    """The text at the same length, with comments and literals blanked."""
+    try:
+        parts = _split(text)
+    except ParseError:  # The compiler will say what is wrong.
+        return text
+    for index, part in enumerate(parts):
+        is_gap = index % 2 == 0
+        if ("/" in part) if is_gap else (part.endswith('"') or part.startswith(('"', "'", "/*"))):
+            parts[index] = re.sub(r"[^\n]", " ", part)
+    return "".join(parts)
+
+
 def _places_of(words: list[str]) -> dict[str, list[int]]:
     places = defaultdict(list)
     for index, word in enumerate(words):

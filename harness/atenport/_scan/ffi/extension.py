@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +10,15 @@ from atenport._scan.cpp.program import Program, nearest
 from atenport._scan.ffi.script import ROOT, Unknown, folder_of
 from atenport._scan.scripts.commands import Compilation, compilations
 from atenport._scan.scripts.file import ScriptFile
+from atenport._scan.scripts.flags import ARCHITECTURE_OPTIONS, options
 
 _PATH_OPTIONS = ("include_dirs", "library_dirs")
 _PLAIN_OPTIONS = ("define_macros", "libraries", "extra_compile_args", "extra_link_args")
 _UNIMPORTANT = ("verbose", "package", "with_cuda")
 # Torch's builder chooses the architectures, the standard, the host compiler and its own headers.
 _SET_BY_TORCH = re.compile(
-    r"(?:--?(?:gencode|generate-code|arch|gpu-architecture|code|gpu-code|std|ccbin)[ =]\S+"
-    r"|(?:-Xcompiler|--compiler-options)[ =]'?-fPIC'?|-m64|-I ?/\S*(?:torch|cuda|python)\S*)(?: |$)"
+    rf"--?({ARCHITECTURE_OPTIONS}|std|ccbin)[ =].*|-m64"
+    r"|(-Xcompiler|--compiler-options)[ =]'?-fPIC'?|-I ?/.*(torch|cuda|python).*"
 )
 _UNKNOWN_BUT_HARMLESS = re.compile(
     r"(?i)\$[<^]|-ccbin.*|.*(arch|gencode).*|-I.*(torch|cuda|python).*"
@@ -99,15 +99,15 @@ class Reader:
         handled = {"name", "headers", "sources", "relative_to", "extra_objects"}
         if odd := arguments.keys() - handled.union(_PATH_OPTIONS, _PLAIN_OPTIONS, _UNIMPORTANT):
             raise NeedsAPerson(f"its option {min(odd)} is not known")
-        options = {name: paths(name) for name in _PATH_OPTIONS}
-        options |= {name: _known(arguments, name, []) for name in _PLAIN_OPTIONS}
+        given = {name: paths(name) for name in _PATH_OPTIONS}
+        given |= {name: _known(arguments, name, []) for name in _PLAIN_OPTIONS}
         # Some scripts link the kernels even when they leave out what calls them.
         objects = paths("extra_objects") if has_gpu else []
         return Parts(
             [self._file(path) for path in paths("headers")],
             [self._file(path) for path in paths("sources")],
             list(dict.fromkeys(file for path in objects for file in self._sources_of(path))),
-            options,
+            given,
             {self._file(path): self._inside(path) for path in paths("sources")},
         )
 
@@ -151,15 +151,15 @@ class Reader:
             if not _UNKNOWN_BUT_HARMLESS.fullmatch(word):
                 where = f"{script.path}:{script.line_of(first.start)}"
                 raise NeedsAPerson(f"nvcc is given {word} at {where}; spell it out, and run again")
-        words = iter(shlex.split(_SET_BY_TORCH.sub("", shlex.join(nvcc.flags))))
-        flags = []
-        for word in words:
-            word += next(words, "") if word in ("-I", "-D", "-U") else ""
-            if word.startswith("-I"):
-                folder = posixpath.join(nvcc.command.folder, word[2:])
+        flags: list[str] = []
+        for option in options(nvcc.flags):
+            if _SET_BY_TORCH.fullmatch(" ".join(option)):
+                continue
+            if option[0].startswith("-I"):
+                folder = posixpath.join(nvcc.command.folder, "".join(option)[2:])
                 self.include_folders.append(posixpath.normpath(folder))
             else:
-                flags.append(word)
+                flags += ["".join(option)] if option[0] in ("-D", "-U") else option
         return flags
 
 

@@ -31,7 +31,7 @@ class _Created:
     """What create_extension returns."""
 
 
-class _Stopped(Exception):
+class _ScriptEnds(Exception):
     """The script raises, exits, or takes too long to follow."""
 
 
@@ -50,7 +50,7 @@ def folder_of(path: str) -> str:
 
 def evaluate(file: PythonFile, paths: Collection[str], has_gpu: bool) -> Trace:
     evaluator = _Evaluator(file, paths, has_gpu)
-    with suppress(_Stopped, RecursionError):
+    with suppress(_ScriptEnds, RecursionError):
         evaluator.block(file.module.body)
     return evaluator.trace
 
@@ -110,10 +110,10 @@ class _Evaluator:
                 for self.names[name] in list(items):
                     self.block(node.body)
             case ast.Raise():
-                raise _Stopped
+                raise _ScriptEnds
             case ast.Assert():
                 if not self.value(node.test):
-                    raise _Stopped
+                    raise _ScriptEnds
             case ast.FunctionDef():
                 self.names[node.name] = node
             case ast.Import() | ast.ImportFrom() | ast.Pass():
@@ -154,7 +154,7 @@ class _Evaluator:
     def value(self, node: ast.expr) -> Any:
         self.steps += 1
         if self.steps > _MAX_STEPS:
-            raise _Stopped
+            raise _ScriptEnds
         try:
             value = self._value(node)
         except (TypeError, ValueError, LookupError, AttributeError):
@@ -219,7 +219,7 @@ class _Evaluator:
             self.trace.extensions.setdefault(node, []).append(arguments)
             return _Created()
         if name in ("exit", "sys.exit"):
-            raise _Stopped
+            raise _ScriptEnds
         if name in self.functions:
             keywords = {str(each.arg): self.known(each.value) for each in node.keywords}
             return self.functions[name](*map(self.known, node.args), **keywords)

@@ -8,14 +8,17 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from atenport._scan.scripts.file import SUBSTITUTION, ScriptFile, Word
+from atenport._scan.scripts.flags import options
 
 _KEYWORDS = {"if", "then", "else", "elif", "do", "export", "time", "exec", "sudo", "{"}
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
 _MAKE_ASSIGNMENT = re.compile(r"(?s)(\w+) ?([:?+]?)= ?(.*)")
 _SOURCE_SUFFIXES = (".cu", ".c", ".cc", ".cpp", ".cxx")
-_STEPS = {"-c", "--compile", "-shared", "--shared", "-lib", "--lib"}
+# These choose the step or the language, or concern linking.
+_NOT_A_FLAG = re.compile(r"-c|--compile|--?(shared|lib|x)|-L.*|-l(?!ineinfo).*")
 _MAX_VALUE = 10_000  # A variable that is doubled on each line would fill the memory.
 
 
@@ -110,20 +113,15 @@ def _expanded(text: str, variables: dict[str, str]) -> list[str]:
 
 def _compilation(command: Command) -> Compilation:
     found = Compilation(command, None, [], [], [])
-    words = iter(command.arguments[1:])
-    for word in words:
-        if re.match(r"\d?>", word):
-            break
-        if word in ("-o", "--output-file"):
-            found.output = next(words, None)
-        elif word in ("-x", "--x"):
-            next(words, None)
+    words = takewhile(lambda word: not re.match(r"\d?>", word), command.arguments[1:])
+    for option in options(words):
+        word = "".join(option)
+        if option[0] in ("-o", "--output-file"):
+            found.output = option[1]
         elif word.endswith(_SOURCE_SUFFIXES) and not word.startswith("-"):
             found.sources.append(word)
         elif "$" in word:
-            options = (["-I"], ["-D"], ["-gencode"], ["-arch"], ["-ccbin"])
-            is_value = not word.startswith("-") and found.flags[-1:] in options
-            found.unknown.append(found.flags.pop() + word if is_value else word)
-        elif word not in _STEPS and not word.startswith(("-l", "-L")):
-            found.flags.append(word)
+            found.unknown.append(word)
+        elif not _NOT_A_FLAG.fullmatch(option[0]):
+            found.flags += option
     return found

@@ -1,11 +1,16 @@
 """Compiler flags that today's torch and CUDA refuse."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from atenport._scan.source import Source
 
+ARCHITECTURE_OPTIONS = "gencode|generate-code|arch|gpu-architecture|code|gpu-code"
+_TAKES_VALUE = re.compile(
+    rf"-[IDULlox]|--x|--output-file|-isystem|-include|--?({ARCHITECTURE_OPTIONS}|std)"
+    r"|--?(ccbin|compiler-bindir|include-path|Xcompiler|compiler-options|Xptxas|Xlinker)"
+)
 _OLDEST_ARCHITECTURE = 75
 _SPACE = r"(?:[ \t]|\\\r?\n)+"
 _CODES = r"""(?:\\?"[\w,]+\\?"|\[[\w,]+\]|\w+)"""
@@ -25,6 +30,13 @@ class Flag(NamedTuple):
     text: str
     start: int
     end: int
+
+
+def options(words: Iterable[str]) -> Iterator[list[str]]:
+    """Each of a compiler's options, with its value if that is a word of its own."""
+    rest = iter(words)
+    for word in rest:
+        yield [word, next(rest, "")] if _TAKES_VALUE.fullmatch(word) else [word]
 
 
 def old_flags(text: str) -> Iterator[Flag]:
