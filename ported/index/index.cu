@@ -8,6 +8,7 @@
 #include <cuda_pipeline.h>
 
 #include "common/cuda/rows.cuh"
+#include "common/overlap.h"
 #include "index/index.h"
 #include "masked/moves.cuh"
 
@@ -174,6 +175,7 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 4 : 6))
 template <class T>
 bool launch_columns(const Gather& call, const Layout& layout) {
   constexpr int64_t kFewestSlots = 1024, kMostSlots = 4096, kMostShared = 64 << 10;
+  if (call.in_place && output_may_overlap_itself(layout)) return false;
   auto rows = Rows::of(layout, 2);
   if (!rows || !layout.dims[0].stride[kPosition] || call.source_stride != sizeof(T)) return false;
   const int64_t per_row = slots_per_row(layout), bytes = call.source_slices * sizeof(T);

@@ -5,6 +5,7 @@
 #include "common/cuda/patches.cuh"
 #include "common/cuda/rows.cuh"
 #include "common/cuda/tiles.cuh"
+#include "common/overlap.h"
 #include "masked/moves.cuh"
 
 namespace atenport::cuda {
@@ -243,10 +244,19 @@ Layout in_mask_bytes(Layout layout) {
 }
 
 template <class T>
+void launch_strided(const Layout& layout, const FillValue& value, bool in_place) {
+  const StridedFill call{value,          in_place,        uint32_t(layout.numel()),
+                         {layout, kOut}, {layout, kSelf}, {layout, kMask}};
+  launch(strided_kernel<T>, ceil_div(call.numel, kTileSlots), call);
+}
+
+template <class T>
 void launch_fill(const Layout& layout, const FillValue& value, bool in_place) {
   if (rows_move_whole(layout, {kOut, kSelf}, kMask)) {
     const MaskedRows<T> route{{layout, kOut, 1}, {layout, kSelf, 1}, {layout, kMask, 1}, in_place};
     launch_moves<T>(layout, route, value);
+  } else if (in_place && output_may_overlap_itself(layout)) {
+    launch_strided<T>(layout, value, in_place);
   } else if (const auto tiling = Tiling::of(layout, 3, /*width_log2=*/8);
              tiling && tiling->aligned && layout.dims.size() > 1) {
     const TiledFill call{value, in_place, tiling->tiles, tiling->plane(kSelf),
@@ -262,9 +272,7 @@ void launch_fill(const Layout& layout, const FillValue& value, bool in_place) {
                            patching->add_window(kMask, in_mask_bytes(patching->layout))};
     launch(patched_kernel<T>, patching->blocks, call, patching->shared_bytes);
   } else {
-    const StridedFill call{value,          in_place,        uint32_t(layout.numel()),
-                           {layout, kOut}, {layout, kSelf}, {layout, kMask}};
-    launch(strided_kernel<T>, ceil_div(call.numel, kTileSlots), call);
+    launch_strided<T>(layout, value, in_place);
   }
 }
 

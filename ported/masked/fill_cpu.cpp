@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "common/cpu/tiles.h"
+#include "common/overlap.h"
 #include "masked/fill.h"
 #include "masked/line.h"
 
@@ -99,10 +100,23 @@ void fill_tile(const Tile& tile, const Line& value) {
   if (!direct) tile.copy(out, to);
 }
 
+template <class T>
+void fill_only_marked(const Tile& tile, const Line& value) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for (int64_t col = 0; col < tile.cols; ++col) {
+      const int64_t flag = tile.planes[kMask].at(col, row).address / sizeof(T);
+      if (!flag || !*reinterpret_cast<const uint8_t*>(flag)) continue;
+      std::memcpy(tile.planes[kOut].at(col, row).row(0), &value, sizeof(T));
+    }
+  }
+}
+
 void masked_fill(const MaskedFill& call) {
   const Line value = line_of(call.value.repeated);
+  const bool overlaps = call.in_place && output_may_overlap_itself(call.layout);
   dispatch_by_size(call.layout.item_size, [&]<class T>(T) {
-    for_each_tile(call.layout, [&](const Tile& tile) { fill_tile<T>(tile, value); });
+    const auto fill = overlaps ? fill_only_marked<T> : fill_tile<T>;
+    for_each_tile(call.layout, [&](const Tile& tile) { fill(tile, value); });
   });
 }
 

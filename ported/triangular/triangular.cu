@@ -1,8 +1,9 @@
 // Elements are only moved or zeroed, so there is one kernel for each element size. What is zeroed
-// is never read, and in place what is kept is never written.
+// is never read, and in place a word that is all kept is never written.
 #include "common/bits.h"
 #include "common/cuda/patches.cuh"
 #include "common/cuda/tiles.cuh"
+#include "common/overlap.h"
 #include "triangular.h"
 
 namespace atenport::cuda {
@@ -174,14 +175,15 @@ __global__ void __launch_bounds__(kThreads)
 template <class T>
 void launch_triangle(const Layout& layout, bool in_place) {
   const bool dense = is_dense_and_aligned(layout, 2);
+  const bool overlaps = in_place && output_may_overlap_itself(layout);
   // Few narrow tiles meet the diagonal, so most are all kept or all zeroed.
   const auto tiling = Tiling::of(layout, 2, /*width_log2=*/6);
-  if (tiling && !(dense && layout.dims[0].size < 32 * kWide<T>)) {
+  if (tiling && !overlaps && !(dense && layout.dims[0].size < 32 * kWide<T>)) {
     const TiledTriangle call{tiling->tiles, tiling->plane(kSelf), tiling->plane(kHeight), in_place};
     auto* kernel = tiling->aligned ? tiled_kernel<T, true> : tiled_kernel<T, false>;
     return launch(kernel, tiling->blocks, call, tiling->shared_bytes());
   }
-  if (auto patching = Patching::of(layout, 2)) {
+  if (auto patching = Patching::of(layout, 2); patching && !overlaps) {
     const auto& dims = patching->layout.dims;
     const PatchedTriangle call{patching->patches,
                                patching->add_window(kSelf),

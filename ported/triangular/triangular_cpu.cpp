@@ -3,7 +3,9 @@
 #include <cstring>
 #include <vector>
 
+#include "common/bits.h"
 #include "common/cpu/tiles.h"
+#include "common/overlap.h"
 #include "triangular.h"
 
 namespace atenport::cpu {
@@ -42,6 +44,18 @@ void mask_tile(const Tile& tile, bool in_place) {
     writer.zero(data + end * size, (tile.cols - end) * size);
   }
   if (to.address != out.address) tile.copy(out, to);
+}
+
+void zero_only_dropped(const Tile& tile) {
+  const Plane &out = tile.planes[kOut], &height = tile.planes[kHeight];
+  dispatch_by_size(tile.item_size, [&]<class T>(T zero) {
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      for (int64_t col = 0; col < tile.cols; ++col) {
+        if (height.at(col, row).address >= 0) continue;
+        std::memcpy(out.at(col, row).row(0), &zero, sizeof(T));
+      }
+    }
+  });
 }
 
 // Rows of small matrices are too short for memcpy and memset. But a dense batch of them repeats one
@@ -84,6 +98,9 @@ void mask_batch(const Layout& layout, int64_t matrix_bytes, bool in_place) {
 
 void triangle(const Triangle& call) {
   const Layout& layout = call.layout;
+  if (call.in_place && output_may_overlap_itself(layout)) {
+    return for_each_tile(layout, zero_only_dropped);
+  }
   if (layout.dims.size() == 3 && layout.dims[2].stride[kHeight] == 0 && layout.is_dense(kOut) &&
       layout.is_dense(kSelf)) {
     const int64_t matrix_bytes = layout.dims[2].stride[kOut];
