@@ -11,9 +11,12 @@
 
 namespace atenport::cuda {
 
-template <class Acc>
+template <class Run>
 struct Carries {
-  Mailboxes<Acc> totals;  // Level after level; in each, node after node.
+  using Value = decltype(Run::number);
+
+  Mailboxes<Run> totals;  // Level after level; in each, node after node.
+  Mailboxes<Value> ends;  // Each tile's last running value, if runs can be in doubt.
   int64_t chains = 0;     // Of all strips and planes. It is 0 if each chain fits in a tile.
   int radix_log2 = 0;
 
@@ -21,16 +24,19 @@ struct Carries {
   c10::DataPtr allocate(int64_t chain_count, uint32_t steps, int parts) {
     chains = chain_count;
     for (radix_log2 = 3; 2 << radix_log2 <= parts;) ++radix_log2;
+    ends.count = Run::kCanDoubt ? steps * chains : 0;
     int64_t nodes = 0;
     for (; steps > 0; steps >>= radix_log2) nodes += steps;
-    return totals.allocate(nodes * chains);
+    c10::DataPtr memory = totals.allocate(nodes * chains, ends.count * ends.kPieces);
+    ends.words = totals.words + totals.count * totals.kPieces;
+    return memory;
   }
 
-  __device__ __forceinline__ void publish(int64_t node, int64_t chain, Acc value) const {
+  __device__ __forceinline__ void publish(int64_t node, int64_t chain, Run value) const {
     totals.publish(node * chains + chain, value);
   }
 
-  __device__ __forceinline__ Acc await(int64_t node, int64_t chain) const {
+  __device__ __forceinline__ Run await(int64_t node, int64_t chain) const {
     return totals.await(node * chains + chain);
   }
 };

@@ -9,6 +9,7 @@
 
 #include "common/dimwise.h"
 #include "common/registration.h"
+#include "scaled.h"
 
 namespace atenport {
 namespace {
@@ -62,22 +63,25 @@ Tensor cumprod_gradient_by_masks(const Tensor& grad, const Tensor& x, const Scan
   const Tensor before = zeros_so_far.eq(0), first = zeros_so_far.eq(1).logical_and(is_zero);
   const Tensor terms = grad.mul(scans.cumprod(x.masked_fill(first, 1)));
   const Tensor divided = scans.sum_from_end(terms.where(before, 0)).div(x);
-  const Tensor at_zero = terms.masked_fill(before, 0).sum(scans.dim, /*keepdim=*/true);
+  // Those products can overflow where the result is 0, and must not turn a term of 0 into NaN.
+  const Tensor counts = zeros_so_far.eq(1).logical_and(grad.ne(0));
+  const Tensor at_zero = terms.where(counts, 0).sum(scans.dim, /*keepdim=*/true);
   return divided.where(before, at_zero.where(first, 0));
 }
 
 // Element i gets the product before it, times s[i] = grad[i] + x[i + 1] * s[i + 1]. Each round
 // doubles the terms that s holds. It is slower, but a polynomial: right at zeros to any order.
+// The product of a run can leave the range where the gradient does not, so numbers are scaled.
 Tensor cumprod_gradient_by_doubling(const Tensor& grad, const Tensor& x, const Scans& scans) {
   const int64_t dim = scans.dim, length = x.size(dim);
-  Tensor sums = grad, factors = x.slice(dim, 1);
+  Scaled sums = Scaled::of(grad), factors = Scaled::of(x.slice(dim, 1));
   for (int64_t reach = 1; reach < length; reach *= 2) {
-    const Tensor longer = sums.slice(dim, 0, -reach).add(factors.mul(sums.slice(dim, reach)));
-    sums = at::cat({longer, sums.slice(dim, -reach)}, dim);
-    factors = factors.slice(dim, 0, -reach).mul(factors.slice(dim, reach));
+    const Scaled longer = sums.slice(dim, 0, -reach) + factors * sums.slice(dim, reach);
+    sums = longer.followed_by(sums.slice(dim, -reach), dim);
+    factors = factors.slice(dim, 0, -reach) * factors.slice(dim, reach);
   }
   const Tensor shifted = at::cat({at::ones_like(x.slice(dim, 0, 1)), x.slice(dim, 0, -1)}, dim);
-  return sums.mul(scans.cumprod(shifted));
+  return (sums * Scaled::of(scans.cumprod(shifted))).value();
 }
 
 Tensor cumprod_gradient(const Tensor& grad, const Saved& saved) {

@@ -4,6 +4,8 @@
 #include <ATen/Parallel.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstring>
 #include <vector>
 
@@ -47,6 +49,19 @@ Carry<T> scan_in_turn(T* out, int64_t out_step, const T* in, int64_t in_step, in
   return carry;
 }
 
+// Whether four floats could take a product out of a double's range, and bring it back.
+bool is_near_an_end(double product) {
+  const uint64_t size = std::bit_cast<uint64_t>(product) << 1;
+  constexpr uint64_t kLow = std::bit_cast<uint64_t>(0x1p-400) << 1;
+  constexpr uint64_t kHigh = std::bit_cast<uint64_t>(0x1p400) << 1;
+  return size - kLow > kHigh - kLow && size != 0 && std::isfinite(product);
+}
+
+bool leaves_range(Quad products) {
+  const auto left = (products == 0) | (products - products != 0);
+  return left[0] | left[1] | left[2] | left[3];
+}
+
 // Four floats are scanned among themselves, so the carry waits for one operation and not for four.
 // Their product cannot overflow a double, so the order changes no more than its last digit.
 template <class Op, class T>
@@ -62,7 +77,14 @@ Carry<T> scan_run(T* out, const T* in, int64_t count, Carry<T> carry) {
       Quad quad{in[i], in[i + 1], in[i + 2], in[i + 3]};
       quad = Op::combine(pick<0, 4, 2, 6>(identity, quad), quad);
       quad = Op::combine(pick<0, 1, 5, 5>(identity, quad), quad);
-      const FloatQuad rounded = __builtin_convertvector(Op::combine(before, quad), FloatQuad);
+      const Quad running = Op::combine(before, quad);
+      if (std::is_same_v<Op, Product> && is_near_an_end(before[0]) && leaves_range(running))
+          [[unlikely]] {
+        carry = scan_in_turn<Op>(out + i, 1, in + i, 1, 4, before[0]);
+        before = Quad{carry, carry, carry, carry};
+        continue;
+      }
+      const FloatQuad rounded = __builtin_convertvector(running, FloatQuad);
       std::memcpy(out + i, &rounded, sizeof(rounded));
       before = Op::combine(before, pick<3, 3, 3, 3>(quad, quad));
     }

@@ -71,6 +71,36 @@ differences:
     builtin: [wrong-values]
     ported: [returns]
     reason: So does ATen's CUDA kernel, though its CPU kernel keeps it in float32.
+  - name: run-overflows
+    kind: legacy-bug
+    devices: [cuda]
+    when: [extreme-values]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: THC combines runs of neighbours first. One can overflow where the running value does not.
+  - name: builtin-run-overflows
+    kind: builtin-bug
+    devices: [cuda]
+    when: [extreme-values]
+    builtin: [wrong-values]
+    ported: [returns]
+    reason: So does ATen's CUDA kernel.
+  - name: run-underflows
+    kind: legacy-bug
+    ops: [cumprod]
+    devices: [cuda]
+    when: [tiny-values]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: In THC one run can underflow and the next overflow, and their product is NaN.
+  - name: builtin-run-underflows
+    kind: builtin-bug
+    ops: [cumprod]
+    devices: [cuda]
+    when: [tiny-values]
+    builtin: [wrong-values]
+    ported: [returns]
+    reason: So it is in ATen's CUDA kernel.
   - name: builtin-partial-overlap
     kind: builtin-bug
     devices: [cuda]

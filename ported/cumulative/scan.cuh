@@ -2,98 +2,106 @@
 //
 // A block stages a tile in shared memory. Each thread totals a chunk of one chain; the block scans
 // those totals and adds what earlier blocks published; each thread then scans its chunk from there.
+// If runs.cuh leaves any such start in doubt, one thread scans each of the tile's chains instead,
+// from the last value of the tile before.
 #pragma once
 
-#include <ATen/OpMathType.h>
-
 #include "carries.cuh"
+#include "runs.cuh"
 #include "tiling.cuh"
 
 namespace atenport::cuda {
 
-template <class T>
-using Accumulator =
-    std::conditional_t<std::is_integral_v<T> && sizeof(T) < 4, uint32_t, at::opmath_type<T>>;
+template <class Run>
+constexpr bool kIsLarge = sizeof(Run) > sizeof(Run::number);
 
-template <class T>
+template <class Run>
 struct TiledScan {
   ScanTiles tiles;
   Stage out, self;
-  Carries<Accumulator<T>> carries;
+  Carries<Run> carries;
 };
 
 // The threads that share a chain, as one of them sees them. All of a block call each method.
-template <class Op, class Acc>
+template <class Run>
 struct Parts {
-  Acc* exchange;  // Two values for each thread.
+  // A second buffer saves a barrier, but for large runs it would cost a resident block.
+  static constexpr int kBuffers = kIsLarge<Run> ? 1 : 2;
+
+  Run* exchange;  // kBuffers runs for each thread.
   int count, width, part;
 
-  // Leaves, for `at` to read, each part's value combined with up to `reach` before it.
-  __device__ __forceinline__ const Acc* scan(Acc value, int reach) const {
-    Acc *from = exchange + threadIdx.x, *to = from + kThreads;
-    *from = value;
+  // Leaves, for `at` to read, each part's run joined to up to `reach` before it.
+  __device__ __forceinline__ const Run* scan(Run run, int reach) const {
+    Run *from = exchange + threadIdx.x, *to = from + (kBuffers - 1) * kThreads;
+    *from = run;
     __syncthreads();
 #pragma unroll 1
     for (int distance = 1; distance < count; distance *= 4) {
 #pragma unroll
       for (int j = 1; j < 4; ++j) {
-        if (j * distance <= reach) value = Op::combine(from[-j * distance * width], value);
+        if (j * distance <= reach) run = Run(from[-j * distance * width]).then(run);
       }
-      *to = value;
+      if (kBuffers == 1) __syncthreads();
+      *to = run;
       __syncthreads();
-      Acc* const read = from;
+      Run* const read = from;
       from = to;
       to = read;
     }
     return from;
   }
 
-  __device__ __forceinline__ Acc at(const Acc* scanned, int other) const {
-    return other < 0 ? Acc(Op::kIdentity) : scanned[(other - part) * width];
+  __device__ __forceinline__ Run at(const Run* scanned, int other) const {
+    return other < 0 ? Run{} : scanned[(other - part) * width];
   }
 
-  // Of the first `used` parts' values.
-  __device__ __forceinline__ Acc total(Acc value, int used) const {
+  // Of the first `used` parts' runs.
+  __device__ __forceinline__ Run total(Run run, int used) const {
     __syncthreads();  // The last scan may still be being read.
-    return at(Parts{exchange, used, width, part}.scan(value, part), used - 1);
+    return at(Parts{exchange, used, width, part}.scan(run, part < used ? part : 0), used - 1);
   }
 };
 
-// Publishes the total of this block's tile, and returns that of all tiles before it in the chain.
-// Only neighbours are ever combined: scattered factors can overflow where no run of them does.
-template <class Op, class Acc>
-__device__ __forceinline__ Acc look_back(const Carries<Acc>& carries, const Parts<Op, Acc>& parts,
-                                         int64_t chain, uint32_t step, uint32_t steps, Acc total) {
+// Publishes part 0's `total`, the run of this block's tile. Returns that of all tiles before it.
+template <class Run>
+__device__ __forceinline__ Run look_back(const Carries<Run>& carries, const Parts<Run>& parts,
+                                         int64_t chain, uint32_t step, uint32_t steps, Run total) {
   const uint32_t last_child = (1u << carries.radix_log2) - 1;
   const uint32_t each = (last_child + parts.count - 1) / parts.count, first = parts.part * each;
   if (parts.part == 0) carries.publish(step, chain, total);
-  Acc before(Op::kIdentity);
-  bool ends_node = true;
+  Run before;
+  bool ends_node = true, has_before = false;
 #pragma unroll 1
   for (int64_t level = 0; step > 0;) {
     const uint32_t earlier = step & last_child;
-    Acc run(Op::kIdentity);
+    Run run;
 #pragma unroll 1
     for (uint32_t sibling = first; sibling < min(first + each, earlier); ++sibling) {
-      run = Op::combine(run, carries.await(level + step - earlier + sibling, chain));
+      const Run next = carries.await(level + step - earlier + sibling, chain);
+      run = sibling == first ? next : run.then(next);
     }
-    if (earlier > 0) before = Op::combine(parts.total(run, min(parts.count, earlier)), before);
+    if (earlier > 0) {
+      run = parts.total(run, min(parts.count, earlier));
+      before = has_before ? run.then(before) : run;
+      has_before = true;
+    }
     level += steps;
     steps >>= carries.radix_log2;
     step >>= carries.radix_log2;
     ends_node &= earlier == last_child;
-    if (ends_node && parts.part == 0)
-      carries.publish(level + step, chain, Op::combine(before, total));
+    if (ends_node && parts.part == 0) carries.publish(level + step, chain, before.then(total));
   }
   return before;
 }
 
 // Elements `begin` to `end` of one chain of a tile. It starts afresh at `restart`, and from there
-// after every `period`.
+// after every `period`. Returns the last running value.
 template <class Op, class T>
-__device__ __forceinline__ void scan_chunk(char* to, int to_pitch, const char* from, int from_pitch,
-                                           int begin, int end, int restart, int period,
-                                           Accumulator<T> value) {
+__device__ __forceinline__ Accumulator<T> scan_chunk(char* to, int to_pitch, const char* from,
+                                                     int from_pitch, int begin, int end,
+                                                     int restart, int period,
+                                                     Accumulator<T> value) {
   using Acc = Accumulator<T>;
   constexpr int kBatch = sizeof(T) <= 4 ? 8 : 32 / sizeof(T);
   from += begin * from_pitch;
@@ -126,11 +134,20 @@ __device__ __forceinline__ void scan_chunk(char* to, int to_pitch, const char* f
   }
 #pragma unroll 1
   for (int j = 0; index + j < end; ++j) restart_at(index + j), advance(j, load(j));
+  return value;
 }
 
-template <class Op, class T>
-__global__ void __launch_bounds__(kThreads, resident(sizeof(T) <= 8 ? 6 : 4))
-    scan_kernel(const __grid_constant__ TiledScan<T> call) {
+// As many blocks as have registers enough. Looking back over large runs takes the most.
+template <class Run>
+constexpr int blocks_for(bool may_carry) {
+  if (sizeof(Run::number) > 8 || (kIsLarge<Run> && may_carry)) return 4;
+  return sizeof(Run) > 16 ? 5 : 6;
+}
+
+template <class Op, class T, bool MayCarry>
+__global__ void __launch_bounds__(kThreads, resident(blocks_for<RunOf<Op, T>>(MayCarry)))
+    scan_kernel(const __grid_constant__ TiledScan<RunOf<Op, T>> call) {
+  using Run = RunOf<Op, T>;
   using Acc = Accumulator<T>;
   extern __shared__ uint4 shared[];
   const ScanTiles& tiles = call.tiles;
@@ -145,31 +162,48 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) <= 8 ? 6 : 4))
 
   const auto [part, column] = tiles.width.divmod(threadIdx.x);
   const int period = tiles.period.divisor, begin = part * tiles.chunk;
-  const int end = column < size.across ? min(begin + tiles.chunk, size.along) : 0;
+  int end = column < size.across ? min(begin + tiles.chunk, size.along) : 0;
   const Extent<int> from_pitch = call.self.pitch, to_pitch = call.out.pitch;
   const char* from = call.self.place_of(shared, source);
 
-  Acc before(Op::kIdentity);
-  if (tiles.parts > 1 || call.carries.chains) {
+  const bool carries = MayCarry && call.carries.chains;
+  const int64_t number =
+      (int64_t{plane} * tiles.strips.divisor + strip) * tiles.width.divisor + column;
+  auto publish_end = [&](Acc last) {
+    call.carries.ends.publish(step * call.carries.chains + number, last);
+  };
+
+  Acc value(Op::kIdentity);
+  if (tiles.parts > 1 || carries) {
     // Only what follows the last fresh start matters to later chunks.
     const int fresh = tiles.period.div(begin + tiles.chunk - 1) * period;
     const char* chain = from + column * from_pitch.across;
-    Acc total(Op::kIdentity);
-#pragma unroll 8
-    for (int index = max(begin, fresh); index < end; ++index) {
-      const T element = *reinterpret_cast<const T*>(chain + index * from_pitch.along);
-      total = Op::combine(total, static_cast<Acc>(element));
+    auto load = [&](int index) {
+      return static_cast<Acc>(*reinterpret_cast<const T*>(chain + index * from_pitch.along));
+    };
+    auto* exchange = reinterpret_cast<Run*>(shared + (call.out.start + call.out.bytes) / 16);
+    const Parts<Run> parts{exchange, tiles.parts, static_cast<int>(tiles.width.divisor),
+                           static_cast<int>(part)};
+    const Run* scanned =
+        parts.scan(Run::of(load, max(begin, fresh), end), part - fresh / tiles.chunk);
+    Run before = parts.at(scanned, part - 1);
+    if (carries) {
+      // Part 0 has nothing before it, so it keeps the tile's run in the same registers.
+      if (part == 0) before = parts.at(scanned, parts.count - 1);
+      const Run earlier = look_back(call.carries, parts, number, step, tiles.steps, before);
+      before = part == 0 ? earlier : earlier.then(before);
     }
-    auto* exchange = reinterpret_cast<Acc*>(shared + (call.out.start + call.out.bytes) / 16);
-    const Parts<Op, Acc> parts{exchange, tiles.parts, static_cast<int>(tiles.width.divisor),
-                               static_cast<int>(part)};
-    const Acc* scanned = parts.scan(total, part - fresh / tiles.chunk);
-    before = parts.at(scanned, part - 1);
-    if (call.carries.chains) {
-      const int64_t number = (int64_t{plane} * tiles.strips.divisor + strip) * parts.width + column;
-      const Acc earlier = look_back(call.carries, parts, number, step, tiles.steps,
-                                    parts.at(scanned, parts.count - 1));
-      before = Op::combine(earlier, before);
+    value = before.value();
+    if constexpr (Run::kCanDoubt) {
+      const bool in_doubt = begin < end && before.is_in_doubt();
+      if (__syncthreads_or(in_doubt)) {
+        end = part == 0 && begin < end ? size.along : 0;
+        if (carries && part == 0 && in_doubt) {
+          value = call.carries.ends.await((step - 1) * call.carries.chains + number);
+          // NaN stays NaN, so the next tile need not wait for this one.
+          if (!any_part(value, [](auto real) { return !isnan(real); })) publish_end(value);
+        }
+      }
     }
   }
 
@@ -179,9 +213,11 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) <= 8 ? 6 : 4))
   // A tile of very short chains has more of them than there are threads.
 #pragma unroll 1
   for (int chain = column; chain < size.across; chain += kThreads) {
-    scan_chunk<Op, T>(to + chain * to_pitch.across, to_pitch.along,
-                      from + chain * from_pitch.across, from_pitch.along, begin, end, restart,
-                      period, before);
+    const Acc last = scan_chunk<Op, T>(to + chain * to_pitch.across, to_pitch.along,
+                                       from + chain * from_pitch.across, from_pitch.along, begin,
+                                       end, restart, period, value);
+    const bool ends_tile = begin < end && end == size.along;
+    if (Run::kCanDoubt && carries && ends_tile) publish_end(last);
   }
   call.out.template flush<Bits<sizeof(T)>>(shared, target, size);
 }
@@ -192,13 +228,17 @@ void scan(const Scan& call) {
   tiling.for_each_launch([&](const ScanTiles& tiles, const Stage& out, const Stage& self) {
     const int64_t strips = int64_t{tiles.strips.divisor} * tiles.planes.divisor;
     dispatch_scan(call.dtype, [&]<class T>(T) {
-      TiledScan<T> arguments{tiles, out, self};
+      using Run = RunOf<Op, T>;
+      TiledScan<Run> arguments{tiles, out, self};
       c10::DataPtr scratch;
       if (tiling.carries()) {
         scratch = arguments.carries.allocate(strips * tiles.size.across, tiles.steps, tiles.parts);
       }
-      const size_t shared_bytes = out.start + out.bytes + 2 * kThreads * sizeof(Accumulator<T>);
-      launch(scan_kernel<Op, T>, strips * tiles.steps, arguments, shared_bytes);
+      const size_t shared_bytes =
+          out.start + out.bytes + Parts<Run>::kBuffers * kThreads * sizeof(Run);
+      auto* kernel =
+          tiling.carries() ? scan_kernel<Op, T, true> : scan_kernel<Op, T, !kIsLarge<Run>>;
+      launch(kernel, strips * tiles.steps, arguments, shared_bytes);
     });
   });
 }

@@ -13,7 +13,6 @@ from atenport.spec import (
     compute_dtype,
     epsilon,
     kind,
-    largest,
     rounded,
 )
 
@@ -21,7 +20,10 @@ NEAR_ONE = 1 + np.arange(-24, 25) / 128  # bfloat16 holds each of these.
 
 
 class Scan(Spec):
-    """The result is rounded once. Only the accumulator's error grows along a chain."""
+    """The result is rounded once. Only the accumulator's error grows along a chain.
+
+    It is the running value's: what a run of elements would do by itself excuses nothing.
+    """
 
     tolerance = 1
     casts_output = False
@@ -64,13 +66,40 @@ class Scan(Spec):
         shape = call.self.shape
         return np.indices(shape, sparse=True)[call.dim] if shape else 0
 
+    def running(self, call: Call, accumulator: str | None = None) -> Array:
+        """One element after another, in the type that they arrive in unless another is given."""
+        elements = self.elements(call)
+        return self.along(
+            call, self.operation, rounded(elements, accumulator) if accumulator else elements
+        )
+
     def reference(self, call: Call) -> Array:
-        return self.along(call, self.operation, self.elements(call))
+        """A running value that overflows the compute type, or a product that underflows it, stays
+        infinite or zero."""
+        running = self.running(call)
+        if running.dtype.kind not in "fc":
+            return running
+        held = rounded(running, compute_dtype(self.dtype(call)))
+        leaves = np.isinf(held) & np.isfinite(running)
+        if self.operation is np.multiply:
+            leaves |= (held == 0) & (running != 0)
+        if not leaves.any():
+            return running
+        first = leaves & (self.along(call, np.add, leaves.astype(int)) == 1)
+        elements = self.elements(call)
+        forced = elements * np.where(held == 0, 0, np.inf)
+        return self.along(call, self.operation, np.where(first, forced, elements))
+
+    def orders(self, call: Call) -> list[Array]:
+        """On a CPU, TH and ATen carry floats as doubles."""
+        double = "complex128" if kind(self.dtype(call)) == "complex" else "float64"
+        return [self.running(call), self.running(call, double)]
 
     def magnitude(self, call: Call) -> Array:
         dtype = self.dtype(call)
         finer = epsilon(compute_dtype(dtype)) / epsilon(dtype)
-        return abs(self.reference(call)) + finer * self.accumulated_error(call)
+        sizes = np.nan_to_num(abs(self.reference(call)), nan=0, posinf=0)
+        return sizes + finer * self.accumulated_error(call)
 
     def cuts(self, call: Call) -> list[int]:
         rank = len(call.self.shape)
@@ -92,38 +121,44 @@ class Cumsum(Scan):
 
     def accumulated_error(self, call: Call) -> Array:
         """A running total rounds each partial sum. A tree rounds all terms once on each level."""
-        partial_sums = self.along(call, np.add, abs(self.reference(call)))
+        partial_sums = self.along(call, np.add, abs(self.running(call)))
         terms = self.along(call, np.add, abs(self.elements(call)))
         return (partial_sums + terms * np.log2(self.positions(call) + 1)) / 2
-
-    def unconstrained(self, call: Call) -> Array:
-        sizes = np.nan_to_num(abs(self.elements(call)), nan=0, posinf=0)
-        return self.along(call, np.add, sizes) > largest(compute_dtype(self.dtype(call)))
 
 
 class Cumprod(Scan):
     operation = np.multiply
 
     def values(self, name: str, values: Array) -> Array:
-        """Keeps long products of ordinary values telling: not infinite, and not 0."""
+        """Keeps long products of ordinary values telling: not infinite, and not 0.
+
+        Half of all tiny values become huge, so that runs leave the range at both of its ends.
+        """
         if values.dtype.kind in "iu":
             return values | 1 if values.all() else values  # Even factors soon wrap to 0.
         sizes = abs(values)
+        if values.dtype.kind == "f" and (tiny := (sizes > 0) & (sizes < 2**-7)).any():
+            turned = tiny & (np.frexp(sizes)[0] >= 0.75)
+            return np.where(turned, 1 / np.maximum(sizes, np.finfo(values.dtype).tiny), values)
         if values.dtype.kind == "b" or len(values) < 100 or not all((sizes >= 0.5) & (sizes < 12)):
             return values
         return values / sizes * _with_product_one(sizes)
 
     def accumulated_error(self, call: Call) -> Array:
-        """Each multiplication rounds once, in any order. A complex one loses a little more."""
-        return abs(self.reference(call)) * self.positions(call) * 0.6
+        """Each multiplication rounds once, in any order. A complex one loses a little more.
 
-    def unconstrained(self, call: Call) -> Array:
-        """From where some stretch of a chain has a product that the accumulator cannot hold."""
-        exponents = np.nan_to_num(np.log2(abs(self.elements(call))), nan=0, posinf=0, neginf=0)
-        running = self.along(call, np.add, exponents)
-        highest = np.maximum(self.along(call, np.maximum, running), 0)
-        lowest = np.minimum(self.along(call, np.minimum, running), 0)
-        return highest - lowest > np.log2(largest(compute_dtype(self.dtype(call)))) - 2
+        A subnormal product is rounded to a fixed step, and later factors scale that error too.
+        """
+        accumulator = compute_dtype(self.dtype(call))
+        expected, sizes = abs(self.reference(call)), abs(self.running(call))
+        error = expected * self.positions(call) * 0.6
+        smallest_normal = np.finfo(accumulator).tiny
+        subnormal = (sizes > 0) & (sizes < smallest_normal)
+        if not subnormal.any():
+            return error
+        steps = self.along(call, np.add, np.where(subnormal, smallest_normal / sizes, 0))
+        is_gone = (expected == 0) & (self.running(call, accumulator) == 0)
+        return error + np.where(is_gone, 0, sizes * steps * 0.6)
 
 
 def _with_product_one(draws: Array) -> Array:

@@ -15,11 +15,13 @@ struct Mailboxes {
     uint32_t bits[kPieces];
   };
 
-  uint64_t* words = nullptr;
+  uint64_t* words = nullptr;  // Piece after piece, so that neighbouring mailboxes share sectors.
+  int64_t count = 0;
 
-  // The returned memory must outlive the launch's enqueueing.
-  c10::DataPtr allocate(int64_t count) {
-    const size_t bytes = count * kPieces * sizeof(uint64_t);
+  // The returned memory must outlive the launch's enqueueing. `spare` empty words follow these.
+  c10::DataPtr allocate(int64_t mailboxes, int64_t spare = 0) {
+    count = mailboxes;
+    const size_t bytes = (count * kPieces + spare) * sizeof(uint64_t);
     c10::DataPtr memory = c10::cuda::CUDACachingAllocator::get()->allocate(bytes);
     words = static_cast<uint64_t*>(memory.get());
     C10_CUDA_CHECK(cudaMemsetAsync(words, 0, bytes, c10::cuda::getCurrentCUDAStream()));
@@ -27,22 +29,25 @@ struct Mailboxes {
   }
 
   __device__ __forceinline__ void publish(int64_t mailbox, Value value) const {
-    volatile uint64_t* entry = words + mailbox * kPieces;
+    volatile uint64_t* entry = words + mailbox;
     const Pieces pieces = bits_as<Pieces>(value);
 #pragma unroll
-    for (int i = 0; i < kPieces; ++i) entry[i] = uint64_t{1} << 32 | pieces.bits[i];
+    for (int i = 0; i < kPieces; ++i) entry[i * count] = uint64_t{1} << 32 | pieces.bits[i];
   }
 
   __device__ __forceinline__ Value await(int64_t mailbox) const {
-    const volatile uint64_t* entry = words + mailbox * kPieces;
-    Pieces pieces;
+    const volatile uint64_t* entry = words + mailbox;
+    for (;; __nanosleep(100)) {
+      Pieces pieces;
+      uint32_t arrived = 1;
 #pragma unroll
-    for (int i = 0; i < kPieces; ++i) {
-      uint64_t word;
-      while ((word = entry[i]) == 0) __nanosleep(100);
-      pieces.bits[i] = word;
+      for (int i = 0; i < kPieces; ++i) {
+        const uint64_t word = entry[i * count];
+        pieces.bits[i] = word;
+        arrived &= word >> 32;
+      }
+      if (arrived) return bits_as<Value>(pieces);
     }
-    return bits_as<Value>(pieces);
   }
 };
 
