@@ -3,11 +3,17 @@
 import re
 import shutil
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from atenport._errors import SetupError
+from atenport._migrate import workspace
+from atenport._migrate.parity import Outcome
+from atenport._migrate.results import Gap
 from atenport._migrate.snapshots import File
 from atenport._migrate.unrun.change import Change
+from atenport._migrate.unrun.find import find_gaps
 from atenport._migrate.unrun.gaps import Coverage
 from atenport._migrate.unrun.trace import Ran
 from support import ROOT, cli, edit, write
@@ -43,7 +49,7 @@ def test_export_waits_until_each_change_has_run_or_is_accepted(tmp_path):
 
     output = migrate("export", "--accept", "cuda", status=3)
     accepted = re.search("Accepted, and NOT RUN: (.*)", output)[1].split(", ")
-    assert sorted(accepted) == sorted([*FOR_CUDA, BACKWARD])
+    assert sorted(accepted) == sorted(f"{name} (CUDA)" for name in [*FOR_CUDA, BACKWARD])
     assert sorted(re.findall(r"--accept (\S+)", output)) == sorted(["cuda", BACKWARD, *OTHERS])
     assert f"{BACKWARD}, line 19\n" in output and "outside no_grad()" in output
     assert not export.exists()
@@ -52,9 +58,21 @@ def test_export_waits_until_each_change_has_run_or_is_accepted(tmp_path):
     output = migrate("export", *(f"--accept={name}" for name in ["cuda", *OTHERS]))
     assert "pytest test_parity_2.py" in output and theirs.read_text() == "theirs = 1\n"
     assert '"parity_calls_2"' in (export / "test_parity_2.py").read_text()
+    private = [*export.rglob("*"), *work.with_name("recordings").iterdir()]
+    assert not any(path.stat().st_mode & 0o077 for path in private)
 
     write(work / "tool.py", "print 'Python 2'")
     assert "cannot be read or parsed: tool.py" in migrate("next", status=3)
+
+
+def test_if_lines_cannot_be_counted_none_has_run(tmp_path):
+    def build(*_, **__):
+        raise SetupError("no libgcov")
+
+    workspace.create(ROOT / "tests/migration/unrun", tmp_path, "cpu", [])
+    edit(tmp_path / "work/ops.cpp", "2 * x", "-2 * x")
+    checker = SimpleNamespace(workspace=workspace.Workspace(tmp_path), build=build)
+    assert find_gaps(checker, Outcome(None), None) == [Gap("ops.cpp", "no libgcov")]
 
 
 def unrun(path, old, new, ran, uncalled=(), on_gpu=False):

@@ -131,7 +131,7 @@ def show_unrecorded(console: Console, result: Result) -> None:
 def show_gaps(
     console: Console, gaps: Sequence[Gap], stopping: Sequence[Gap], patterns: Sequence[str]
 ) -> None:
-    if accepted := dict.fromkeys(gap.name for gap in gaps if gap not in stopping):
+    if accepted := [gap.name + " (CUDA)" * gap.needs_gpu for gap in gaps if gap not in stopping]:
         say(console, f"Accepted, and NOT RUN: {', '.join(accepted)}", "yellow")
     if not stopping:
         return
