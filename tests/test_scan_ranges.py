@@ -124,6 +124,12 @@ def test_a_product_leaves_the_range_exactly_at_its_ends(gap, dtype, device):
     assert_running("cumprod", x.T.contiguous(), 0, device)
 
 
+@pytest.mark.parametrize("start", range(4))
+def test_a_product_that_dips_into_a_doubles_subnormals_is_rounded_there_on_cpu(start):
+    x = torch.tensor([1.0] * start + [1.1e-32] * 10 + [1.3e32] * 10 + [1.0] * 4)
+    assert_running("cumprod", x, 0, "cpu")
+
+
 @on_each_device
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64], ids=str)
 @pytest.mark.parametrize(("shape", "dim"), SCANS, ids=str)

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 #include "common/cpu/widened.h"
@@ -57,8 +58,10 @@ bool is_near_an_end(double product) {
   return size - kLow > kHigh - kLow && size != 0 && std::isfinite(product);
 }
 
+// Subnormals count: they round so coarsely that the order matters.
 bool leaves_range(Quad products) {
-  const auto left = (products == 0) | (products - products != 0);
+  constexpr double kLeast = std::numeric_limits<double>::min();
+  const auto left = ((products < kLeast) & (products > -kLeast)) | (products - products != 0);
   return left[0] | left[1] | left[2] | left[3];
 }
 
