@@ -66,8 +66,8 @@ def project(machine, tmp_path, monkeypatch):
     write(source.with_name("outer.h"), '#include "inner.h"\n')
     log, hold = write(tmp_path / "compilations", ""), tmp_path / "hold"
 
-    def answer(source=source, machine=machine):
-        [path] = build([Library("answer", (Unit(source),))], Toolchain(machine, False))
+    def answer(source=source, machine=machine, **settings):
+        [path] = build([Library("answer", (Unit(source, **settings),))], Toolchain(machine, False))
         return ctypes.CDLL(str(path)).answer()
 
     def start(mark):
@@ -94,6 +94,66 @@ def test_an_edit_to_a_header_of_a_header_rebuilds(project):
     assert project.answer() == 42
     project.header.write_text("#define ANSWER 43\n")
     assert project.answer() == 43
+
+
+def test_a_header_that_only_the_preprocessor_can_name_is_followed(project):
+    write(project.source.with_name("outer.h"), "#define TEXT(x) #x\n#include TEXT(inner.h)\n")
+    assert project.answer() == 42
+    project.header.write_text("#define ANSWER 43\n")
+    assert project.answer() == 43
+
+
+def test_a_header_that_is_not_compiled_rebuilds_nothing(project):
+    unused = write(project.source.with_name("unused.h"), "")
+    project.header.write_text('#define ANSWER 42\n#ifdef NEVER\n#include "unused.h"\n#endif\n')
+    project.answer()
+    unused.write_text("int unused;")
+    assert project.answer() == 42 and len(project.compilations()) == 1
+
+
+@pytest.mark.parametrize(
+    ("included", "shadow"),
+    [
+        ("<far/answer.h>", "first/far/answer.h"),
+        ("<far/outer.h>", "last #$/far/answer.h"),
+        ("<limits.h>", "first/limits.h"),
+        ("<sys/types.h>", "last #$/sys/types.h"),
+        ("<c10/macros/Export.h>", "first/c10/macros/Export.h"),
+    ],
+)
+def test_a_new_header_that_shadows_another_rebuilds(included, shadow, project, tmp_path):
+    write(tmp_path / "last #$/far/outer.h", '#include "answer.h"\n')
+    write(tmp_path / "last #$/answer.h", "")
+    write(tmp_path / "system/far/answer.h", "")
+    includes = tuple(tmp_path / name for name in ("first", "last #$", "system"))
+    project.header.write_text(f"#include {included}\n#ifndef ANSWER\n#define ANSWER 42\n#endif\n")
+    assert project.answer(includes=includes) == 42
+    write(tmp_path / shadow, "#define ANSWER 43\n")
+    assert project.answer(includes=includes) == 43
+
+
+def test_an_equal_copy_of_a_header_and_an_undone_edit_compile_nothing(project, tmp_path):
+    copy = shutil.copytree(project.source.parent, tmp_path / "copy")
+    assert project.answer() == project.answer(includes=(copy,)) == 42
+    for number in (43, 42):
+        project.header.write_text(f"#define ANSWER {number}\n")
+        assert project.answer() == number
+    assert len(project.compilations()) == 2
+
+
+def test_an_empty_include_folder_does_not_matter_to_headers_of_one_name(project, tmp_path):
+    write(project.source.parent / "generic/inner.h", "#define ANSWER 42\n")
+    project.header.write_text('#include "generic/inner.h"\n')
+    assert project.answer() == project.answer(includes=(tmp_path / "absent",)) == 42
+    assert len(project.compilations()) == 1
+
+
+def test_a_header_beyond_the_include_folders_is_followed(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("CPATH", str(tmp_path / "elsewhere"))
+    project.header.write_text("#include <far.h>\n")
+    for number in (42, 43):
+        write(tmp_path / "elsewhere/far.h", f"#define ANSWER {number}\n")
+        assert project.answer() == number
 
 
 @pytest.mark.parametrize("change", [{"torch": "9.9.0"}, {"torch_commit": "0"}, {"cuda": "99.0"}])

@@ -7,19 +7,22 @@ Locks only stop two builds from doing one job twice, and the kernel drops them w
 import hashlib
 import os
 import re
+import secrets
 import shlex
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from atenport._build.machine import cores
+from atenport._build.objects import Objects
 from atenport._build.plan import Library, Unit
 from atenport._build.toolchain import Toolchain
 from atenport._errors import SetupError
@@ -27,18 +30,6 @@ from atenport._files import cache_folder, write_atomically
 
 Progress = Callable[[int, int, str], None]
 _ERROR_LINES = 8
-
-
-@dataclass(frozen=True)
-class UnitWithHeader(Unit):
-    """A unit whose slowest system header is compiled once for all such units, and read first."""
-
-    precompiled: str = ""
-
-
-@dataclass(frozen=True)
-class LibraryWithFlags(Library):
-    link_flags: tuple[str, ...] = ()
 
 
 def build(
@@ -58,110 +49,90 @@ class _Build:
         self.stopped = threading.Event()
 
     def run(self, libraries: Sequence[Library], progress: Progress) -> list[Path]:
-        objects = {unit: self.object_path(unit) for library in libraries for unit in library.units}
-        paths = [self.library_path(lib, [objects[unit] for unit in lib.units]) for lib in libraries]
-        unbuilt = [pair for pair in zip(libraries, paths, strict=True) if not pair[1].exists()]
-        needed = {unit for library, _ in unbuilt for unit in library.units}
+        cached = Objects(self.folder, self.toolchain)
         # CUDA is slowest, so it starts first.
+        needed = {unit for library in libraries for unit in library.units}
         units = sorted(needed, key=lambda unit: (unit.source.suffix != ".cu", unit.source))
-        units = [unit for unit in units if not objects[unit].exists()]
+        objects = {unit: path for unit in units if (path := cached.find(unit))}
         with ThreadPoolExecutor(_jobs()) as pool:
             try:
-                jobs = {pool.submit(self.compile, unit, objects[unit]): unit for unit in units}
-                if units:
-                    progress(0, len(units), "")
+                jobs = {pool.submit(self.compile, u): u for u in units if u not in objects}
+                if jobs:
+                    progress(0, len(jobs), "")
                 for done, job in enumerate(as_completed(jobs), 1):
-                    job.result()
-                    progress(done, len(units), jobs[job].source.name)
-                links = [
-                    pool.submit(self.link, library, [objects[unit] for unit in library.units], path)
-                    for library, path in unbuilt
-                ]
-                for job in links:
-                    job.result()
+                    objects[jobs[job]] = job.result()
+                    progress(done, len(jobs), jobs[job].source.name)
+                linked = ([objects[unit] for unit in library.units] for library in libraries)
+                return list(pool.map(self.link, libraries, linked))
             finally:
                 self.stopped.set()
-        return paths
 
-    def key(self, *parts: object) -> str:
-        machine = self.toolchain.machine
-        everything = (machine.torch, machine.torch_commit, machine.cuda, self.toolchain.cxx, *parts)
-        return hashlib.sha256(repr(everything).encode()).hexdigest()[:24]
-
-    def object_path(self, unit: Unit) -> Path:
-        compiler, flags = self.toolchain.compile_command(unit.source)
-        return (
-            self.folder
-            / f"{unit.source.name}-{self.key(compiler.version, flags, unit.content_hash())}.o"
-        )
-
-    def library_path(self, library: Library, objects: list[Path]) -> Path:
-        names = [path.name for path in objects]
-        key = self.key(self.toolchain.with_cuda, names, *_own_link_flags(library))
-        return self.folder / f"{library.name}-{key}.so"
-
-    def compile(self, unit: Unit, target: Path) -> None:
+    def compile(self, unit: Unit) -> Path:
         compiler, flags = self.toolchain.compile_command(unit.source)
         includes = [f"-I{folder}" for folder in unit.includes]
         includes += self.toolchain.system_includes(unit.needs_cuda)
-        if isinstance(unit, UnitWithHeader) and unit.precompiled:
+        if unit.precompiled:
             flags = [*flags, "-include", str(self.precompile(unit))]
-        command = [*compiler.command, *flags, *unit.defines, *includes, "-c", str(unit.source)]
-        self.make(
-            target,
-            command,
-            f"{unit.source} does not compile",
-            lambda: self.object_path(unit) == target,
-        )
+        home = Objects(self.folder, self.toolchain).home(unit)
+        with self.locked(home) as partial:
+            if path := Objects(self.folder, self.toolchain).find(unit):
+                return path
+            depfile, started = partial.with_suffix(".d"), time.time_ns()
+            command = [*compiler.command, *flags, *unit.defines, *includes, "-c", str(unit.source)]
+            command += ["-MD", "-MF", str(depfile), "-MT", "object"]
+            self.make(partial, command, f"{unit.source} does not compile", Path(f"{home}.log"))
+            return Objects(self.folder, self.toolchain).add(unit, partial, depfile, started)
 
-    def precompile(self, unit: UnitWithHeader) -> Path:
+    def precompile(self, unit: Unit) -> Path:
         """GCC reads HEADER.gch in place of HEADER, unless a unit's macros would change it."""
         compiler, flags = self.toolchain.compile_command(unit.source)
-        key = self.key(self.toolchain.machine.torch_folder, flags, unit.precompiled)
+        key = self.toolchain.key(self.toolchain.machine.torch_folder, flags, unit.precompiled)
         header = self.folder / f"precompiled-{key}.h"
         if not header.exists():
             write_atomically(header, f"#include <{unit.precompiled}>\n".encode())
         command = [*compiler.command, *flags, *self.toolchain.system_includes(unit.needs_cuda)]
         command += ["-x", "c++-header", str(header)]
-        self.make(
-            Path(f"{header}.gch"), command, f"{unit.precompiled} does not compile", lambda: True
-        )
+        self.make_once(Path(f"{header}.gch"), command, f"{unit.precompiled} does not compile")
         return header
 
-    def link(self, library: Library, objects: list[Path], target: Path) -> None:
-        flags = [*_own_link_flags(library), *self.toolchain.link_flags()]
-        command = [*self.toolchain.cxx.command, *map(str, objects), *flags]
-        self.make(target, command, f"{target.name} does not link", lambda: True)
+    def link(self, library: Library, objects: list[Path]) -> Path:
+        names = [f"{path.parent.name}/{path.name}" for path in objects]
+        key = self.toolchain.key(self.toolchain.with_cuda, names, library.link_flags)
+        target = self.folder / f"{library.name}-{key}.so"
+        if not target.exists():
+            flags = [*library.link_flags, *self.toolchain.link_flags()]
+            command = [*self.toolchain.cxx.command, *map(str, objects), *flags]
+            self.make_once(target, command, f"{target.name} does not link")
+        return target
 
-    def make(
-        self, target: Path, command: list[str], failure: str, unchanged: Callable[[], bool]
-    ) -> None:
+    def make_once(self, target: Path, command: list[str], failure: str) -> None:
+        with self.locked(target) as partial:
+            if not target.exists():
+                self.make(partial, command, failure, target.with_suffix(".log"))
+                partial.replace(target)
+
+    @contextmanager
+    def locked(self, target: Path) -> Iterator[Path]:
+        """Yields a file to build in, which no compiler that outlived a killed build writes to."""
         lock = FileLock(f"{target}.lock")
         while not lock.is_locked:
             if self.stopped.is_set():
                 raise _Stopped
             with suppress(Timeout):
                 lock.acquire(timeout=0.2)
-        # A compiler that outlives a killed build must not write to this build's file.
-        partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
+        partial = target.with_name(f"{target.name}.{secrets.token_hex(4)}.partial")
         try:
-            if target.exists():
-                return
-            status, output = self.execute([*command, "-o", str(partial)])
-            if status != 0:
-                log = target.with_suffix(".log")
-                log.write_text(f"{shlex.join(command)}\n\n{output}")
-                raise SetupError(
-                    f"{failure}:\n{_essence(status, output)}\nThe whole output is in {log}"
-                )
-            if not unchanged():
-                raise SetupError(
-                    "A source changed while it was being compiled. Run the command again."
-                )
-            partial.replace(target)
+            yield partial
         finally:
-            partial.unlink(missing_ok=True)
+            for leftover in (partial, partial.with_suffix(".d")):
+                leftover.unlink(missing_ok=True)
             lock.release()
+
+    def make(self, partial: Path, command: list[str], failure: str, log: Path) -> None:
+        status, output = self.execute([*command, "-o", str(partial)])
+        if status != 0:
+            log.write_text(f"{shlex.join(command)}\n\n{output}")
+            raise SetupError(f"{failure}:\n{_essence(status, output)}\nThe whole output is in {log}")
 
     def execute(self, command: list[str]) -> tuple[int, str]:
         with subprocess.Popen(
@@ -179,10 +150,6 @@ class _Build:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)
         raise _Stopped
-
-
-def _own_link_flags(library: Library) -> tuple[str, ...]:
-    return library.link_flags if isinstance(library, LibraryWithFlags) else ()
 
 
 def _jobs() -> int:

@@ -1,4 +1,4 @@
-"""Which sources make a library, and the key that each one's object is cached under."""
+"""Which sources make a library."""
 
 import hashlib
 import re
@@ -21,7 +21,7 @@ _RUNTIME_FOLDERS = {
 _INCLUDE_FOLDERS = {"th": ("legacy", "legacy/TH", "legacy/THC"), "aten": ("ported",)}
 # Any file named in a directive counts, since TH includes its generic files through a macro.
 # It need not start its line: a byte-order mark or a comment may come first.
-_NAMED_FILE = re.compile(rb'#[ \t]*(?:include|define)(?:[^"<\n]|(?<=\\)\n)*["<]([^">\n]+)[">]')
+_NAMED_FILE = re.compile(rb'(?<!//)(?<!// )#[ \t]*(?:include|define)(?:[^"<\n]|(?<=\\)\n)*["<]([^">\n]+)[">]')
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Unit:
     source: Path
     includes: tuple[Path, ...] = ()
     defines: tuple[str, ...] = ()
+    precompiled: str = ""  # A system header that is read first, and compiled once for all units.
 
     @property
     def needs_cuda(self) -> bool:
@@ -38,7 +39,10 @@ class Unit:
         )
 
     def files(self) -> dict[Path, bytes]:
-        """The source and all the project files that it includes."""
+        """The source and the project files that it may include, in any branch of an #if.
+
+        This is for questions that have to be answered with no compiler. It keys no object.
+        """
         texts = {self.source: self.source.read_bytes()}
         waiting = [self.source]
         for file in waiting:
@@ -62,6 +66,7 @@ class Unit:
 class Library:
     name: str
     units: tuple[Unit, ...]
+    link_flags: tuple[str, ...] = ()
 
 
 def namespace_of(implementation: str) -> str:

@@ -1,5 +1,6 @@
 """Finds the compilers, and chooses their flags. Legacy and ported code get the same ones."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -99,6 +100,12 @@ class Toolchain:
             targets = [f"sm_{code}", *([f"compute_{code}"] if found[3] else [])]
             flags += [f"-gencode=arch=compute_{code},code={target}" for target in targets]
         return flags
+
+    def key(self, *parts: object) -> str:
+        """For the cache. It differs with torch and with the compiler too."""
+        machine = self.machine
+        everything = (machine.torch, machine.torch_commit, machine.cuda, self.cxx, *parts)
+        return hashlib.sha256(repr(everything).encode()).hexdigest()[:24]
 
     def compile_command(self, source: Path) -> tuple[Compiler, list[str]]:
         """The compiler, and the flags that hold no path. These two key the cache."""

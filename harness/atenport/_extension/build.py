@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from atenport._build import builder
+from atenport._build.plan import Library
 from atenport._errors import AtenportError, SetupError, UsageError
 from atenport._extension.build_copy import NATIVE_SUFFIXES, copy_tree, files_in
 from atenport._extension.kernels import Kernel, kernels_in, kernels_in_scripts
@@ -21,7 +22,7 @@ from atenport._extension.survey import Request, survey
 from atenport._extension.toolchain import ExtensionToolchain
 
 # Changes how a library is compiled, as to count the lines that run.
-Adapt = Callable[[builder.LibraryWithFlags, ExtensionToolchain], builder.LibraryWithFlags]
+Adapt = Callable[[Library, ExtensionToolchain], Library]
 
 
 def build_tree(

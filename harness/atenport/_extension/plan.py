@@ -3,11 +3,9 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
-from atenport._build.builder import LibraryWithFlags, UnitWithHeader
-from atenport._build.plan import Unit
+from atenport._build.plan import Library, Unit
 from atenport._errors import SetupError, UsageError
 from atenport._extension import layer
 from atenport._extension.flags import compile_flags, link_flags
@@ -20,25 +18,11 @@ from atenport._scan.cpp.tokens import code_of
 
 _NO_HALF = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
 _DIRECTIVE = r"^(?:\xef\xbb\xbf)?(?:[ \t]|/\*[^*\n]*\*/)*#[ \t]*"  # Sources are read as Latin-1.
-_NAMED_FILE = re.compile(
-    _DIRECTIVE + r'(?:include|define\s+\w+)[ \t]*["<]([^">\n]{1,200})[">]', re.M
-)
 _USES_TORCH = re.compile(r'#\s*include\s*["<](torch/|ATen/|c10/|TH)')
 _USES_ATEN = re.compile(r'#\s*include\s*["<](torch|ATen|pybind11)/')
 _USES_PYBIND = re.compile(_DIRECTIVE + r'include\s*["<]torch/(extension|torch)\.h[">]', re.M)
 _TOOLKIT_LIBRARY = re.compile(r"/.*/cuda[-\d.]*/lib(64)?/[^/]+")
 _SYSTEM_FOLDER = re.compile(r"/usr(/local)?/include|.*/(cuda[-\d.]*|torch(/lib)?)/include(/.*)?")
-
-
-@dataclass(frozen=True)
-class _Unit(UnitWithHeader):
-    """`forced` names headers that come first. They are found through `includes`."""
-
-    forced: tuple[Path, ...] = ()
-
-    def content_hash(self) -> str:
-        forced = (Unit(header, self.includes).content_hash() for header in self.forced)
-        return "".join((super().content_hash(), *forced))
 
 
 class Plan:
@@ -70,7 +54,7 @@ class Plan:
         if compat:
             units += layer.runtime_units(recipe.kind == "ffi", recipe.needs_cuda)
         name = re.sub(r"\W", "_", recipe.name)
-        self.library = LibraryWithFlags(name, tuple(dict.fromkeys(units)), tuple(self.link_flags))
+        self.library = Library(name, tuple(dict.fromkeys(units)), tuple(self.link_flags))
 
     def find(self, path: str, folder: Path | None = None) -> Path:
         """Some scripts were meant to be run from a folder above their own."""
@@ -166,7 +150,8 @@ class Plan:
         )
         text = self.text_with_headers(source, includes)
         self.uses_torch |= bool(_USES_TORCH.search(text))
-        kept, forced = flags.kept, self.pin_forced_headers(flags.kept, (folder, *includes))
+        kept = flags.kept
+        self.pin_forced_headers(kept, (folder, *includes))
         only_macros = all(flag.startswith("-D") for flag in kept)
         precompile = (
             source.suffix not in (".c", ".cu")
@@ -187,30 +172,22 @@ class Plan:
                     )
                 prelude = layer.forced_headers(text, code, self.recipe.needs_cuda)
                 kept += [w for h in prelude for w in ("-include", f"{h.parent.name}/{h.name}")]
-                forced += prelude
         header = "torch/extension.h" if precompile else ""
-        return _Unit(source, includes, tuple(kept), precompiled=header, forced=tuple(forced))
+        return Unit(source, includes, tuple(kept), header)
 
-    def pin_forced_headers(self, flags: list[str], folders: tuple[Path, ...]) -> list[Path]:
+    def pin_forced_headers(self, flags: list[str], folders: tuple[Path, ...]) -> None:
         """Points each -include at the tree's own file. The compiler would look elsewhere first."""
-        headers = []
         for index in (i + 1 for i, flag in enumerate(flags[:-1]) if flag == "-include"):
             options = (self.find(flags[index], folder) for folder in folders)
             if header := next((option for option in options if option.is_file()), None):
                 flags[index] = str(header)
-                headers.append(header)
-        return headers
 
     def text_with_headers(self, source: Path, includes: tuple[Path, ...]) -> str:
-        files, texts = [source.resolve()], []
-        for file in files:
-            texts.append(file.read_bytes().decode("latin-1"))
-            for name in _NAMED_FILE.findall(texts[-1]):
-                for named in ((folder / name).resolve() for folder in (file.parent, *includes)):
-                    if named.is_relative_to(self.copy) and named.is_file() and named not in files:
-                        files.append(named)
-        self.files.update(files)
-        return "\n".join(texts)
+        inside = tuple(folder for folder in includes if folder.is_relative_to(self.copy))
+        found = Unit(source.resolve(), inside).files()
+        texts = {file: text for file, text in found.items() if file.is_relative_to(self.copy)}
+        self.files.update(texts)
+        return b"\n".join(texts.values()).decode("latin-1")
 
 
 def _with_suffix(source: Path, suffix: str) -> Path:

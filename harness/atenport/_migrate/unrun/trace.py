@@ -16,8 +16,7 @@ from pathlib import Path
 
 import msgspec
 
-from atenport._build.builder import LibraryWithFlags
-from atenport._build.plan import Unit
+from atenport._build.plan import Library, Unit
 from atenport._errors import SetupError
 from atenport._extension.model import Build
 from atenport._extension.toolchain import ExtensionToolchain
@@ -44,7 +43,7 @@ class Job(msgspec.Struct):
     answer: str  # The file for the lines of Python that ran.
 
 
-def counting(library: LibraryWithFlags, toolchain: ExtensionToolchain) -> LibraryWithFlags:
+def counting(library: Library, toolchain: ExtensionToolchain) -> Library:
     """The same library, with GCC's counters."""
     if not toolchain.is_gcc:
         return library
