@@ -83,6 +83,7 @@ def test_a_script_with_anything_of_its_own_stays(place, own):
     [
         ("release.py", "from build import sources\n"),
         ("release.py", "import os\nos.system('python build.py')\n"),
+        ("release.py", "from build import sources\nprint sources\n"),
         ("all.sh", "python -m build\n"),
         ("all.sh", "python build.py --verbose\n"),
         ("all.sh", "cd $TOP && python build.py\n"),
@@ -131,6 +132,11 @@ def test_the_flags_of_nvcc_are_carried_over(name, text):
     after = rewritten(TREE | {"make.sh": "", name: text.format(flags)})
     assert '"nvcc": ["-maxrregcount=32", "-Xptxas", "-dlcm=ca", "-UFAST"]' in after["setup.py"]
     assert 'include_dirs=["/opt/cub"]' in after["setup.py"]
+
+
+def test_the_libraries_that_nvcc_linked_are_carried_over():
+    after = rewritten(TREE | {"make.sh": "nvcc -shared -o kernel.o kernel.cu -lcufft -lTHC"})
+    assert 'extra_link_args=["-lcufft"]' in after["setup.py"]
 
 
 FUNCTION = """\

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from atenport._scan.diff import unified_diff
 from atenport._scan.engine import changes_and_left, rewrite, scan
 from atenport._scan.rules import RULES
-from atenport._scan.tree import Change, read_tree
+from atenport._scan.tree import FileChange, read_tree
 from scan_support import contents, tree, write_tree
 from support import ROOT
 
@@ -134,10 +134,10 @@ TEXTS = st.lists(st.sampled_from(LINES), max_size=30).map(b"".join)
 @given(st.lists(TEXTS, min_size=6, max_size=6), st.sampled_from(["x", "a b", 'é"\t']))
 def test_a_diff_applies(tool, texts, name):
     changes = [
-        Change(f"{name}1", f"{name}1", texts[0], texts[1]),
-        Change(f"{name}2", f"new/{name}2", texts[2], texts[3]),
-        Change(f"{name}3", None, texts[4], b""),
-        Change(None, f"new/{name}4", b"", texts[5]),
+        FileChange(f"{name}1", f"{name}1", texts[0], texts[1]),
+        FileChange(f"{name}2", f"new/{name}2", texts[2], texts[3]),
+        FileChange(f"{name}3", None, texts[4], b""),
+        FileChange(None, f"new/{name}4", b"", texts[5]),
     ]
     with tempfile.TemporaryDirectory() as folder:
         root = write_tree(Path(folder), {c.old_path: c.before for c in changes if c.old_path})

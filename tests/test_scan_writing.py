@@ -10,7 +10,7 @@ import pytest
 
 from atenport._errors import UsageError
 from atenport._scan.engine import rewrite
-from atenport._scan.tree import Change, read_tree
+from atenport._scan.tree import FileChange, read_tree
 from atenport._scan.writing import write_changes
 from scan_support import contents, write_tree
 from support import ROOT
@@ -18,10 +18,10 @@ from support import ROOT
 OLD, NEW = b"old\n", b"new\n"
 FILES = {"edited.c": OLD, "src/renamed.c": OLD, "deleted.py": OLD}
 CHANGES = [
-    Change("edited.c", "edited.c", OLD, NEW),
-    Change("src/renamed.c", "src/renamed.cpp", OLD, NEW),
-    Change("deleted.py", None, OLD, b""),
-    Change(None, "new/deep/created.py", b"", NEW, made_from=("deleted.py",)),
+    FileChange("edited.c", "edited.c", OLD, NEW),
+    FileChange("src/renamed.c", "src/renamed.cpp", OLD, NEW),
+    FileChange("deleted.py", None, OLD, b""),
+    FileChange(None, "new/deep/created.py", b"", NEW, made_from=("deleted.py",)),
 ]
 AFTER = dict.fromkeys(["edited.c", "src/renamed.cpp", "new/deep/created.py"], NEW)
 SOURCES = "row_shift/src"
@@ -117,12 +117,12 @@ def test_a_journal_reaches_nothing_outside_its_tree(tmp_path):
 @pytest.mark.parametrize(
     ("second", "problem"),
     [
-        (Change("b.cpp", "b.cpp", b"other", NEW), "changed while"),
-        (Change(None, "b.cpp", b"", NEW), "in the way"),
-        (Change(None, "link/new.cpp", b"", NEW), "leads out of"),
-        (Change("locked.cpp", "locked.cpp", OLD, NEW), "locked.cpp is read-only"),
-        (Change("locked.cpp", None, OLD, b""), "locked.cpp is read-only"),
-        (Change(None, "closed/new/c.cpp", b"", NEW), "closed is read-only"),
+        (FileChange("b.cpp", "b.cpp", b"other", NEW), "changed while"),
+        (FileChange(None, "b.cpp", b"", NEW), "in the way"),
+        (FileChange(None, "link/new.cpp", b"", NEW), "leads out of"),
+        (FileChange("locked.cpp", "locked.cpp", OLD, NEW), "locked.cpp is read-only"),
+        (FileChange("locked.cpp", None, OLD, b""), "locked.cpp is read-only"),
+        (FileChange(None, "closed/new/c.cpp", b"", NEW), "closed is read-only"),
     ],
 )
 def test_a_write_that_is_refused_changes_nothing(second, problem, tmp_path):
@@ -132,7 +132,7 @@ def test_a_write_that_is_refused_changes_nothing(second, problem, tmp_path):
     (root / "closed").mkdir(0o555)
     before = state(tmp_path)
     with pytest.raises(UsageError, match=problem):
-        write_changes(root, [Change("a.cpp", "a.cpp", OLD, NEW), second])
+        write_changes(root, [FileChange("a.cpp", "a.cpp", OLD, NEW), second])
     assert state(tmp_path) == before
 
 

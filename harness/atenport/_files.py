@@ -1,5 +1,6 @@
 """Where the cache is, and how files are stored so that a kill never leaves half of one."""
 
+import fcntl
 import os
 import secrets
 import shutil
@@ -7,8 +8,8 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO, TypeVar
 
@@ -43,6 +44,17 @@ def make_private_folder(folder: Path) -> None:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if (mode := stat.S_IMODE(folder.stat().st_mode)) & 0o077:
         folder.chmod(mode & ~0o077)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Locks the folder itself: files in it get replaced, and a lock file would be litter."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def new_result_file() -> Path:

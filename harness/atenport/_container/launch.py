@@ -19,7 +19,7 @@ from atenport._container.engine import Engine, explained
 from atenport._container.gpus import Gpus, Request
 from atenport._container.image import Tell
 from atenport._container.layout import CUDA, HOME
-from atenport._container.mounts import SCRATCH, Sources
+from atenport._container.mounts import SCRATCH, Mounts
 from atenport._errors import SetupError
 
 LABEL = "atenport.caller"
@@ -37,7 +37,7 @@ _DRIVER_TOO_OLD = re.compile(r"unsatisfied condition: (cuda|driver)")
 class Launch:
     image: str
     command: Sequence[str]
-    sources: Sources
+    sources: Mounts
     gpus: Gpus
     terminal: bool = False
 

@@ -19,13 +19,13 @@ _NEEDED = (*map(Path, _SYSTEM.split()), ENVIRONMENT, HOME, SCRATCH, _INSTALLED_I
 
 
 @dataclass(frozen=True)
-class Sources:
+class Mounts:
     mounts: dict[Path, Path]  # From the path inside to the path here.
     python_path: Path
     working_folder: Path
 
 
-def sources_for(workspace: str | None, candidate: str | None, with_current: bool) -> Sources:
+def sources_for(workspace: str | None, candidate: str | None, with_current: bool) -> Mounts:
     """`with_current` adds the current folder, as a candidate that is a module does."""
     is_installed = BUNDLED.is_relative_to(PACKAGE)
     paths = [] if is_installed else [PACKAGE, *_with_link_targets(BUNDLED)]
@@ -49,10 +49,8 @@ def sources_for(workspace: str | None, candidate: str | None, with_current: bool
         if not _hides_the_image(path) and not any(other in path.parents for other in paths)
     }
     if is_installed:
-        return Sources(
-            mounts | {_INSTALLED_IN / "atenport": PACKAGE}, _INSTALLED_IN, working_folder
-        )
-    return Sources(mounts, PACKAGE.parent, working_folder)
+        return Mounts(mounts | {_INSTALLED_IN / "atenport": PACKAGE}, _INSTALLED_IN, working_folder)
+    return Mounts(mounts, PACKAGE.parent, working_folder)
 
 
 def _hides_the_image(path: Path) -> bool:

@@ -17,7 +17,7 @@ from atenport._container.engine import Engine
 from atenport._container.gpus import Gpus
 from atenport._container.image import Tell
 from atenport._container.launch import Launch, Running, launched
-from atenport._container.mounts import Sources
+from atenport._container.mounts import Mounts
 from atenport._container.run import OUT_OF_MEMORY
 from atenport._results.model import Container
 
@@ -25,7 +25,7 @@ _STDIN, _STDOUT = 0, 1
 
 
 def open_shell(
-    engine: Engine, image: Container, sources: Sources, gpus: Gpus, command: str | None, tell: Tell
+    engine: Engine, image: Container, sources: Mounts, gpus: Gpus, command: str | None, tell: Tell
 ) -> int:
     """Returns the shell's exit status."""
     assert image.image_digest

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from atenport._scan.cpp.tokens import code_of
 from atenport._scan.diff import unified_diff
-from atenport._scan.tree import Change
+from atenport._scan.tree import FileChange
 
 _CONTEXT = r"(?:::)?(?:(?:at|torch)::)?globalContext\(\)[ \t]*\.[ \t]*"
 _STATE = r"(?:lazyInitCUDA\(\)|getTHCState\(\)|thc_state\b(?:\.get\(\))?)"
@@ -46,7 +46,7 @@ def patch_files(files: Iterable[Path], root: Path) -> str:
         before, name = file.read_bytes(), str(file.relative_to(root))
         if (after := patched(before.decode("latin-1")).encode("latin-1")) != before:
             file.write_bytes(after)
-            changes.append(Change(name, name, before, after))
+            changes.append(FileChange(name, name, before, after))
     return unified_diff(changes, context=1).decode(errors="replace")
 
 

@@ -1,12 +1,13 @@
 """Finds the Python files that build an extension, without running any."""
 
 import ast
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 from atenport._extension.build_copy import files_in
 from atenport._extension.model import Kind
+from atenport._scan.python.file import PythonFile
+from atenport._scan.source import ParseError
 
 _LOAD = "torch.utils.cpp_extension.load"
 
@@ -27,15 +28,19 @@ def up_to_last_load(file: Path) -> ast.Module | None:
 
     A function that loads on first use is called at the end, if it needs no argument.
     """
-    module = _parse(file)
-    if module is None:
+    if not (parsed := _parse(file)):
         return None
-    spellings = _spellings_of_load(module)
-    if not spellings & _calls_in(module):
+
+    def calls_in(tree: ast.AST) -> set[str]:
+        return {parsed.full_name(n.func) for n in ast.walk(tree) if isinstance(n, ast.Call)}
+
+    module = parsed.module
+    spellings = {_LOAD, "load"} if "*torch.utils.cpp_extension." in parsed.imports else {_LOAD}
+    if not spellings & calls_in(module):
         return None
     loaders, kept, lazy = set(spellings), 0, []
     for count, statement in enumerate(module.body, 1):
-        calls = _calls_in(statement)
+        calls = calls_in(statement)
         if isinstance(statement, ast.ClassDef) or not calls & loaders:
             continue
         if not isinstance(statement, ast.FunctionDef):
@@ -48,35 +53,17 @@ def up_to_last_load(file: Path) -> ast.Module | None:
     return ast.Module([*module.body[:kept], *lazy], [])
 
 
-def _parse(file: Path) -> ast.Module | None:
+def _parse(file: Path) -> PythonFile | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(file.read_bytes(), str(file))
-    except (SyntaxError, ValueError, RecursionError):
+        return PythonFile(file.name, file.read_bytes(), ())
+    except ParseError:
         return None
 
 
 def _may_call(file: Path, function: str) -> bool:
     """A file that does not parse may: running it then reports why."""
-    module = _parse(file)
-    return module is None or any(call.split(".")[-1] == function for call in _calls_in(module))
-
-
-def _calls_in(tree: ast.AST) -> set[str]:
-    return {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-
-
-def _spellings_of_load(module: ast.Module) -> set[str]:
-    spellings = {_LOAD}
-    for node in ast.walk(module):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names:
-                meaning = prefix + alias.name.replace("*", "load")
-                if f"{_LOAD}.".startswith(f"{meaning}."):
-                    bound = alias.asname or alias.name.replace("*", "load")
-                    spellings.add(bound + _LOAD.removeprefix(meaning))
-    return spellings
+    parsed = _parse(file)
+    return parsed is None or bool(parsed.calls(function))
 
 
 def _needs_arguments(function: ast.FunctionDef) -> bool:

@@ -16,7 +16,7 @@ from atenport._errors import UsageError
 from atenport._files import write_atomically
 from atenport._scan.diff import unified_diff
 from atenport._scan.journal import leads_out, undo_interrupted
-from atenport._scan.tree import MAX_BYTES, Change, FileKind, why_not_sources
+from atenport._scan.tree import MAX_BYTES, FileChange, FileKind, why_not_sources
 
 _PRODUCTS = (".git", ".hg", ".svn", "__pycache__", ".*_cache", "*.egg-info", ".tox", ".nox")
 _LIBRARY = re.compile(r"lib[^.]*\.(a|so[.\d]*)")  # A build may link against these.
@@ -121,7 +121,9 @@ def diff(old: Snapshot, new: Snapshot) -> bytes:
             was = renamed.get(name, name)
             before, after = old.get(was, File("file", b"")), new.get(name, File("file", b""))
             paths = was if was in old else None, name if name in new else None
-            changes.append(Change(*paths, before.content, after.content, before.kind, after.kind))
+            changes.append(
+                FileChange(*paths, before.content, after.content, before.kind, after.kind)
+            )
     return unified_diff(changes)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from atenport._scan.tree import Change
+from atenport._scan.tree import FileChange
 
 _MODES = {"file": b"100644", "executable": b"100755", "link": b"120000"}
 _EMPTY_BLOB = b"e69de29"  # `patch` needs it to create or delete an empty file.
@@ -15,7 +15,7 @@ _EMPTY_BLOB = b"e69de29"  # `patch` needs it to create or delete an empty file.
 _Stretch = tuple[int, int, int, int]  # Lines [a, b) of the old file become [c, d) of the new.
 
 
-def unified_diff(changes: Iterable[Change], context: int = 3) -> bytes:
+def unified_diff(changes: Iterable[FileChange], context: int = 3) -> bytes:
     parts = (part for change in changes for part in _parts(change))
     return b"".join(line for part in parts for line in _file_diff(part, context))
 
@@ -29,7 +29,7 @@ def apply_command(root: Path) -> list[str]:
     return ["git", "apply", *([f"--directory={root.relative_to(top)}"] if top != root else [])]
 
 
-def _parts(change: Change) -> list[Change]:
+def _parts(change: FileChange) -> list[FileChange]:
     """`patch` changes a link only by deleting it and making another."""
     if change.old_path and change.new_path and "link" in (change.old_kind, change.new_kind):
         return [
@@ -39,7 +39,7 @@ def _parts(change: Change) -> list[Change]:
     return [change]
 
 
-def _file_diff(change: Change, context: int) -> Iterator[bytes]:
+def _file_diff(change: FileChange, context: int) -> Iterator[bytes]:
     old, new = change.old_path or change.new_path, change.new_path or change.old_path
     assert old and new
     old_mode, new_mode = _MODES[change.old_kind], _MODES[change.new_kind]

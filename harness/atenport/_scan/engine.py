@@ -20,12 +20,12 @@ from atenport._scan.python.builds import rewrite_build_script
 from atenport._scan.python.runtime import report_masks, report_removed_modules
 from atenport._scan.rules import GROUPS, RULES
 from atenport._scan.scripts.file import rewrite_script
-from atenport._scan.tree import Change, Tree
+from atenport._scan.tree import FileChange, Tree
 
 
 @dataclass
 class Rewrite:
-    changes: list[Change]
+    changes: list[FileChange]
     tree: Tree  # The result.
 
 
@@ -42,7 +42,7 @@ def rewrite(tree: Tree, groups: Collection[str] = tuple(GROUPS)) -> Rewrite:
         return Rewrite(project.changes(), project.result())
 
 
-def changes_and_left(tree: Tree) -> tuple[list[Change], list[ScanFinding]]:
+def changes_and_left(tree: Tree) -> tuple[list[FileChange], list[ScanFinding]]:
     """A whole rewrite, and what a scan of its result would leave to a person, in one pass."""
     with _no_collection():
         project = _examine(tree)

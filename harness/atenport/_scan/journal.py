@@ -5,7 +5,6 @@ old one is moved aside, not removed. Until a last line marks the journal as done
 can therefore put everything back: this process after an error or Ctrl-C, the next after a kill.
 """
 
-import fcntl
 import hashlib
 import json
 import os
@@ -18,6 +17,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from atenport._errors import UsageError
+from atenport._files import locked
 
 _NAME = ".atenport-journal"
 _DONE = b"done\n"
@@ -57,17 +57,6 @@ def leads_out(path: Path, root: Path) -> bool:
     return not Path(os.path.realpath(path)).is_relative_to(root)
 
 
-@contextmanager
-def locked(root: Path) -> Iterator[None]:
-    """Held while a journal is in use, so that a live one is never taken for a dead run's."""
-    descriptor = os.open(root, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def append_privately(path: Path, data: bytes) -> None:
     """If the file is new, only its owner can read it."""
     with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -100,7 +89,7 @@ def undo_interrupted(folder: Path) -> bool:
     if not os.path.lexists(folder / _NAME):
         return False
     try:
-        with locked(folder):
+        with locked(folder):  # A live run holds the lock for as long as its journal exists.
             return _settle(folder.resolve())
     except OSError as error:
         raise UsageError(

@@ -11,7 +11,7 @@ from atenport._scan.findings import ScanFinding
 from atenport._scan.python.file import PythonFile
 from atenport._scan.scripts.file import ScriptFile
 from atenport._scan.source import ParseError, Source
-from atenport._scan.tree import Change, FileKind, Tree, language_of
+from atenport._scan.tree import FileChange, FileKind, Tree, language_of
 
 _PARSERS: dict[str, type[Source]] = {"cpp": CppFile, "python": PythonFile}
 
@@ -21,7 +21,7 @@ class Project:
         self.tree = tree
         self.sources: list[Source] = []
         self.unparsed: dict[str, dict[str, str]] = {"cpp": {}, "python": {}}
-        self._created: list[Change] = []
+        self._created: list[FileChange] = []
         self._reserved: set[str] = set()
         for path, data in sorted(tree.files.items()):
             if language := language_of(path):
@@ -56,7 +56,7 @@ class Project:
     def create(self, path: str, text: str, made_from: Iterable[Source]) -> None:
         self._reserved.add(path)
         data, sources = text.encode(errors="surrogateescape"), (each.path for each in made_from)
-        self._created.append(Change(None, path, b"", data, made_from=tuple(sources)))
+        self._created.append(FileChange(None, path, b"", data, made_from=tuple(sources)))
 
     def findings(self) -> list[ScanFinding]:
         return [finding for source in self.sources for finding in source.findings()]
@@ -66,7 +66,7 @@ class Project:
         kept = (each for each in self.sources if each.new_path)
         return [finding for source in kept for finding in source.findings(after_edits=True)]
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[FileChange]:
         return sorted(self._changes(), key=lambda change: change.new_path or change.old_path or "")
 
     def result(self) -> Tree:
@@ -82,16 +82,16 @@ class Project:
         files = dict(sorted(files.items()))
         return replace(tree, files=files, links=moved(tree.links), aliases=moved(tree.aliases))
 
-    def _changes(self) -> Iterator[Change]:
+    def _changes(self) -> Iterator[FileChange]:
         tree = self.tree
         for source in self.sources:
             before, after = tree.files[source.path], source.result if source.new_path else b""
             kind: FileKind = "executable" if source.path in tree.executable else "file"
             if (source.path, before) != (source.new_path, after):
-                yield Change(source.path, source.new_path, before, after, kind, kind)
+                yield FileChange(source.path, source.new_path, before, after, kind, kind)
         for name, target in tree.links.items():
             file = self.program.by_path.get(name)
             if file and file.new_path != file.path:
                 targets = os.fsencode(target), os.fsencode(file.renamed(target))
-                yield Change(name, file.renamed(name), *targets, "link", "link")
+                yield FileChange(name, file.renamed(name), *targets, "link", "link")
         yield from self._created

@@ -47,7 +47,7 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     old_path: str | None  # None for a new file.
     new_path: str | None  # None for a deleted one.
     before: bytes

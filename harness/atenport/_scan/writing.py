@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from atenport._errors import UsageError
+from atenport._files import locked
 from atenport._scan import journal
 from atenport._scan.journal import Journal, Replacement, digest, digest_at, leads_out
-from atenport._scan.tree import Change
+from atenport._scan.tree import FileChange
 
 
-def write_changes(root: Path, changes: Sequence[Change]) -> None:
+def write_changes(root: Path, changes: Sequence[FileChange]) -> None:
     """Makes all of the changes or none."""
     if not changes:
         return
@@ -23,7 +24,7 @@ def write_changes(root: Path, changes: Sequence[Change]) -> None:
         {str(f) for name in written for f in PurePosixPath(name).parents if not (root / f).exists()}
     )
     try:
-        with journal.locked(root):
+        with locked(root):
             for each in replacements.values():
                 if problem := _obstacle(root, each):
                     raise UsageError(f"Nothing was written: {problem}.")
@@ -52,7 +53,7 @@ def shareable_mode(copy: Path, sources: Sequence[Path]) -> int:
     return mode
 
 
-def _replacements(change: Change) -> Iterator[Replacement]:
+def _replacements(change: FileChange) -> Iterator[Replacement]:
     before, after = digest(change.before), digest(change.after)
     if change.old_path:
         stays = change.old_path == change.new_path
@@ -77,7 +78,7 @@ def _obstacle(root: Path, each: Replacement) -> str | None:
     return None
 
 
-def _stage(root: Path, change: Change, staged: Path) -> None:
+def _stage(root: Path, change: FileChange, staged: Path) -> None:
     """The file is private until it has its final owner."""
     sources = [root / name for name in change.made_from]
     if change.new_kind == "link":

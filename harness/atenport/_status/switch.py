@@ -1,14 +1,11 @@
 """Routes one device of an op to another implementation."""
 
-import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from atenport._build.plan import has_source_for
 from atenport._errors import AtenportError, UsageError
-from atenport._files import write_atomically
+from atenport._files import locked, write_atomically
 from atenport._manifest.dispatch import with_dispatch
 from atenport._manifest.model import LEGACY, Device, Op
 from atenport._manifest.workspace import Workspace, is_installed
@@ -33,23 +30,12 @@ def switch(folder: str | Path | None, name: str, device: Device, target: str) ->
             f"{manifest} belongs to an installed package, which is never edited. Copy the op's "
             "folders under legacy/ and ported/ to a workspace of your own, and pass --workspace."
         )
-    with _exclusively(manifest.resolve().parent):
+    with locked(manifest.resolve().parent):
         op = Workspace(folder).op(name)  # Another switch may have come first.
         if op.dispatch[device] != target:
             _require_fit(op, device, target)
             _rewrite(manifest, name, device, target)
     return op.dispatch[device]
-
-
-@contextmanager
-def _exclusively(folder: Path) -> Iterator[None]:
-    """Locks the folder: the manifest itself gets replaced, and a lock file would be litter."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _require_fit(op: Op, device: Device, target: str) -> None:

@@ -56,7 +56,10 @@ def plan_fate(project: Project, script: FfiScript) -> None:
         script.used_elsewhere |= {node.name for node in importer.nodes(ast.alias)}
         if any(key.startswith("*") for key in importer.imports):
             script.used_elsewhere |= {node.id for node in importer.nodes(ast.Name)}
-    is_needed = name == "setup.py" or importers or _is_named(project, others, module)
+    for text in project.unparsed["python"].values():  # Python 2 is as old as ffi.
+        if module in (words := set(re.findall(r"\w+", text))):
+            script.used_elsewhere |= words
+    is_needed = name == "setup.py" or script.used_elsewhere or _is_named(project, others, module)
     script.stays = bool(is_needed) or not script.code.is_only_ffi
     if script.stays:
         if len(bases) > 1:

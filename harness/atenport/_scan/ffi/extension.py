@@ -88,6 +88,8 @@ class Reader:
         cpu = None if not without or is_cuda_only else self._parts(without, base, has_gpu=False)
         if any(sorted(flags) != sorted(self.flags[0]) for flags in self.flags):
             raise NeedsAPerson("its nvcc commands differ in their flags, and torch takes one list")
+        links = (flag for nvcc in self.commands for flag in nvcc.link_flags)
+        cuda.options["extra_link_args"] += [flag for flag in links if not flag.startswith("-lTH")]
         cuda.options["include_dirs"] += self.include_folders
         return Extension(name, base, cuda, cpu, self.commands, next(iter(self.flags), []))
 

@@ -17,8 +17,7 @@ _KEYWORDS = {"if", "then", "else", "elif", "do", "export", "time", "exec", "sudo
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
 _MAKE_ASSIGNMENT = re.compile(r"(?s)(\w+) ?([:?+]?)= ?(.*)")
 _SOURCE_SUFFIXES = (".cu", ".c", ".cc", ".cpp", ".cxx")
-# These choose the step or the language, or concern linking.
-_NOT_A_FLAG = re.compile(r"-c|--compile|--?(shared|lib|x)|-L.*|-l(?!ineinfo).*")
+_STEP_OR_LANGUAGE = re.compile(r"-c|--compile|--?(shared|lib|x)")
 _MAX_VALUE = 10_000  # A variable that is doubled on each line would fill the memory.
 
 
@@ -39,6 +38,7 @@ class Compilation:
     output: str | None
     sources: list[str]
     flags: list[str]
+    link_flags: list[str]
     unknown: list[str]  # Left out of the flags, each with its option.
 
 
@@ -112,7 +112,7 @@ def _expanded(text: str, variables: dict[str, str]) -> list[str]:
 
 
 def _compilation(command: Command) -> Compilation:
-    found = Compilation(command, None, [], [], [])
+    found = Compilation(command, None, [], [], [], [])
     words = takewhile(lambda word: not re.match(r"\d?>", word), command.arguments[1:])
     for option in options(words):
         word = "".join(option)
@@ -122,6 +122,8 @@ def _compilation(command: Command) -> Compilation:
             found.sources.append(word)
         elif "$" in word:
             found.unknown.append(word)
-        elif not _NOT_A_FLAG.fullmatch(option[0]):
+        elif word.startswith(("-l", "-L")) and word not in ("-lib", "-lineinfo"):
+            found.link_flags += [word] if "-c" not in command.arguments else []
+        elif not _STEP_OR_LANGUAGE.fullmatch(option[0]):
             found.flags += option
     return found
