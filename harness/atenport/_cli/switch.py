@@ -4,7 +4,6 @@ from typer import Argument, Option
 
 from atenport._cli import options
 from atenport._results.terminal import new_console, say
-from atenport._status import switch as switching
 
 
 def switch(
@@ -20,6 +19,8 @@ def switch(
     workspace: options.WorkspaceFolder = None,
 ) -> None:
     """Route a device to the port, or roll it back."""
+    from atenport._status import switch as switching
+
     before = switching.switch(options.chosen_workspace(workspace), op, device.value, to)
     if before == to:
         say(new_console(), f"{op} on {device} already dispatches to {to}.")
