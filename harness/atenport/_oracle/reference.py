@@ -113,7 +113,20 @@ class Reference:
         expected = self._shaped(self._spec.reference(self._exact_call))
         if self._rounds:
             return expected
-        return values.cast(values.cast(expected, self.result.dtype), self.dtype)
+        expected = values.cast(values.cast(expected, self.result.dtype), self.dtype)
+        return self._through_repeats(expected) if self._schema.form == "in-place" else expected
+
+    def _through_repeats(self, expected: Array) -> Array:
+        """In an expanded tensor, an element changes if any of its repeats does."""
+        name = self._schema.written or ""
+        view, before = self.case.tensors[name], self._raw[name]
+        for dim, stride in enumerate(view.strides if view.is_expanded else ()):
+            if stride == 0:
+                kept = _identical(expected.real, before.real)
+                kept = kept & _identical(expected.imag, before.imag)
+                changed = np.take_along_axis(expected, kept.argmin(dim, keepdims=True), dim)
+                expected = np.broadcast_to(changed, view.shape)
+        return expected
 
     @cached_property
     def _bounds(self) -> tuple[Array, Array]:
