@@ -31,6 +31,12 @@ VIEWS = [
     ((50, 4, 4), (8, 4, 1), 0),
     ((1100, 1024), (1008, 1), 0),
 ]
+EXPANDED = [
+    ((3, 300), (0, 1), 1),
+    ((300, 64), (1, 0), 0),
+    ((2, 70, 64), (64, 0, 1), 0),
+    ((4, 5), (0, 0), 2),
+]
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -72,7 +78,7 @@ def test_a_window_keeps_the_fill_made_through_its_neighbour(device):
 @on_each_device
 @of_each_size
 def test_masked_fill(dtype, device):
-    for view in VIEWS:
+    for view in VIEWS + EXPANDED:
         full = torch.rand(view[0], device=device) < 0.3
         for mask in (full, full.mT.contiguous().mT, full[..., :1, :], full[..., :1]):
             assert_sets(mask, 9, view, dtype, ops.masked_fill_, mask, 9)
@@ -83,7 +89,7 @@ def test_masked_fill(dtype, device):
 @on_each_device
 @of_each_size
 def test_index_fill(dtype, device):
-    for view, dim, share in itertools.product(VIEWS, (-2, -1), (3, 40)):
+    for view, dim, share in itertools.product(VIEWS + EXPANDED, (-2, -1), (3, 40)):
         index, marked = slices_of(view[0], dim, share, device)
         assert_sets(marked, 9, view, dtype, ops.index_fill_, dim, index, 9)
 

@@ -126,8 +126,8 @@ Tensor index_fill(const Tensor& out, const Tensor& self, int64_t dim, const Tens
   check_keeps_shape(op, out, self.sym_sizes(), {&index});
   check_range(op, index, self, dim, /*from_the_end=*/true);
   // Unlike its relatives, it gives a fresh result the layout of self.
-  const Tensor result = out.defined() ? contiguous_output(op, out, self.sym_sizes(), self.options())
-                                      : at::empty_like(self);
+  const Tensor result =
+      out.defined() ? fill_output(op, out, self, self.sym_sizes()) : at::empty_like(self);
   if (result.is_meta() || result.numel() == 0) return result;
   if (!out.defined()) prefer_huge_pages(result);
 

@@ -89,14 +89,6 @@ differences:
     legacy: [wrong-values, accepts]
     ported: [raises]
     reason: TH did not check for an output that overlaps itself.
-  - name: builtin-expanded-self
-    kind: intended-change
-    ops: [index_fill]
-    forms: [in-place]
-    when: [expanded-output]
-    builtin: [wrong-values, accepts]
-    ported: [raises]
-    reason: ATen only warns that this is deprecated, and fills slices that no index names.
   - name: overlap-checks
     kind: intended-change
     when: [aliased]

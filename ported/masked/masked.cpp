@@ -24,7 +24,7 @@ Tensor masked_fill(const Tensor& out, const Tensor& self, const Tensor& mask,
   Value value(op, self, given);
   const auto sizes = at::infer_size_symdimvector(self.sym_sizes(), mask.sym_sizes());
   check_keeps_shape(op, out, sizes, {&self, &mask});
-  const Tensor result = contiguous_output(op, out, sizes, self.options());
+  const Tensor result = fill_output(op, out, self, sizes);
   if (result.is_meta() || result.numel() == 0) return result;
 
   if (result.is_same(self)) at::assert_no_partial_overlap(self, mask);

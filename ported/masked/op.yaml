@@ -39,13 +39,6 @@ differences:
     legacy: [wrong-values, accepts]
     ported: [raises]
     reason: TH did not check for an output that overlaps itself.
-  - name: builtin-expanded-self
-    kind: intended-change
-    forms: [in-place]
-    when: [expanded-output]
-    builtin: [wrong-values, accepts]
-    ported: [raises]
-    reason: ATen only warns that this is deprecated, and fills elements that the mask leaves out.
   - name: out-overlaps-self
     kind: legacy-bug
     devices: [cpu]

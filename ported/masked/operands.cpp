@@ -57,6 +57,11 @@ void check_keeps_shape(const char* op, const at::Tensor& out, c10::SymIntArrayRe
   }
 }
 
+at::Tensor fill_output(const char* op, const at::Tensor& out, const at::Tensor& self,
+                       c10::SymIntArrayRef sizes) {
+  return out.is_same(self) ? self : contiguous_output(op, out, sizes, self.options());
+}
+
 Layout broadcast_layout(std::initializer_list<const at::Tensor*> operands) {
   const at::Tensor& out = **operands.begin();
   Layout layout{0, out.element_size()};

@@ -31,6 +31,10 @@ class Value {
 void check_keeps_shape(const char* op, const at::Tensor& out, c10::SymIntArrayRef sizes,
                        std::initializer_list<const at::Tensor*> inputs);
 
+// As contiguous_output(), but `self` may be expanded: all that reach one address bring one value.
+at::Tensor fill_output(const char* op, const at::Tensor& out, const at::Tensor& self,
+                       c10::SymIntArrayRef sizes);
+
 // Operands that broadcast to the first, with dims in its own order and not yet merged. A 0-dim
 // tensor gets one dim. A null operand has an address and strides of 0.
 Layout broadcast_layout(std::initializer_list<const at::Tensor*> operands);
