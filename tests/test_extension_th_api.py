@@ -82,6 +82,21 @@ def test_views_products_and_sums(device):
 
 
 @devices
+def test_arithmetic_keeps_the_quirks_of_th(device):
+    x = torch.tensor([0.0, 5.0], device=device)
+    api(device).clamp(x, 3, 2)
+    assert x.tolist() == [3, 2]
+    twos = torch.full_like(x, 2)
+    api(device).addcmul(x, twos, x, twos)  # The result is overwritten before it is read.
+    assert x.tolist() == [6, 6]
+    square = torch.ones(2, 2, device=device)
+    with pytest.raises(RuntimeError, match="size mismatch"):
+        api(device).addmm(x, twos, square, square)
+    with pytest.raises(RuntimeError, match="out of range"):
+        api(device).sum(x, square, -1)
+
+
+@devices
 def test_integers_divide_by_truncation(device):
     numbers = torch.tensor([-3, 3, 2**62 + 2], device=device)
     api(device).halve(numbers)

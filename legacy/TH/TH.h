@@ -1,8 +1,9 @@
-// The CPU runtime. Every header here compiles as C11 and as C++, and none includes ATen.
+// All of TH: for a workspace's pasted code, and for an extension's. Every header here compiles as
+// C11 and as C++, and none includes ATen.
 #pragma once
 
-#include "THGeneral.h"
-#include "THStorage.h"
-#include "THTensor.h"
-#include "THTensorApply.h"
-#include "THTensorDimApply.h"
+#include "THBlas.h"
+#include "THCore.h"
+#include "THMath.h"
+#include "THTensorMath.h"
+#include "THVector.h"

@@ -3,20 +3,32 @@
 
 // Old extensions lean on TH for these standard headers.
 #include <float.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #ifdef __cplusplus
 #define TH_EXTERNC extern "C"
+// Around templates, since some old code includes TH inside extern "C".
+#define TH_BEGIN_CPP extern "C++" {
+#define TH_END_CPP }
 #else
 #define TH_EXTERNC extern
+#define TH_BEGIN_CPP
+#define TH_END_CPP
 #endif
 #define TH_API TH_EXTERNC
+#define TH_UNUSED __attribute__((unused))
+
+// Lua counted from 1.
+#define TH_INDEX_BASE 0
 
 // Two levels, so that `Real` is expanded before it is pasted.
 #define TH_CONCAT_2(a, b) TH_CONCAT_2_EXPAND(a, b)
@@ -25,6 +37,10 @@
 #define TH_CONCAT_3_EXPAND(a, b, c) a##b##c
 #define TH_CONCAT_4(a, b, c, d) TH_CONCAT_4_EXPAND(a, b, c, d)
 #define TH_CONCAT_4_EXPAND(a, b, c, d) a##b##c##d
+#define TH_CONCAT_STRING_2(a, b) TH_CONCAT_STRING_4(a, b, , )
+#define TH_CONCAT_STRING_3(a, b, c) TH_CONCAT_STRING_4(a, b, c, )
+#define TH_CONCAT_STRING_4(a, b, c, d) TH_CONCAT_STRING_4_EXPAND(a, b, c, d)
+#define TH_CONCAT_STRING_4_EXPAND(a, b, c, d) #a #b #c #d
 
 #define THMin(a, b) ((a) < (b) ? (a) : (b))
 #define THMax(a, b) ((a) > (b) ? (a) : (b))
@@ -56,6 +72,7 @@ TH_API void THArgError(int argNumber, const char* format, ...)
 #define THAssert(condition) \
   ((condition) ? (void)0    \
                : THError("assertion `%s` failed at %s:%d", #condition, __FILE__, __LINE__))
+#define THAssertMsg(condition, ...) ((condition) ? (void)0 : THError(__VA_ARGS__))
 
 // These raise when memory runs out, and give NULL only for zero bytes.
 TH_API void* THAlloc(ptrdiff_t bytes);

@@ -12,6 +12,7 @@
 #undef real
 #undef accreal
 #undef Real
+#undef THInf
 
 #ifndef THGenerateManyTypes
 #undef TH_GENERIC_FILE

@@ -1,17 +1,32 @@
 #include "THRawTensor.h"
 
-#include <inttypes.h>
+enum { SPARE_SLOTS = 5 };
+
+int THFfiEra;
+
+// How many of the sizes count.
+static int keptDims(int nDimension, const int64_t* size) {
+  for (int d = 0; THFfiEra && d < nDimension; d++) {
+    if (size[d] <= 0) return d;
+  }
+  return nDimension;
+}
+
+static int hasStride(const int64_t* stride, int dim) {
+  return stride && stride[dim] >= 0;
+}
 
 // The elements of storage that a shape spans. It validates the shape, so it is called first.
 static ptrdiff_t checkedSpan(int nDimension, const int64_t* size, const int64_t* stride) {
   THArgCheck(nDimension >= 0, 2, "invalid number of dimensions %d", nDimension);
-  int64_t span = 1;
-  int empty = 0, overflow = 0;
-  for (int d = 0; d < nDimension; d++) {
+  int64_t span = 1, dense = 1;
+  int empty = THFfiEra && nDimension == 0, overflow = 0;
+  for (int d = nDimension - 1; d >= 0; d--) {
     THArgCheck(size[d] >= 0, 3, "invalid size %" PRId64, size[d]);
-    THArgCheck(!stride || stride[d] >= 0, 4, "invalid stride %" PRId64, stride[d]);
+    const int64_t step = hasStride(stride, d) ? stride[d] : dense;
     int64_t reach;
-    overflow |= __builtin_mul_overflow(size[d] - 1, stride ? stride[d] : span, &reach);
+    overflow |= __builtin_mul_overflow(size[d] - 1, step, &reach);
+    if (__builtin_mul_overflow(size[d], step, &dense)) dense = INT64_MAX;
     overflow |= __builtin_add_overflow(span, reach, &span);
     empty |= size[d] == 0;
   }
@@ -27,16 +42,20 @@ static void reserve(THRawStorage* storage, ptrdiff_t offset, ptrdiff_t span) {
 // `size` and `stride` may point into `self`, so its old arrays are freed last.
 static void setShape(THRawTensor* self, int nDimension, const int64_t* size,
                      const int64_t* stride) {
-  // One block holds both arrays. Old code reads size[0] of a scalar, so there is always a slot.
-  const int slots = THMax(nDimension, 1);
+  // One block holds both arrays. Old code reads the sizes of a tensor that has none, so there are
+  // always slots to read.
+  const int slots = THMax(nDimension, SPARE_SLOTS);
   int64_t* newSize = THAlloc(2 * slots * sizeof *newSize);
   int64_t* newStride = newSize + slots;
-  newSize[0] = newStride[0] = 1;
+  for (int d = nDimension; d < slots; d++) {
+    newSize[d] = !THFfiEra;
+    newStride[d] = 1;
+  }
   int64_t dense = 1;
   for (int d = nDimension - 1; d >= 0; d--) {
     newSize[d] = size[d];
-    newStride[d] = stride ? stride[d] : dense;
-    dense *= THMax(size[d], 1);
+    newStride[d] = hasStride(stride, d) ? stride[d] : dense;
+    dense = newStride[d] * THMax(size[d], 1);
   }
   THFree(self->size);
   self->size = newSize;
@@ -48,7 +67,8 @@ static int hasShape(const THRawTensor* self, int nDimension, const int64_t* size
                     const int64_t* stride) {
   if (self->nDimension != nDimension) return 0;
   for (int d = 0; d < nDimension; d++) {
-    if (self->size[d] != size[d] || (stride && self->stride[d] != stride[d])) return 0;
+    if (self->size[d] != size[d] || (hasStride(stride, d) && self->stride[d] != stride[d]))
+      return 0;
   }
   return 1;
 }
@@ -60,13 +80,19 @@ static void checkDim(const THRawTensor* self, int dim) {
 
 static void checkRange(const THRawTensor* self, int dim, int64_t first, int64_t size) {
   checkDim(self, dim);
-  THArgCheck(first >= 0 && size >= 0 && first <= self->size[dim] - size, 3,
+  THArgCheck(first >= 0 && size >= (THFfiEra ? 1 : 0) && first <= self->size[dim] - size, 3,
              "%" PRId64 " elements from index %" PRId64 " do not fit in a size of %" PRId64, size,
              first, self->size[dim]);
 }
 
+static void checkSelect(const THRawTensor* self, int dim, int64_t index) {
+  THArgCheck(!THFfiEra || self->nDimension > 1, 1, "a vector has no slices to select");
+  checkRange(self, dim, index, 1);
+}
+
 THRawTensor* THRawTensor_new(int elementSize, int nDimension, const int64_t* size,
                              const THAllocator* allocator, void* context) {
+  nDimension = keptDims(nDimension, size);
   THRawStorage* storage =
       THRawStorage_new(elementSize, checkedSpan(nDimension, size, NULL), allocator, context);
   THRawTensor* self = THRawTensor_newWithStorage(storage, 0, nDimension, size, NULL);
@@ -77,6 +103,7 @@ THRawTensor* THRawTensor_new(int elementSize, int nDimension, const int64_t* siz
 THRawTensor* THRawTensor_newWithStorage(THRawStorage* storage, ptrdiff_t storageOffset,
                                         int nDimension, const int64_t* size,
                                         const int64_t* stride) {
+  nDimension = keptDims(nDimension, size);
   reserve(storage, storageOffset, checkedSpan(nDimension, size, stride));
   THRawTensor* self = THAlloc(sizeof *self);
   *self = (THRawTensor){.storage = storage, .storageOffset = storageOffset, .refcount = 1};
@@ -112,6 +139,7 @@ int64_t THRawTensor_stride(const THRawTensor* self, int dim) {
 }
 
 ptrdiff_t THRawTensor_nElement(const THRawTensor* self) {
+  if (THFfiEra && self->nDimension == 0) return 0;
   ptrdiff_t count = 1;
   for (int d = 0; d < self->nDimension; d++) count *= self->size[d];
   return count;
@@ -131,8 +159,36 @@ int THRawTensor_isSameSizeAs(const THRawTensor* self, const THRawTensor* other) 
   return hasShape(self, other->nDimension, other->size, NULL);
 }
 
+int THRawTensor_nDimensionLegacyAll(const THRawTensor* self) {
+  return THRawTensor_nElement(self) ? THMax(self->nDimension, 1) : 0;
+}
+
+int THRawTensor_nDimensionLegacyNoScalars(const THRawTensor* self) {
+  return THFfiEra ? self->nDimension : THMax(self->nDimension, 1);
+}
+
+int64_t THRawTensor_sizeLegacyNoScalars(const THRawTensor* self, int dim) {
+  return self->nDimension == 0 && dim == 0 ? self->size[0] : THRawTensor_size(self, dim);
+}
+
+int64_t THRawTensor_strideLegacyNoScalars(const THRawTensor* self, int dim) {
+  return self->nDimension == 0 && dim == 0 ? 1 : THRawTensor_stride(self, dim);
+}
+
+THDescBuff THRawTensor_sizeDesc(const THRawTensor* self) {
+  THDescBuff text = {"["};
+  size_t used = 1;
+  for (int d = 0; d < self->nDimension && used < sizeof text.str; d++) {
+    used += snprintf(text.str + used, sizeof text.str - used, "%s%" PRId64, d ? " x " : "",
+                     self->size[d]);
+  }
+  if (used < sizeof text.str) snprintf(text.str + used, sizeof text.str - used, "]");
+  return text;
+}
+
 void THRawTensor_resizeNd(THRawTensor* self, int nDimension, const int64_t* size,
                           const int64_t* stride) {
+  nDimension = keptDims(nDimension, size);
   if (hasShape(self, nDimension, size, stride)) return;
   reserve(self->storage, self->storageOffset, checkedSpan(nDimension, size, stride));
   setShape(self, nDimension, size, stride);
@@ -155,6 +211,7 @@ void THRawTensor_narrow(THRawTensor* self, THRawTensor* src, int dim, int64_t fi
 }
 
 void THRawTensor_select(THRawTensor* self, THRawTensor* src, int dim, int64_t index) {
+  checkSelect(src ? src : self, dim, index);
   THRawTensor_narrow(self, src, dim, index, 1);
   self->nDimension--;
   for (int d = dim; d < self->nDimension; d++) {
@@ -189,7 +246,7 @@ THRawTensor* THRawTensor_newNarrow(THRawTensor* src, int dim, int64_t first, int
 }
 
 THRawTensor* THRawTensor_newSelect(THRawTensor* src, int dim, int64_t index) {
-  checkRange(src, dim, index, 1);
+  checkSelect(src, dim, index);
   THRawTensor* self = THRawTensor_newWithTensor(src);
   THRawTensor_select(self, NULL, dim, index);
   return self;

@@ -6,22 +6,27 @@
 
 #include "THRawStorage.h"
 
-#define TH_TENSOR_FIELDS(Storage) \
-  int64_t* size;                  \
-  int64_t* stride;                \
-  int nDimension;                 \
-  Storage* storage;               \
-  ptrdiff_t storageOffset;        \
+// Set in a torch.utils.ffi extension, for the rules of PyTorch 0.4.0 and before: a tensor of no
+// dimensions is the only empty one, and a list of sizes ends at the first that is not positive.
+TH_API int THFfiEra;
+
+#define TH_TENSOR_FIELDS(Extents, Storage) \
+  Extents size;                            \
+  Extents stride;                          \
+  int nDimension;                          \
+  Storage* storage;                        \
+  ptrdiff_t storageOffset;                 \
   int refcount;
 
 // may_alias is what makes a cast from a typed tensor legal.
 typedef struct __attribute__((may_alias)) THRawTensor {
-  TH_TENSOR_FIELDS(THRawStorage)
+  TH_TENSOR_FIELDS(int64_t*, THRawStorage)
 } THRawTensor;
 
 #define TH_RAW(tensor) ((THRawTensor*)(tensor))
 
-// Wherever `stride` is a parameter, NULL means contiguous.
+// Wherever `stride` is a parameter, NULL means contiguous. So does a negative one, for its
+// dimension.
 TH_API THRawTensor* THRawTensor_new(int elementSize, int nDimension, const int64_t* size,
                                     const THAllocator* allocator, void* context);
 TH_API THRawTensor* THRawTensor_newWithStorage(THRawStorage* storage, ptrdiff_t storageOffset,
@@ -37,6 +42,19 @@ TH_API int64_t THRawTensor_stride(const THRawTensor* self, int dim);
 TH_API ptrdiff_t THRawTensor_nElement(const THRawTensor* self);
 TH_API int THRawTensor_isContiguous(const THRawTensor* self);
 TH_API int THRawTensor_isSameSizeAs(const THRawTensor* self, const THRawTensor* other);
+
+// How PyTorch 1.0 asked for the earlier rules. A scalar is a vector of one element to all four, and
+// an empty tensor has no dimensions to the first.
+TH_API int THRawTensor_nDimensionLegacyAll(const THRawTensor* self);
+TH_API int THRawTensor_nDimensionLegacyNoScalars(const THRawTensor* self);
+TH_API int64_t THRawTensor_sizeLegacyNoScalars(const THRawTensor* self, int dim);
+TH_API int64_t THRawTensor_strideLegacyNoScalars(const THRawTensor* self, int dim);
+
+// The sizes as text, such as "[2 x 3]", for a message.
+typedef struct THDescBuff {
+  char str[64];
+} THDescBuff;
+TH_API THDescBuff THRawTensor_sizeDesc(const THRawTensor* self);
 
 // A tensor that already has these sizes (and strides, if given) is left alone. The storage only
 // ever grows. On an error the tensor is unchanged.

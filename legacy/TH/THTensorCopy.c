@@ -1,4 +1,4 @@
-#include "TH.h"
+#include "THCore.h"
 
 #include "generic/THTensorCopy.c"
 

@@ -9,11 +9,12 @@
 // Nothing is collapsed and nothing runs in parallel.
 //
 // The statement sees the slice as <name>_data, <name>_size and <name>_stride, and its coordinates
-// as TH_TENSOR_DIM_APPLY_counter. A tensor of no dimensions is one slice of one element.
+// as TH_TENSOR_DIM_APPLY_counter, which it must THFree before it raises. `break` ends the whole
+// walk, as does setting TH_TENSOR_DIM_APPLY_hasFinished. A scalar is one slice of one element.
 #pragma once
 
 #include "THForEachOperand.h"
-#include "THLayout.h"
+#include "THMembers.h"
 
 #define TH_TENSOR_DIM_APPLY(TYPE, A, DIM, ...) TH_DIM_APPLY((TYPE, A), DIM, , __VA_ARGS__)
 #define TH_TENSOR_DIM_APPLY2(TYPE1, A, TYPE2, B, DIM, ...) \
@@ -27,39 +28,45 @@
   TH_DIM_APPLY_SAME_SLICES(A, B, DIM) TH_DIM_APPLY_SAME_SLICES(A, C, DIM)
 
 // clang-format off
+// For scatter: C, the index, fits in B, and in A but along DIM.
+#define TH_TENSOR_DIM_APPLY3_SIZE_SCATTER(A, B, C, DIM)                       \
+  for (int TH_d = 0; TH_d < TH_dims; TH_d++) {                                \
+    if (C->size[TH_d] > B->size[TH_d] || (TH_d != (DIM) && C->size[TH_d] > A->size[TH_d])) { \
+      THError("inconsistent tensor size: " #C " is too large in dimension %d", TH_d); \
+    }                                                                         \
+  }
+
 #define TH_DIM_APPLY(OPERANDS, DIM, CHECK, ...)                               \
   {                                                                           \
     const int64_t TH_dim = (DIM);                                             \
-    const int TH_dims = THMax(TH_FIRST(OPERANDS)->nDimension, 1);             \
+    const int TH_dims = THTensor_nDimensionLegacyNoScalars(TH_FIRST(OPERANDS)); \
     const int64_t* const TH_sizes = TH_FIRST(OPERANDS)->size;                 \
-    if (TH_dims > TH_MAX_DIMS) THError("more than %d dimensions", TH_MAX_DIMS); \
+    int TH_TENSOR_DIM_APPLY_hasFinished = !THRawTensor_nElement(TH_RAW(TH_FIRST(OPERANDS))); \
+    int TH_TENSOR_DIM_APPLY_i TH_UNUSED;                                      \
     if (TH_dim < 0 || TH_dim >= TH_dims) {                                    \
       THError("dimension %lld is out of range", (long long)TH_dim);           \
     }                                                                         \
     TH_EACH(TH_DIM_APPLY_PREPARE, OPERANDS)                                   \
     CHECK                                                                     \
-    int64_t TH_TENSOR_DIM_APPLY_counter[TH_MAX_DIMS];                         \
-    int64_t TH_slices = 1;                                                    \
-    for (int TH_d = 0; TH_d < TH_dims; TH_d++) {                              \
-      TH_TENSOR_DIM_APPLY_counter[TH_d] = 0;                                  \
-      if (TH_d != TH_dim) TH_slices *= TH_sizes[TH_d];                        \
-    }                                                                         \
-    for (; TH_slices > 0; TH_slices--) {                                      \
-      do {                                                                    \
-        __VA_ARGS__                                                           \
-      } while (0);                                                            \
-      for (int TH_d = 0; TH_d < TH_dims; TH_d++) {                            \
+    int64_t* const TH_TENSOR_DIM_APPLY_counter = (int64_t*)THAlloc(TH_dims * sizeof(int64_t)); \
+    memset(TH_TENSOR_DIM_APPLY_counter, 0, TH_dims * sizeof(int64_t));        \
+    while (!TH_TENSOR_DIM_APPLY_hasFinished) {                                \
+      { __VA_ARGS__ }                                                         \
+      int TH_d = 0;                                                           \
+      for (; TH_d < TH_dims; TH_d++) {                                        \
         if (TH_d == TH_dim) continue;                                         \
         TH_EACH(TH_DIM_APPLY_STEP, OPERANDS)                                  \
         if (++TH_TENSOR_DIM_APPLY_counter[TH_d] < TH_sizes[TH_d]) break;      \
         TH_EACH(TH_DIM_APPLY_REWIND, OPERANDS)                                \
         TH_TENSOR_DIM_APPLY_counter[TH_d] = 0;                                \
       }                                                                       \
+      if (TH_d == TH_dims) break;                                             \
     }                                                                         \
+    THFree(TH_TENSOR_DIM_APPLY_counter);                                      \
   }
 
 #define TH_DIM_APPLY_PREPARE(TYPE, A)                                         \
-  if (THMax(A->nDimension, 1) != TH_dims) {                                   \
+  if (THTensor_nDimensionLegacyNoScalars(A) != TH_dims) {                     \
     THError("inconsistent tensor size: " #A " has %d dimensions, not %d",     \
             A->nDimension, TH_dims);                                          \
   }                                                                           \

@@ -19,6 +19,7 @@ typedef struct THCState {
 } THCState;
 
 THC_API cudaStream_t THCState_getCurrentStream(THCState* state);
+THC_API struct cudaDeviceProp* THCState_getCurrentDeviceProperties(THCState* state);
 THC_API void* THCudaMalloc(THCState* state, size_t bytes);
 THC_API void THCudaFree(THCState* state, void* pointer);
 

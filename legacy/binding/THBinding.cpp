@@ -81,6 +81,12 @@ class Call final : public Arguments {
       : op_(op), values_(values), device_(device), expandTo_(expandTo), bridge_(device) {}
 
   void run(const Instance& instance) {
+    for (const auto& [name, value, role] : values_) {
+      if (role != Role::Shape) continue;
+      const c10::IntArrayRef sizes = value.toTensor().sizes();
+      THRawTensor_resizeNd(bridge_.wrap(values_.front().value.toTensor()),
+                           static_cast<int>(sizes.size()), sizes.data(), nullptr);
+    }
     instance.call(*this);
     bridge_.commit(values_.front().value.toTensor());
   }

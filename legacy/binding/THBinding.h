@@ -12,7 +12,7 @@
 // its first. The first is the result: the argument that the schema writes to, or a new tensor. The
 // first tensor named picks the element type and the device. The C signature says the rest: every
 // tensor must have exactly its parameter's type, and every number is converted to its parameter's.
-// th::mask, th::dim, th::item and th::items mark the arguments that need more than that.
+// th::mask, th::dim, th::item, th::items and th::shape mark the arguments that need more than that.
 //
 // Each overload also gets a version bump, and a backward that raises. Nothing here includes torch,
 // so a family's binding files compile in about a second.
@@ -107,7 +107,7 @@ using Function = std::vector<Instance>;
 
 // A schema argument's name and, if it is optional, the number that stands for None.
 struct Parameter {
-  enum class Role { Plain, Mask, Dim, Item, Items };
+  enum class Role { Plain, Mask, Dim, Item, Items, Shape };
 
   Parameter(const char* name, Role role = Role::Plain) : name(name), role(role) {}
   template <typename Number>
@@ -136,6 +136,11 @@ inline Parameter item(const char* name) {
 // A CPU vector that stands for a list of numbers.
 inline Parameter items(const char* name) {
   return {name, Parameter::Role::Items};
+}
+
+// A tensor whose shape the result is given first, for a function that does not resize it.
+inline Parameter shape(const char* name) {
+  return {name, Parameter::Role::Shape};
 }
 
 class Library {
@@ -172,9 +177,9 @@ class Library {
 
 }  // namespace th
 
-#define TH_INSTANCE(TYPE, FUNCTION)                                                     \
-  th::Instance {                                                                        \
-    th::Type::TYPE, [](th::Arguments& arguments) { th::callWith(FUNCTION, arguments); } \
+#define TH_INSTANCE(TYPE, FUNCTION)                                                       \
+  th::Instance {                                                                          \
+    th::Type::TYPE, [](th::Arguments& arguments) { th::callWith(::FUNCTION, arguments); } \
   }
 
 // The function for every type of the backend, or for its floating-point types only.

@@ -79,9 +79,10 @@ THRawStorage* Bridge::storageOf(const at::Tensor& tensor) {
 
 THRawTensor* Bridge::addView(const at::Tensor& tensor, c10::IntArrayRef sizes,
                              c10::IntArrayRef strides, const c10::TensorImpl* source) {
-  std::unique_ptr<THRawTensor, Free> raw(
-      THRawTensor_newWithStorage(storageOf(tensor), tensor.storage_offset(),
-                                 static_cast<int>(sizes.size()), sizes.data(), strides.data()));
+  // In the ffi era, sizes of (3, 0) would ask for three elements.
+  const int dims = THFfiEra && tensor.numel() == 0 ? 0 : static_cast<int>(sizes.size());
+  std::unique_ptr<THRawTensor, Free> raw(THRawTensor_newWithStorage(
+      storageOf(tensor), tensor.storage_offset(), dims, sizes.data(), strides.data()));
   tensors_.push_back({source, std::move(raw)});
   return tensors_.back().raw.get();
 }

@@ -1,7 +1,7 @@
 // The argument checks that TH and THC share.
 #pragma once
 
-#include "TH.h"
+#include "THCore.h"
 
 static inline int THCross_checkedDimension(const THRawTensor* a, const THRawTensor* b,
                                            int64_t dimension) {

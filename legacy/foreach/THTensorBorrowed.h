@@ -2,7 +2,7 @@
 // generic file relative to their folder, so they cannot be included from here.
 #pragma once
 
-#include "TH.h"
+#include "THCore.h"
 
 #define TH_GENERIC_FILE "arithmetic/generic/THTensorArithmetic.h"
 #include "THGenerateAllTypes.h"

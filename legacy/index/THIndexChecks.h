@@ -3,7 +3,7 @@
 // They come after the result is resized, since the result may also be the index or the source.
 #pragma once
 
-#include "TH.h"
+#include "THCore.h"
 
 // The number of indices.
 static inline int64_t THIndex_checkedCount(const THRawTensor* result, int dim,

@@ -1,7 +1,7 @@
 // The argument checks, and the one constant, that TH and THC share.
 #pragma once
 
-#include "TH.h"
+#include "THCore.h"
 
 #define TH_RENORM_EPSILON 1e-7
 

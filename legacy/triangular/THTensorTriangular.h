@@ -1,6 +1,6 @@
 #pragma once
 
-#include "TH.h"
+#include "THCore.h"
 
 #include "generic/THTensorTriangular.h"
 

@@ -232,6 +232,49 @@ static void errors(void) {
   THLongTensor_free(vector);
 }
 
+static void early_exits(void) {
+  THLongTensor* gapped = view(0, 2, LIST(3, 2), LIST(10, 1));
+  int64_t sum = 0;
+  TH_TENSOR_APPLY(int64_t, gapped, sum += *gapped_data; break;);
+  EXPECT(sum == 0 + 10 + 20);
+
+  int slices = 0;
+  TH_TENSOR_DIM_APPLY(int64_t, gapped, 1, if (++slices == 2 && gapped_data) break;);
+  TH_TENSOR_DIM_APPLY(int64_t, gapped, 1, slices += 10; TH_TENSOR_DIM_APPLY_hasFinished = 1;);
+  EXPECT(slices == 12);
+
+  THSetErrorHandler(onError, lastError);
+  EXPECT_ERROR("slice", TH_TENSOR_DIM_APPLY(int64_t, gapped, 1, THFree(TH_TENSOR_DIM_APPLY_counter);
+                                            THError("slice");));
+  EXPECT_ERROR("element",
+               TH_TENSOR_APPLY(int64_t, gapped, THFree(gapped_counter); THError("element");));
+  THLongTensor_free(gapped);
+}
+
+static void own_names_and_negative_strides(void) {
+  THLongTensor* index = view(0, 2, LIST(2, 3), LIST(-1, 2));
+  EXPECT_VALUES(index->stride, 6, 2);
+  const int64_t index_base = 100;
+  int64_t sum = 0;
+  TH_TENSOR_APPLY(int64_t, index, sum += index_base;);
+  EXPECT(sum == 600);
+  THLongTensor_free(index);
+}
+
+static void ffi_era(void) {
+  THFfiEra = 1;
+  THLongTensor* empty = THLongTensor_new();
+  THLongTensor* vector = THLongTensor_newWithSize3d(4, 0, 2);
+  EXPECT(empty->nDimension == 0 && THLongTensor_nElement(empty) == 0);
+  EXPECT(vector->nDimension == 1 && THLongTensor_nElement(vector) == 4);
+  THSetErrorHandler(onError, lastError);
+  EXPECT_ERROR("no slices", THLongTensor_newSelect(vector, 0, 1));
+  EXPECT_ERROR("do not fit", THLongTensor_newNarrow(vector, 0, 1, 0));
+  EXPECT_ERROR("out of range", TH_TENSOR_DIM_APPLY(int64_t, empty, 0, (void)empty_data;));
+  THLongTensor_free(empty);
+  THLongTensor_free(vector);
+}
+
 int main(int argc, char** argv) {
 #define CHECK(name) \
   {                 \
@@ -240,9 +283,17 @@ int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*run)(void);
-  } checks[] = {
-      CHECK(apply_order),     CHECK(scalar_and_empty), CHECK(collapsed_strides), CHECK(openmp),
-      CHECK(dim_apply_order), CHECK(resize),           CHECK(refcounts),         CHECK(errors)};
+  } checks[] = {CHECK(apply_order),
+                CHECK(scalar_and_empty),
+                CHECK(collapsed_strides),
+                CHECK(openmp),
+                CHECK(dim_apply_order),
+                CHECK(resize),
+                CHECK(refcounts),
+                CHECK(errors),
+                CHECK(early_exits),
+                CHECK(own_names_and_negative_strides),
+                CHECK(ffi_era)};
   for (size_t i = 0; argc == 2 && i < sizeof checks / sizeof *checks; i++) {
     if (strcmp(argv[1], checks[i].name) != 0) continue;
     checks[i].run();

@@ -1,4 +1,4 @@
-"""The compatibility layer in legacy/compat: what a build includes and links to get it."""
+"""What an old extension includes and links: the TH runtime, and legacy/compat on top of it."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from atenport._manifest.workspace import BUNDLED
 _LEGACY = BUNDLED / "legacy"
 _COMPAT = _LEGACY / "compat"
 _RUNTIME_INCLUDES = (_LEGACY, _LEGACY / "TH", _LEGACY / "THC")
-_COMPAT_INCLUDES = tuple(_COMPAT / "include" / folder for folder in ("", "TH", "THC"))
+_COMPAT_INCLUDES = tuple(_COMPAT / "include" / folder for folder in ("", "THC"))
 # Old code includes these parts of TH and THC by name. Here each stands for a larger header.
 _ALIASES = {
     "TH/TH.h": "THAllocator.h THGeneral.h THStorage.h THStorageFunctions.h THTensor.h",
@@ -54,11 +54,12 @@ def casts_aten_to_th(code: str) -> bool:
 
 
 def runtime_units(is_ffi: bool, with_cuda: bool) -> list[Unit]:
-    """Each library has a private copy. The bundled ops use the same objects for legacy/TH."""
-    shared = [*_LEGACY.glob("TH/*.c"), *([_LEGACY / "binding/THBridge.cpp"] if is_ffi else [])]
-    shared += [*_LEGACY.glob("THC/*.c"), _LEGACY / "THC/THCTensorCopy.cu"]
-    own = ["errors", "blas", "blas_cuda", "state_cuda"]
-    own += ["ffi_call", "tensor_math"] if is_ffi else []
-    units = [Unit(path, _RUNTIME_INCLUDES) for path in sorted(shared)]
+    """Each library has a private copy, made of the same objects as a workspace's."""
+    patterns = ["TH/*.c", "THC/*.c", "THC/*.cu", "binding/THBlas.cpp", "binding/*_cuda.cpp"]
+    # Only there does a TH tensor come from Python.
+    patterns += ["binding/THBridge.cpp", "binding/THTensorMath.cpp"] if is_ffi else []
+    shared = sorted(path for pattern in patterns for path in _LEGACY.glob(pattern))
+    own = ["errors", "state_cuda", *(["ffi_call"] if is_ffi else [])]
+    units = [Unit(path, _RUNTIME_INCLUDES) for path in shared]
     units += [Unit(_COMPAT / f"runtime/{name}.cpp", (_COMPAT / "include", _LEGACY)) for name in own]
     return [unit for unit in units if with_cuda or not unit.needs_cuda]

@@ -3,7 +3,7 @@
 #else
 
 typedef struct THTensor {
-  TH_TENSOR_FIELDS(THStorage)
+  TH_TENSOR_MEMBERS(THStorage)
 } THTensor;
 
 // Creation and ownership. Whatever a new* function returns, the caller frees.

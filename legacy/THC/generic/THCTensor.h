@@ -3,7 +3,7 @@
 #else
 
 typedef struct THCTensor {
-  TH_TENSOR_FIELDS(THCStorage)
+  TH_TENSOR_MEMBERS(THCStorage)
 } THCTensor;
 
 // Creation and ownership. Whatever a new* function returns, the caller frees.

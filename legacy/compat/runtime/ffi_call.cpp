@@ -9,6 +9,19 @@
 
 namespace {
 
+// It runs before the extension's own initialisers.
+__attribute__((constructor(101))) void chooseEra() {
+  THFfiEra = 1;
+}
+
+// TH then had no scalars.
+THRawTensor* show(th::Bridge& bridge, const at::Tensor& tensor) {
+  THRawTensor* raw = bridge.wrap(tensor);
+  const int64_t one = 1;
+  if (tensor.dim() == 0) THRawTensor_resizeNd(raw, 1, &one, nullptr);
+  return raw;
+}
+
 // Storage that TH allocated, which stays alive for as long as ATen's does.
 c10::Storage adopt(THRawStorage* storage, c10::Device device) {
   THRawStorage_retain(storage);
@@ -23,9 +36,15 @@ c10::Storage adopt(THRawStorage* storage, c10::Device device) {
 // nothing says which arguments were written to, and a saved input must not seem changed.
 void writeBack(const at::Tensor& tensor, const THRawTensor* raw, const c10::Storage& storage) {
   c10::TensorImpl* impl = tensor.unsafeGetTensorImpl();
-  const c10::IntArrayRef sizes(raw->size, raw->nDimension), strides(raw->stride, raw->nDimension);
+  const int dims = THMax(raw->nDimension, 1);  // With none, size[0] is 0.
+  at::DimVector sizes(raw->size, raw->size + dims), strides(raw->stride, raw->stride + dims);
+  // A scalar or an empty tensor keeps the shape that TH could not hold, unless it was resized.
+  if ((tensor.numel() == 0 || tensor.dim() == 0) && dims == 1 && sizes[0] == tensor.numel()) {
+    sizes.assign(tensor.sizes().begin(), tensor.sizes().end());
+    strides.assign(tensor.strides().begin(), tensor.strides().end());
+  }
   if (!storage.is_alias_of(tensor.storage())) impl->set_storage_keep_dtype(storage);
-  if (tensor.sizes() != sizes || tensor.strides() != strides ||
+  if (!tensor.sizes().equals(sizes) || !tensor.strides().equals(strides) ||
       tensor.storage_offset() != raw->storageOffset) {
     impl->set_sizes_and_strides(sizes, strides, raw->storageOffset);
   }
@@ -43,7 +62,7 @@ void call(AtenportThunk thunk, AtenportSlot* slots, std::string_view kinds) {
   for (size_t i = 1; i < kinds.size(); i++) {
     if (kinds[i] != 't') continue;
     const at::Tensor tensor = tensorIn(slots[i]);
-    THRawTensor* raw = bridge.wrap(tensor);
+    THRawTensor* raw = show(bridge, tensor);
     slots[i].pointer = raw;
     tensors.emplace_back(tensor, raw);
     storages.emplace_back(raw->storage, tensor.storage());

@@ -6,6 +6,10 @@ void ger(long m, long n, float alpha, THFloatTensor* x, THFloatTensor* y, THFloa
          long lda);
 double arithmetic(THFloatTensor* result, THFloatTensor* x, THFloatTensor* y);
 void product(THFloatTensor* result, THFloatTensor* left, THFloatTensor* right);
+void clamp(THFloatTensor* x, float lowest, float highest);
+void addcmul(THFloatTensor* result, THFloatTensor* x, THFloatTensor* left, THFloatTensor* right);
+void addmm(THFloatTensor* result, THFloatTensor* x, THFloatTensor* left, THFloatTensor* right);
+void sum(THFloatTensor* result, THFloatTensor* x, int dim);
 void halve(THLongTensor* numbers);
 void replace(THFloatTensor* target, THFloatTensor* source);
 THFloatTensor* second_row(THFloatTensor* matrix);

@@ -37,6 +37,22 @@ void product(Tensor* result, Tensor* left, Tensor* right) {
   THLongStorage_free(size);
 }
 
+void clamp(Tensor* x, float lowest, float highest) {
+  CALL(clamp, x, x, lowest, highest);
+}
+
+void addcmul(Tensor* result, Tensor* x, Tensor* left, Tensor* right) {
+  CALL(addcmul, result, x, 1, left, right);
+}
+
+void addmm(Tensor* result, Tensor* x, Tensor* left, Tensor* right) {
+  CALL(addmm, result, 1, x, 1, left, right);
+}
+
+void sum(Tensor* result, Tensor* x, int dim) {
+  CALL(sum, result, x, dim, 1);
+}
+
 void halve(LongTensor* numbers) {
   CALL_LONG(div, numbers, numbers, 2);
 }

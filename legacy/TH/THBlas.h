@@ -2,7 +2,7 @@
 // that the result is not read.
 #pragma once
 
-#include "../../../TH/THGeneral.h"
+#include "THGeneral.h"
 
 #define THBlas_(NAME) TH_CONCAT_4(TH, Real, Blas_, NAME)
 

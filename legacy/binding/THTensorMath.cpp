@@ -1,4 +1,4 @@
-// THTensorMath.h. Each result is computed apart and then stored, so it may alias any operand.
+// THTensorMath.h. Each result is computed apart and then stored, so it may be an operand too.
 #include <ATen/InferSize.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/from_blob.h>
@@ -21,7 +21,8 @@ at::ScalarType typeOf(THOperand operand) {
 }
 
 c10::IntArrayRef sizesOf(const THRawTensor* raw) {
-  return {raw->size, static_cast<size_t>(raw->nDimension)};
+  const bool isEmpty = THFfiEra && raw->nDimension == 0;  // Then size[0] is 0.
+  return {raw->size, isEmpty ? 1 : static_cast<size_t>(raw->nDimension)};
 }
 
 at::Tensor view(THOperand operand) {
@@ -66,8 +67,25 @@ at::ScalarType wideTypeOf(THOperand operand) {
   return operand.isFloating ? at::kDouble : at::kLong;
 }
 
+// ATen would broadcast the tensor that a product is added to.
+void checkProductShape(THMathOp op, THOperand t, THOperand left, THOperand right) {
+  at::DimVector sizes(sizesOf(left.raw));
+  if (op != TH_OP_addr && !sizes.empty()) sizes.pop_back();
+  if (op != TH_OP_addmv && !sizesOf(right.raw).empty()) sizes.push_back(sizesOf(right.raw).back());
+  if (sizesOf(t.raw) != c10::IntArrayRef(sizes)) {
+    THError("size mismatch: a product cannot be added to %s", THRawTensor_sizeDesc(t.raw).str);
+  }
+}
+
+// ATen would count a negative one from the end.
+void checkDim(THOperand t, int dim) {
+  THArgCheck(dim >= 0 && dim < THRawTensor_nDimensionLegacyNoScalars(t.raw), 3,
+             "dimension %d is out of range", dim);
+}
+
 char* elementAt(const THRawTensor* raw, int dims, const int64_t* index) {
-  THArgCheck(raw->nDimension == dims, 1, "the tensor must have %d dimensions", dims);
+  THArgCheck(THRawTensor_nDimensionLegacyNoScalars(raw) == dims, 1,
+             "the tensor must have %d dimensions", dims);
   ptrdiff_t offset = 0;
   for (int d = 0; d < dims; d++) {
     THArgCheck(index[d] >= 0 && index[d] < raw->size[d], d + 2, "out of range");
@@ -108,9 +126,11 @@ void THOperand_map(THMathOp op, THOperand result, THOperand t, THNumber first, T
     case TH_OP_add: return store(result, x.add(a));
     case TH_OP_sub: return store(result, x.sub(a));
     case TH_OP_mul: return store(result, x.mul(a));
-    case TH_OP_div: return store(result, divide(x, a));
+    case TH_OP_div:
+      THArgCheck(!t.isCuda || first != 0, 3, "division by zero");
+      return store(result, divide(x, a));
     case TH_OP_pow: return store(result, x.pow(a));
-    case TH_OP_clamp: return store(result, x.clamp(a, b));
+    case TH_OP_clamp: return store(result, x.masked_fill(x.gt(b), b).masked_fill_(x.lt(a), a));
     case TH_OP_abs: return store(result, x.abs());
     case TH_OP_neg: return store(result, x.neg());
     case TH_OP_sqrt: return store(result, x.sqrt());
@@ -135,11 +155,17 @@ void THOperand_combine(THMathOp op, THOperand result, THOperand t, THNumber scal
 
 void THOperand_accumulate(THMathOp op, THOperand result, THNumber beta, THOperand t, THNumber alpha,
                           THOperand left, THOperand right) {
+  const bool isPointwise = op == TH_OP_addcmul || op == TH_OP_addcdiv;
+  // TH began with this copy, even if the result was also one of the factors.
+  if (isPointwise && result.raw != t.raw) store(result, view(t).clone());
+  if (!isPointwise) checkProductShape(op, t, left, right);
   const at::Tensor x = view(t);
   const at::Scalar a = scalar(alpha, t), b = scalar(beta, t);
   switch (op) {
     case TH_OP_addcmul: return store(result, x.add(shapedLike(left, t).mul(a).mul(shapedLike(right, t))));
-    case TH_OP_addcdiv: return store(result, x.add(divide(shapedLike(left, t).mul(a), shapedLike(right, t))));
+    case TH_OP_addcdiv:
+      if (t.isCuda) return store(result, x.add(divide(shapedLike(left, t), shapedLike(right, t)).mul(a)));
+      return store(result, x.add(divide(shapedLike(left, t).mul(a), shapedLike(right, t))));
     case TH_OP_addmm: return store(result, x.addmm(view(left), view(right), b, a));
     case TH_OP_addmv: return store(result, x.addmv(view(left), view(right), b, a));
     case TH_OP_addr: return store(result, x.addr(view(left), view(right), b, a));
@@ -149,6 +175,7 @@ void THOperand_accumulate(THMathOp op, THOperand result, THNumber beta, THOperan
 }
 
 THNumber THOperand_reduce(THMathOp op, THOperand t) {
+  THArgCheck(!THFfiEra || op == TH_OP_sumall || t.raw->nDimension > 0, 1, "the tensor is empty");
   const at::Tensor x = view(t);
   switch (op) {
     case TH_OP_sumall: return numberIn(x.sum(wideTypeOf(t)));
@@ -165,11 +192,13 @@ THNumber THOperand_dot(THOperand left, THOperand right) {
 }
 
 void THOperand_sum(THOperand result, THOperand t, int dim, int keepdim) {
-  // TH had no tensor of no dimensions.
+  checkDim(t, dim);
+  // TH made no scalars.
   store(result, view(t).sum(dim, keepdim || t.raw->nDimension == 1, wideTypeOf(t)));
 }
 
 void THOperand_indexSelect(THOperand result, THOperand t, int dim, THOperand index) {
+  checkDim(t, dim);
   store(result, view(t).index_select(dim, view(index)));
 }
 
@@ -198,6 +227,7 @@ THRawTensor* THRawTensor_newView(THRawTensor* self, THLongStorage* size) {
 
 void THRawTensor_unsqueeze(THRawTensor* self, THRawTensor* src, int dim) {
   THArgCheck(dim >= 0 && dim <= (src ? src : self)->nDimension, 2, "dimension out of range");
+  THArgCheck(!THFfiEra || (src ? src : self)->nDimension > 0, 2, "the tensor is empty");
   THRawTensor_set(self, src);
   at::DimVector sizes(sizesOf(self)), strides(self->stride, self->stride + self->nDimension);
   strides.insert(strides.begin() + dim, dim < self->nDimension ? sizes[dim] * strides[dim] : 1);

@@ -1,7 +1,12 @@
 // THCudaBlas_S* and THCudaBlas_D*: cuBLAS on the current stream. Matrices are column-major.
 #pragma once
 
-#include "../../../THC/THCGeneral.h"
+#include "THCGeneral.h"
+
+// These are cuBLAS's handle and status, spelt so as not to need its header.
+THC_API struct cublasContext* THCState_getCurrentBlasHandle(THCState* state);
+#define THCublasCheck(status) THCublasCheckAt(status, __FILE__, __LINE__)
+THC_API void THCublasCheckAt(int status, const char* file, int line);
 
 #define THC_DECLARE_BLAS(X, T)                                                                    \
   THC_API T THCudaBlas_##X##dot(THCState* state, int64_t n, const T* x, int64_t incx, const T* y, \

@@ -1,11 +1,14 @@
-// The tensor functions that extensions call around their own kernels: views, copies, arithmetic,
+// The tensor functions that old code calls around its own loops: views, copies, arithmetic,
 // products and sums. ATen does the arithmetic, under TH's rules: the result is resized, operands
 // need equal element counts rather than equal shapes, and integers divide by truncation.
+//
+// A workspace may bring its own THTensor_(clamp), say. So in C++ these are templates in a
+// namespace: a plain function that fits a call as well wins it, and `::name` means that one alone.
 //
 // generic/THTensorMath.h is written once for both devices, in terms of the macros at the end.
 #pragma once
 
-#include "../../../TH/TH.h"
+#include "THCore.h"
 
 // A tensor together with what its C type says of it.
 typedef struct THOperand {
@@ -63,11 +66,28 @@ static inline THOperand THOperand_of(const void* tensor, int isFloating, int isS
   return operand;
 }
 
+#ifdef __cplusplus
+#define TH_BEGIN_DEFAULTS \
+  extern "C++" {          \
+  namespace th_defaults {
+#define TH_END_DEFAULTS        \
+  }                            \
+  using namespace th_defaults; \
+  }
+#define TH_DEFAULT   \
+  template <int = 0> \
+  static inline
+#else
+#define TH_BEGIN_DEFAULTS
+#define TH_END_DEFAULTS
+#define TH_DEFAULT static inline
+#endif
+
 #define TH_OPERAND_OF(T, tensor, isCuda) THOperand_of(tensor, (T)0.5 != 0, (T)(-1) < 1, isCuda)
 
 #include "generic/THStorageElements.h"
 
-#include "../../../TH/THGenerateAllTypes.h"
+#include "THGenerateAllTypes.h"
 
 #define THMath_(NAME) THTensor_(NAME)
 #define THMathTensor THTensor
@@ -77,8 +97,10 @@ static inline THOperand THOperand_of(const void* tensor, int isFloating, int isS
 #define TH_MATH_STATE_PARAMETER
 #define TH_MATH_STATE
 
-#define TH_GENERIC_FILE "TH/generic/THTensorMath.h"
-#include "../../../TH/THGenerateAllTypes.h"
+TH_BEGIN_DEFAULTS
+#define TH_GENERIC_FILE "generic/THTensorMath.h"
+#include "THGenerateAllTypes.h"
+TH_END_DEFAULTS
 
 #undef THMath_
 #undef THMathTensor

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "THC.h"
+#include <THC/THC.h>
 
 #define THC_ACCESSOR __host__ __device__ __forceinline__
 

@@ -3,4 +3,4 @@
 
 #include <ATen/cuda/Atomic.cuh>
 
-#include "THC.h"
+#include <THC/THC.h>

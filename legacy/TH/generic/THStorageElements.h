@@ -1,6 +1,6 @@
 // Storages as small arrays, which is how old code spells a shape.
 #ifndef TH_GENERIC_FILE
-#define TH_GENERIC_FILE "TH/generic/THStorageElements.h"
+#define TH_GENERIC_FILE "generic/THStorageElements.h"
 #else
 
 static inline real THStorage_(get)(const THStorage* self, ptrdiff_t index) {
@@ -17,9 +17,13 @@ static inline void THStorage_(fill)(THStorage* self, real value) {
   for (ptrdiff_t i = 0; i < self->size; i++) self->data[i] = value;
 }
 
+static inline void THStorage_(rawCopy)(THStorage* self, const real* elements) {
+  for (ptrdiff_t i = 0; i < self->size; i++) self->data[i] = elements[i];
+}
+
 static inline THStorage* THStorage_(newWithElements)(ptrdiff_t count, const real* elements) {
   THStorage* self = THStorage_(newWithSize)(count);
-  for (ptrdiff_t i = 0; i < count; i++) self->data[i] = elements[i];
+  THStorage_(rawCopy)(self, elements);
   return self;
 }
 

@@ -31,9 +31,9 @@ cublasHandle_t THCState_getCurrentBlasHandle(THCState*) {
   return at::cuda::getCurrentCUDABlasHandle();
 }
 
-void THCublasCheckAt(cublasStatus_t status, const char* file, int line) {
+void THCublasCheckAt(int status, const char* file, int line) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  THError("cuBLAS error %s at %s:%d", cublasGetStatusName(status), file, line);
+  THError("cuBLAS error %s at %s:%d", cublasGetStatusName(cublasStatus_t(status)), file, line);
 }
 
 #define THC_CUBLAS(FUNCTION, ...) \

@@ -1,5 +1,5 @@
 #ifndef THC_GENERIC_FILE
-#define THC_GENERIC_FILE "THC/generic/THCTensorDevice.h"
+#define THC_GENERIC_FILE "generic/THCTensorDevice.h"
 #else
 
 static inline int THCTensor_(getDevice)(THC_UNUSED_STATE, const THCTensor* self) {

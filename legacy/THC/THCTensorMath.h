@@ -1,20 +1,20 @@
 // TH/THTensorMath.h for CUDA tensors of every type but half, and the questions about devices.
 #pragma once
 
-#include <stdarg.h>
-
-#include "../TH/THTensorMath.h"
-
-#include "../../../THC/THC.h"
+#include "TH/THTensorMath.h"
+#include "THCTensor.h"
 
 // The device that holds the tensor's elements, or -1 if it has none.
 THC_API int THCRawTensor_getDevice(const THRawTensor* self);
 // Whether each tensor that has elements is on the current device.
 THC_API int THCRawTensor_checkGPU(unsigned count, va_list tensors);
 
+#define THCAssertSameGPU(same) \
+  ((same) ? (void)0 : THError("arguments are located on different GPUs"))
+
 #include "generic/THCTensorDevice.h"
 
-#include "../../../THC/THCGenerateAllTypes.h"
+#include "THCGenerateAllTypes.h"
 
 #define THMath_(NAME) THCTensor_(NAME)
 #define THMathTensor THCTensor
@@ -24,12 +24,14 @@ THC_API int THCRawTensor_checkGPU(unsigned count, va_list tensors);
 #define TH_MATH_STATE_PARAMETER THC_UNUSED_STATE,
 #define TH_MATH_STATE state,
 
+TH_BEGIN_DEFAULTS
 #define THC_GENERIC_FILE "TH/generic/THTensorMath.h"
-#include "../../../THC/THCGenerateIntTypes.h"
+#include "THCGenerateIntTypes.h"
 #define THC_GENERIC_FILE "TH/generic/THTensorMath.h"
-#include "../../../THC/THCGenerateFloatType.h"
+#include "THCGenerateFloatType.h"
 #define THC_GENERIC_FILE "TH/generic/THTensorMath.h"
-#include "../../../THC/THCGenerateDoubleType.h"
+#include "THCGenerateDoubleType.h"
+TH_END_DEFAULTS
 
 #undef THMath_
 #undef THMathTensor
