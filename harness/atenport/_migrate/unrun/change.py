@@ -10,6 +10,7 @@ from atenport._migrate.snapshots import Snapshot
 from atenport._migrate.unrun import pieces
 from atenport._migrate.unrun.pieces import Piece
 from atenport._scan.cpp.program import reach
+from atenport._scan.ffi.bindings import is_unedited_helpers
 from atenport._scan.project import Project
 from atenport._scan.tree import Tree, language_of
 
@@ -31,7 +32,9 @@ class Sources:
 
 class Change:
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
-        names = snapshots.changed(old, new)
+        # old_th.h is a library until it is edited: the calls to it have to run, not all of it.
+        added = (name for name in new.keys() - old.keys() if is_unedited_helpers(new[name].content))
+        names = sorted({*snapshots.changed(old, new)}.difference(added))
         self.before = Sources(old, (name for name in names if name in old))
         self.after = Sources(new, (name for name, file in new.items() if file.kind != "link"))
         self.respelt: set[Piece] = set()  # They raise an error, as what they replace did.

@@ -96,7 +96,9 @@ def _rewrite_printf(
     head, _, rest = template.partition("%")
     position = int(rest[0])
     edit = streamed(file, arguments[position], arguments[position + 1 :])
-    if isinstance(edit, str):
+    if "$0" in template and any(_changes_a_variable(file, each) for each in arguments[1:]):
+        file.leave(rule.name, index, "its message has an effect, which only a failure would keep")
+    elif isinstance(edit, str):
         file.leave(rule.name, index, edit)
     elif file.mend(rule.name, index):
         first = edit()
@@ -104,6 +106,11 @@ def _rewrite_printf(
         kept = [*arguments[:position], range(first, closing)]
         file.reshape(index, closing, f"{head}${position})", kept)
         _finish(file, index, rule, template)
+
+
+def _changes_a_variable(file: CppFile, span: range) -> bool:
+    pairs = (file.tokens.spelling(range(index, index + 2)) for index in span)
+    return "=" in file.words[span.start : span.stop] or not {"++", "--"}.isdisjoint(pairs)
 
 
 def _finish(file: CppFile, index: int, rule: Rule, template: str) -> None:

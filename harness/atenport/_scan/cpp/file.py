@@ -111,6 +111,14 @@ class CppFile(Source):
             return True
         return self.words[index - 1] in ("", ";", "{", "}", ")", ":", "else", "do")
 
+    def is_tested(self, span: range) -> bool:
+        """Whether all that is used of an expression is that it is not zero."""
+        before, after = self.words[span.start - 1], self.words[span.stop]
+        if after in ("&&", "||", "?"):
+            return before not in ("==", "!=", "<", ">", "<=", ">=", "+", "-", "*")
+        is_condition = before == "(" and self.words[span.start - 2] in ("if", "while")
+        return after in (")", ",", ";") and (before in ("!", "&&", "||") or is_condition)
+
     def qualified_start(self, index: int) -> int:
         while self.words[index - 1] == "::":
             index -= 2 if self.words[index - 2] in ("at", "torch", "c10", "std") else 1
@@ -184,7 +192,7 @@ class CppFile(Source):
         for position, argument in enumerate(kept):
             left, right = texts[position], texts[position + 1]
             binds = left.endswith(("*", "* ", "!")) or right.startswith((".", " *"))
-            if binds and not self._is_postfix(argument):
+            if binds and not self.is_postfix(argument):
                 texts[position : position + 2] = [f"{left}(", f"){right}"]
         lefts = [first - 1, *(argument.stop - 1 for argument in kept)]
         rights = [*(argument.start for argument in kept), last + 1]
@@ -212,7 +220,7 @@ class CppFile(Source):
     def _comments(self, first: int, last: int) -> str:
         return "".join(gap for gap in self.tokens.gaps[first : last + 1] if "/" in gap)
 
-    def _is_postfix(self, span: range) -> bool:
+    def is_postfix(self, span: range) -> bool:
         words = [self.words[index] for index in self.tokens.siblings(span.start, span.stop)]
         is_cast = words[0] == "(" and len(words) > 1
         return not is_cast and all(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from atenport._scan.cpp.file import CppFile
 from atenport._scan.cpp.leftovers import remaining_name
+from atenport._scan.cpp.libm import PARAMETERS
 from atenport._scan.cpp.program import Program
 from atenport._scan.cpp.tokens import Directive
 
@@ -22,6 +23,8 @@ _PROVIDERS = {
     "ATen/cuda/Exceptions.h": {CUDA_CONTEXT},
     "cfloat": {"float.h"},
 }
+_MATH = {*PARAMETERS, "isnan", "isinf", "isfinite", "signbit"}
+_CUDA = (".cu", ".cuh")  # nvcc includes math.h by itself.
 _FLOAT_LIMITS = re.compile(r"(?:FLT|DBL)_(?:MAX|MIN|EPSILON)")
 
 
@@ -36,6 +39,7 @@ def rewrite_includes(program: Program) -> None:
     still_legacy = program.compiled_with(f for f in program if remaining_name(f) is not None)
     with_warps = program.compiled_with(file for file in program if file.matching(_WARP_HELPERS))
     with_limits = program.compiled_with(file for file in program if file.matching(_FLOAT_LIMITS))
+    with_math = program.compiled_with(filter(_calls_overloaded_math, program))
     for file in program:
         for directive in th_includes(program, file):
             header, at = directive.header, directive.span.start
@@ -52,7 +56,15 @@ def rewrite_includes(program: Program) -> None:
                     file.need("ATen/cuda/DeviceUtils.cuh", at)
                 if name not in _STUBS and file in with_limits:  # TH included it.
                     file.need("cfloat", at)
+                if name not in _STUBS and file in with_math and not file.path.endswith(_CUDA):
+                    file.need("math.h", at)
         _add_needed(program, file)
+
+
+def _calls_overloaded_math(file: CppFile) -> bool:
+    """TH included math.h, and ATen does not. Without it, `sqrt` of a float is a double."""
+    calls = (index for index in file.tokens.where(_MATH) if file.words[index + 1] == "(")
+    return any(file.words[index - 2 : index] != ["std", "::"] for index in calls)
 
 
 def _add_needed(program: Program, file: CppFile) -> None:
@@ -97,7 +109,8 @@ def _end_of_includes(file: CppFile, index: int) -> int:
 
 def _include(file: CppFile, header: str, use: int, legacy: list[Directive]) -> Directive:
     """Goes where a TH header was, or else after the last include that comes before the use."""
-    tokens, line = file.tokens, f"#include <{header}>\n"
+    tokens = file.tokens
+    line = f"#include {header}\n" if header.startswith('"') else f"#include <{header}>\n"
     conditions = tokens.conditions_at(use)
 
     def usable(directive: Directive) -> bool:

@@ -23,7 +23,11 @@ ELEMENTS = {
 }
 TENSOR_TYPE = re.compile(rf"TH(?!Tensor)(?P<cuda>Cuda)?(?P<element>{'|'.join(ELEMENTS)})Tensor")
 _ACCESSOR = re.compile(rf"{TENSOR_TYPE.pattern}(?P<member>_\w+)")
+HELPERS = '"old_th.h"'  # For the calls that no member of at::Tensor matches.
 _RULE = "th-tensor"
+_ASSIGNMENT = re.compile(r"[-+*/]?=(?!=)|\+\+|--")
+_RESULTS = ("void", "int", "long", "float", "double")  # As in a prototype inside a function.
+_RECORDS = {"struct", "union"}
 _NULLS = ("NULL", "0", "nullptr")
 
 _Variables = set[tuple[Function | None, str]]
@@ -37,8 +41,10 @@ def rewrite_tensors(files: list[CppFile]) -> None:
         _same_gpu_checks(file)
         _accessors(file)
         _variable_uses(file, variables)
+    defined = {function.name for file in files for function in file.functions}
     for file in files:
         _null_arguments(file, positions)
+        _own_calls(file, defined & positions.keys())
 
 
 def _declarations(file: CppFile, positions: dict[str, set[int]]) -> _Variables:
@@ -52,6 +58,9 @@ def _declarations(file: CppFile, positions: dict[str, set[int]]) -> _Variables:
         is_cast = in_parentheses and words[star + 1] == ")" and not file.callee(bracket or 0)[0]
         if is_cast or any(words[each] != "*" or words[each + 1] == "*" for each in stars):
             file.leave(_RULE, index, "only a plain pointer to it becomes an at::Tensor")
+            continue
+        if bracket and not in_parentheses and _RECORDS & {words[bracket - 1], words[bracket - 2]}:
+            file.leave(_RULE, index, "C would make its struct without a constructor")
             continue
         if bracket is not None and (parameters := file.tokens.arguments(bracket)):
             position = next(n for n, each in enumerate(parameters) if index in each)
@@ -100,6 +109,7 @@ def _accessors(file: CppFile) -> None:
         if file.mend(_RULE, index):
             template = template.replace("<T>", f"<{ELEMENTS[found['element']][0]}>")
             file.reshape(index, file.tokens.partner[index + 1], template, arguments)
+            file.need(HELPERS if template.startswith("old_th::") else None, index)
 
 
 def _is_parameter(file: CppFile, argument: range) -> bool:
@@ -114,18 +124,18 @@ def _same_gpu_checks(file: CppFile) -> None:
     """THCAssertSameGPU(THCudaTensor_checkGPU(state, count, tensors...))"""
     for index in file.uses(["THCAssertSameGPU"]):
         tensors = (file.tokens.arguments(index + 3) or [])[2:]
+        count = file.words[tensors[0].start - 2] if tensors else ""
         closing = file.tokens.partner.get(index + 1)
         if (
             file.words[index + 2].endswith("Tensor_checkGPU")
-            and tensors
+            and count.isdigit()
             and closing == tensors[-1].stop + 1
             and all(len(tensor) == 1 for tensor in tensors)
             and file.mend(_RULE, index)
         ):
-            names = [file.words[tensor.start] for tensor in tensors]
-            listed = ", ".join(f'{{{name}, "{name}", {n}}}' for n, name in enumerate(names, 1))
-            file.replace(index, closing, f"at::checkAllSameGPU(__func__, {{{listed}}})")
-            file.need("ATen/TensorUtils.h", index)
+            listed = ", ".join(file.words[tensor.start] for tensor in tensors[: int(count)])
+            file.replace(index, closing, f"old_th::check_gpu({{{listed}}})")
+            file.need(HELPERS, index)
 
 
 def _variable_uses(file: CppFile, variables: _Variables) -> None:
@@ -144,25 +154,23 @@ def _variable_uses(file: CppFile, variables: _Variables) -> None:
         elif words[index + 1] in ("==", "!=") and words[index + 2] in _NULLS:
             negation = "!" * (words[index + 1] == "==")
             file.replace(index, index + 2, f"{negation}{name}.defined()")
-        elif not in_macro and _is_tested(file, index):
+        elif words[index - 1] in ("==", "!=") and words[index - 2] == "NULL":
+            negation = "!" * (words[index - 1] == "==")
+            file.replace(index - 2, index, f"{negation}{name}.defined()")
+        elif words[index + 1] in ("==", "!=") and (function, words[index + 2]) in variables:
+            negation = "!" * (words[index + 1] == "!=")  # In ATen, == compares the elements.
+            file.replace(index, index + 2, f"{negation}{name}.is_same({words[index + 2]})")
+        elif not in_macro and file.is_tested(range(index, index + 1)):
             file.append(index, ".defined()")
-
-
-def _is_tested(file: CppFile, index: int) -> bool:
-    before, after = file.words[index - 1], file.words[index + 1]
-    if after in ("&&", "||", "?"):
-        return before not in ("==", "!=")
-    return after in (")", ",", ";") and (
-        before in ("!", "&&", "||") or file.tokens.reads(index - 2, "if", "(")
-    )
 
 
 def _field(file: CppFile, index: int) -> None:
     field = file.words[index + 2]
     closing = file.tokens.partner.get(index + 3) if file.words[index + 3] == "[" else None
     member = {"size": "size", "stride": "stride", "sizes": "size", "strides": "stride"}.get(field)
-    plain = {"nDimension": "dim", "storageOffset": "storage_offset"}.get(field)
-    is_written = file.words[(closing or index + 2) + 1] == "="
+    plain = {"nDimension": "old_th::dim({})", "storageOffset": "{}.storage_offset()"}.get(field, "")
+    after = (closing or index + 2) + 1
+    is_written = _ASSIGNMENT.match(file.tokens.spelling(range(after, after + 2)))
     if is_written or not (member if closing else plain):
         file.leave(_RULE, index, "at::Tensor has no such field to use so", f"->{field}")
     elif file.mend(_RULE, index, f"->{field}"):
@@ -170,7 +178,8 @@ def _field(file: CppFile, index: int) -> None:
             file.replace(index + 1, index + 3, f".{member}(")
             file.replace(closing, closing, ")")
         else:
-            file.replace(index + 1, index + 2, f".{plain}()")
+            file.replace(index, index + 2, plain.format(file.words[index]))
+            file.need(HELPERS if plain.startswith("old_th::") else None, index)
 
 
 def _null_arguments(file: CppFile, positions: dict[str, set[int]]) -> None:
@@ -179,3 +188,14 @@ def _null_arguments(file: CppFile, positions: dict[str, set[int]]) -> None:
             is_null = file.words[argument.start : argument.stop] == ["NULL"]
             if is_null and position in positions[file.words[index]]:
                 file.replace(argument.start, argument.start, "at::Tensor()")
+
+
+def _own_calls(file: CppFile, names: set[str]) -> None:
+    """An at::Tensor argument makes C++ look in `at` too, where a namesake may fit better."""
+    for index in file.uses(names) if file.path.endswith((".c", ".h")) else ():
+        function, before = file.function_at(index), file.words[index - 1]
+        is_call = function and index in function.body and file.words[index + 1] == "("
+        if is_call and before != "::" and before not in _RESULTS:
+            space = " " * (before == ":" and not file.tokens.gaps[index])
+            start = file.tokens.starts[index]  # Not `replace`: the call's state may yet go.
+            file.edit(start, file.tokens.ends[index], f"{space}::{file.words[index]}")

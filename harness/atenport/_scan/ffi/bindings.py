@@ -1,34 +1,27 @@
-"""Writes pybind11 bindings for the functions that an extension's headers declare."""
+"""Writes the C++ that a converted extension gains: its pybind11 bindings, and old_th.h."""
 
 import posixpath
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from atenport._scan.cpp.file import CppFile
-from atenport._scan.cpp.tensors import ELEMENTS, TENSOR_TYPE
+from atenport._scan.cpp.includes import ATEN
+from atenport._scan.cpp.tensors import ELEMENTS, HELPERS, TENSOR_TYPE
 from atenport._scan.ffi.dialect import CPP_KEYWORDS, prototypes
 from atenport._scan.ffi.extension import Extension, NeedsAPerson
+from atenport._scan.project import Project
 
 _NUMBER = re.compile(
     r"const|signed|unsigned|char|short|int|long|float|double|bool|_Bool|size_t|ptrdiff_t|u?int\d+_t"
 )
+_HELPERS_TEXT = Path(__file__).with_name("old_th.h").read_text()
 _OPENING = """\
 // Python bindings for {name}.
 
 #include <torch/extension.h>
 
 {includes}
-namespace {{
-
-// The functions read raw pointers, so each tensor has to be of the kind that they expect.
-void expect(const at::Tensor& tensor, const char* name, at::ScalarType dtype, at::DeviceType on) {{
-  TORCH_CHECK_TYPE(
-      tensor.scalar_type() == dtype && tensor.device().type() == on,
-      name, " must be a ", dtype, " tensor on ", on, ", but is ", tensor.toString());
-}}
-
-}} // namespace
-
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{
 """
 
@@ -46,11 +39,32 @@ def bindings(extension: Extension, path: str) -> str:
     return _OPENING.format(name=extension.name, includes=includes) + definitions + "}\n"
 
 
+def write_helpers(project: Project, extensions: list[Extension], files: list[CppFile]) -> None:
+    """Beside each file that needs them, so that no build needs another include folder."""
+    for header in {file for e in extensions for parts in e.variants for file in parts.headers}:
+        for use in header.needs.get(ATEN, ()):  # The bindings get them through the header.
+            header.need(HELPERS, use)
+    names: dict[str, str] = {}
+    for file in (each for each in files if HELPERS in each.needs):
+        folder = posixpath.dirname(file.path)
+        if folder not in names:
+            path = project.free_path(posixpath.join(folder, "old_th"), ".h")
+            project.create(path, _HELPERS_TEXT.replace("\n", file.newline), [file])
+            names[folder] = f'"{posixpath.basename(path)}"'
+        file.needs[names[folder]] = file.needs.pop(HELPERS)
+
+
+def is_unedited_helpers(content: bytes) -> bool:
+    return content.splitlines() == _HELPERS_TEXT.encode().splitlines()
+
+
 def _definitions(header: CppFile) -> Iterator[str]:
     words = header.words
     for first, opening in prototypes(header):
         name = words[opening - 1]
         result = [word for word in words[first : opening - 1] if word not in ("extern", '"C"')]
+        if "char" in result and "unsigned" not in result and "signed" not in result:
+            raise NeedsAPerson(f"{name} returns bytes, which would become a str")
         if result != ["void"]:
             _parameter(result, "", name)
         declared = [
@@ -63,25 +77,29 @@ def _definitions(header: CppFile) -> Iterator[str]:
         ]
         signature = ", ".join(f"{kind} {variable}" for kind, variable, _ in parameters)
         yield f'  m.def("{name}", []({signature}) {{\n'
-        yield from (f"    {check}\n" for _, _, check in parameters if check)
-        yield "    at::NoGradGuard no_grad;\n"
-        arguments = ", ".join(variable for _, variable, _ in parameters)
+        # TH neither recorded a gradient, nor made a saved tensor seem changed.
+        yield "    at::AutoDispatchBelowADInplaceOrView no_autograd;\n"
+        arguments = ",".join(f"\n        {passed}" for _, _, passed in parameters)
         yield f"    return ::{name}({arguments});\n  }});\n"
 
 
 def _parameter(words: list[str], fallback: str, function: str) -> tuple[str, str, str]:
-    """Its C++ type, its name, and the check of a tensor."""
+    """Its C++ type, its name, and what the function is given."""
     is_named = len(words) > 1 and words[-1].isidentifier() and not _NUMBER.fullmatch(words[-1])
     kind, name = (words[:-1], words[-1]) if is_named else (words, fallback)
-    name = fallback if name in ("expect", "no_grad", *CPP_KEYWORDS) else name
+    name = fallback if name in ("no_autograd", *CPP_KEYWORDS) else name
     core = [word for word in kind if word not in ("const", "struct")]
     if core[1:] == ["*"] and (tensor := TENSOR_TYPE.fullmatch(core[0])):
         dtype, device = ELEMENTS[tensor["element"]][1], "kCUDA" if tensor["cuda"] else "kCPU"
-        return "at::Tensor", name, f'expect({name}, "{name}", at::{dtype}, at::{device});'
+        return (
+            "at::Tensor",
+            name,
+            f'old_th::Argument({name}, "{name}", at::{dtype}, at::{device}).get()',
+        )
     if kind == ["const", "char", "*"]:
-        return "const char*", name, ""
+        return "const char*", name, name
     if core and all(map(_NUMBER.fullmatch, core)):
-        return " ".join(core).replace("_Bool", "bool"), name, ""
+        return " ".join(core).replace("_Bool", "bool"), name, name
     raise NeedsAPerson(
         f"{function} takes or returns `{' '.join(kind)}`, which needs its own binding"
     )

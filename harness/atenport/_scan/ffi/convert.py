@@ -7,7 +7,7 @@ from atenport._scan.cpp.file import CppFile
 from atenport._scan.cpp.includes import th_includes
 from atenport._scan.cpp.tensors import rewrite_tensors
 from atenport._scan.ffi import setup_script
-from atenport._scan.ffi.bindings import bindings
+from atenport._scan.ffi.bindings import bindings, write_helpers
 from atenport._scan.ffi.build_scripts import FfiScript, plan_fate, write_build_scripts
 from atenport._scan.ffi.commands import (
     remove_nvcc_command,
@@ -15,6 +15,7 @@ from atenport._scan.ffi.commands import (
 )
 from atenport._scan.ffi.dialect import keep_c_linkage, make_cpp
 from atenport._scan.ffi.extension import Extension, NeedsAPerson, Reader
+from atenport._scan.ffi.meaning import compiled_as_c, keep_meaning, require_one_meaning
 from atenport._scan.ffi.own_code import FFI, BuildScript, generated_statements
 from atenport._scan.ffi.script import evaluate
 from atenport._scan.project import Project
@@ -94,6 +95,7 @@ def _read(project: Project, file: PythonFile, node: ast.stmt) -> FfiScript:
         for extension in script.extensions:
             bindings(extension, "")
             _check_files(project, extension)
+            require_one_meaning(program, extension)
         plan_fate(project, script)
     except NeedsAPerson as obstacle:
         script.obstacle = str(obstacle)
@@ -117,15 +119,14 @@ def _convert(project: Project, scripts: list[FfiScript]) -> None:
     members = sorted({file for script in scripts for file in script.files}, key=lambda f: f.path)
     sources = [file for extension in extensions for file in extension.files]
     kernels = [file for extension in extensions for file in extension.cuda.kernels]
-    headers = [file for e in extensions for parts in e.variants for file in parts.headers]
-    was_c = program.included_by([*filter(_is_c, sources), *headers])
-    c_files = [file for file in members if file in was_c]
+    c_files = compiled_as_c(program, extensions)
     for file in members:
         file.enabled = RULES.keys()
     rewrite_tensors(members)
     keep_c_linkage(c_files, kernels)
-    for file in c_files:
-        make_cpp(file)
+    make_cpp(c_files)
+    keep_meaning(program, c_files)
+    write_helpers(project, extensions, members)
     for file in dict.fromkeys(filter(_is_c, sources)):
         stem = file.path.removesuffix(".c")
         # Two sources with one stem would be compiled to one object.

@@ -13,12 +13,22 @@ _SPELLINGS = {"restrict": "__restrict__", "_Bool": "bool", "register": ""}
 _ALLOCATORS = ("malloc", "calloc", "realloc", "alloca")
 
 
-def make_cpp(file: CppFile) -> None:
+def make_cpp(files: list[CppFile]) -> None:
+    taken = {word for file in files for word in file.tokens.vocabulary}
+    suffix = "_"
+    while any(word + suffix in taken for word in taken.intersection(CPP_KEYWORDS)):
+        suffix += "x_"
+    for file in files:
+        _mend(file, suffix)
+
+
+def _mend(file: CppFile, suffix: str) -> None:
+    """`suffix` makes a free name of each keyword."""
     words, tokens = file.words, file.tokens
     for index in file.uses(_SPELLINGS):
         file.replace(index, index, _SPELLINGS[words[index]])
     for index in tokens.where(CPP_KEYWORDS) if "__cplusplus" not in tokens.vocabulary else ():
-        file.append(index, "_")
+        file.append(index, suffix)
     for index in tokens.where(_ALLOCATORS):
         closing = tokens.partner.get(index + 1)
         if words[index - 1] == "=" and closing and (target := _assigned(file, index - 1)):

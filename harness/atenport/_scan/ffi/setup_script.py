@@ -58,6 +58,8 @@ def build_extensions():
 _COMMANDS = 'cmdclass={"build_ext": BuildExtension}'
 _HERE = "os.path.dirname(os.path.abspath(__file__))"
 _C_ONLY_FLAG = re.compile(r"--?std=.*|-Wstrict-prototypes")
+# Strict C rounded a * b + c twice even where the processor could fuse it. C++ does not.
+_MAY_FUSE = re.compile(r"^(?=.*-std=c\d)(?=.*-m(arch|fma|avx512))")
 
 
 @dataclass
@@ -191,6 +193,8 @@ def _call(program: Program, target: Target, has_gpu: bool) -> list[str]:
     files = parts.sources + parts.kernels
     sources = [target.bindings, *(file.renamed(parts.names.get(file, file.path)) for file in files)]
     flags = [f for f in parts.options["extra_compile_args"] if not _C_ONLY_FLAG.fullmatch(f)]
+    if _MAY_FUSE.search(" ".join(parts.options["extra_compile_args"])):
+        flags.insert(0, "-ffp-contract=off")
     macros = [each for each in parts.options["define_macros"] if each[0] != "WITH_CUDA"]
     links = parts.options["extra_link_args"] + [flag for flag in flags if flag == "-fopenmp"]
     options: dict[str, Any] = {

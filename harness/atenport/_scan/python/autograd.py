@@ -113,6 +113,8 @@ def _obstacle(site: _Site, function: FunctionClass) -> Citation | None:
         return site.cite("it is called with keywords") if parent.keywords else None
     if isinstance(parent, ast.Attribute) or _is_inspected(file, parent):
         return site.cite("an instance that is used for more than plain calls is made")
+    if function.keeps_state():
+        return site.cite("an instance that may keep something from call to call is made")
     return None
 
 

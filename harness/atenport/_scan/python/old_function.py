@@ -12,6 +12,8 @@ from functools import cached_property, lru_cache
 from atenport._scan.python.file import Located, PythonFile, descendants, is_docstring
 
 _BASES = ("autograd.Function", "autograd.function.Function", "function.InplaceFunction")
+_ONCE = "torch.autograd.function.once_differentiable"
+_PLAIN_CALLS = ("int", "float", "bool", "str", "tuple", "len", "isinstance", "_pair", "_triple")
 
 
 def is_function_class(file: PythonFile, node: ast.ClassDef) -> bool:
@@ -86,12 +88,36 @@ class FunctionClass:
             return "its constructor cannot share forward's name for the context"
         return None
 
+    def keeps_state(self) -> bool:
+        """Whether one instance, called twice, may differ from two that are called once."""
+        for node in (node for each in self._moved_statements() for node in ast.walk(each)):
+            makes = isinstance(node, ast.Call) and ast.unparse(node.func) not in _PLAIN_CALLS
+            if makes or isinstance(node, ast.List | ast.Dict | ast.Set):
+                return True
+        forward, parents = self.methods.get("forward"), self.file.parents
+        uses = [use for method, use in self._instance_attributes() if method is forward]
+        return any(
+            isinstance(parents[write], ast.AugAssign)
+            or any(
+                read.attr == write.attr
+                and isinstance(read.ctx, ast.Load)
+                and read.lineno <= write.lineno
+                for read in uses
+            )
+            for write in uses
+            if isinstance(write.ctx, ast.Store)
+        )
+
     def convert(self) -> None:
         file, forward = self.file, self.methods["forward"]
         for method in self._passes:
             start = file.decorated_start(method)
             indent = file.indentation(method)
             file.insert_lines(file.line_start(start), f"{indent}@staticmethod\n")
+            if method.name == "backward" and not method.decorator_list:
+                # A second derivative raised. Now it would skip whatever a kernel computes.
+                file.need_module("torch")
+                file.insert_lines(file.line_start(start), f"{indent}@{_ONCE}\n")
         self._call_helpers_through_the_class()
         for method in self._passes:
             self._rename(method, self._context(method))

@@ -1,0 +1,159 @@
+// TH's tensor functions whose nearest ATen member does something else. Each comment says what, so
+// that you can call the member wherever the difference does not matter to you.
+#ifndef OLD_TH_H
+#define OLD_TH_H
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+
+namespace old_th {
+
+// An empty tensor had no dimensions, and there were no scalars.
+inline int dim(const at::Tensor& self) {
+  return self.numel() == 0 ? 0 : std::max<int>(self.dim(), 1);
+}
+
+// Dimensions did not count from the end, and an empty tensor had none to ask for.
+inline void check_dim(const at::Tensor& self, int d) {
+  TORCH_CHECK(d >= 0 && d < dim(self), "dimension ", d, " is out of range for a ", dim(self),
+              "D tensor");
+}
+
+inline int64_t size(const at::Tensor& self, int d) {
+  check_dim(self, d);
+  return self.size(d);
+}
+
+inline int64_t stride(const at::Tensor& self, int d) {
+  check_dim(self, d);
+  return self.stride(d);
+}
+
+// All empty tensors had one shape.
+inline bool is_same_size(const at::Tensor& self, const at::Tensor& other) {
+  return self.is_same_size(other) || (self.numel() == 0 && other.numel() == 0);
+}
+
+// A tensor with no memory was on no GPU.
+inline int get_device(const at::Tensor& self) {
+  return self.storage().data() ? self.get_device() : -1;
+}
+
+// The tensors had to be on the current GPU, and not only on one and the same.
+inline void check_gpu(at::TensorList tensors) {
+  for (const at::Tensor& each : tensors) {
+    if (!each.defined() || get_device(each) == -1) continue;
+    TORCH_CHECK(each.device() == c10::impl::getDeviceGuardImpl(each.device().type())->getDevice(),
+                "arguments are located on different GPUs");
+  }
+}
+
+// The sizes ended at the first one that was not positive: (3, 0) made a vector of 3.
+inline void resize_to(const at::Tensor& self, at::IntArrayRef sizes) {
+  const auto end = std::find_if(sizes.begin(), sizes.end(), [](int64_t n) { return n <= 0; });
+  if (end != sizes.begin()) {
+    self.resize_(at::IntArrayRef(sizes.begin(), end));
+  } else if (self.numel() != 0) {
+    self.resize_({0});
+  }
+}
+
+template <typename... Sizes>
+void resize(const at::Tensor& self, Sizes... sizes) {
+  resize_to(self, {static_cast<int64_t>(sizes)...});
+}
+
+inline void resize_as(const at::Tensor& self, const at::Tensor& other) {
+  resize_to(self, other.sizes().slice(0, dim(other)));
+}
+
+// Elements were paired by their count in row-major order. Nothing was broadcast.
+inline at::Tensor paired(const at::Tensor& self, const at::Tensor& with) {
+  TORCH_CHECK(self.numel() == with.numel(), "inconsistent tensor size: ", self.numel(),
+              " elements, not ", with.numel());
+  return self.reshape(with.sizes());
+}
+
+// The two could also overlap.
+inline void copy(const at::Tensor& self, const at::Tensor& source) {
+  if (self.is_same(source)) return;
+  self.copy_(paired(self.is_alias_of(source) ? source.clone() : source, self));
+}
+
+// result = self + scale * other, where the scale was converted to the element type.
+template <typename T>
+void cadd(const at::Tensor& result, const at::Tensor& self, T scale, const at::Tensor& other) {
+  const at::Tensor sum = self.add(paired(other, self), scale);
+  old_th::resize_as(result, self);
+  old_th::copy(result, sum);
+}
+
+// It took one index for each dimension, and none counted from the end.
+inline int64_t offset_of(const at::Tensor& self, at::IntArrayRef index) {
+  const int dims = index.size();
+  TORCH_CHECK(dim(self) == dims, "the tensor must have ", dims, " dimensions");
+  int64_t offset = 0;
+  for (int d = 0; d < dims; d++) {
+    TORCH_CHECK(index[d] >= 0 && index[d] < self.size(d), "out of range");
+    offset += index[d] * self.stride(d);
+  }
+  return offset;
+}
+
+template <typename T, typename... Index>
+T get(const at::Tensor& self, Index... index) {
+  const int64_t offset = offset_of(self, {static_cast<int64_t>(index)...});
+  if (self.is_cpu()) return self.data_ptr<T>()[offset];
+  return self.as_strided({}, {}, self.storage_offset() + offset).item<T>();
+}
+
+template <typename T>
+void set_at(const at::Tensor& self, at::IntArrayRef index, T value) {
+  const int64_t offset = offset_of(self, index);
+  if (self.is_cpu()) {
+    self.data_ptr<T>()[offset] = value;
+  } else {
+    self.as_strided({}, {}, self.storage_offset() + offset).fill_(value);
+  }
+}
+
+template <typename T>
+void set(const at::Tensor& self, int64_t i, T value) {
+  set_at(self, {i}, value);
+}
+
+template <typename T>
+void set(const at::Tensor& self, int64_t i, int64_t j, T value) {
+  set_at(self, {i, j}, value);
+}
+
+// For the bindings. The functions read raw pointers, so a tensor has to be of their kind.
+// TH had neither scalars nor bool, so they see a vector of one element, and a mask of bytes.
+class Argument {
+ public:
+  Argument(const at::Tensor& tensor, const char* name, at::ScalarType dtype, at::DeviceType on)
+      : given(tensor), seen(tensor) {
+    if (dtype == at::kByte && seen.scalar_type() == at::kBool) seen = seen.view(at::kByte);
+    TORCH_CHECK_TYPE(seen.scalar_type() == dtype && seen.device().type() == on, name, " must be a ",
+                     dtype, " tensor on ", on, ", but is ", tensor.toString());
+    if (seen.dim() == 0) seen = seen.view({1});
+  }
+
+  // The caller sees a resize.
+  ~Argument() {
+    const bool is_still_scalar = given.dim() == 0 && seen.dim() == 1 && seen.numel() == 1;
+    if (!is_still_scalar && !seen.is_same_size(given)) {
+      given.unsafeGetTensorImpl()->set_sizes_and_strides(seen.sizes(), seen.strides());
+    }
+  }
+
+  at::Tensor get() const { return seen; }
+
+ private:
+  at::Tensor given, seen;
+};
+
+}  // namespace old_th
+
+#endif
