@@ -21,7 +21,7 @@ int infinity(float x) {
 
 int keywords(int a) {
   int new_ = a;
-  for (int new = 0; new < 3; new ++) new_ += new;
+  for (int new = 0; new < 3; new += 1) new_ += new;
   return new_;
 }
 
