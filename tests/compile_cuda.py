@@ -8,12 +8,12 @@ import os
 import tempfile
 from pathlib import Path
 
-from atenport._build.builder import build
-from atenport._build.machine import probe
-from atenport._build.plan import Library, library_of
-from atenport._build.toolchain import Toolchain
-from atenport._manifest.workspace import Workspace
-from atenport._new.skeleton import start
+from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.new.skeleton import start
+from atenport._toolchain.builder import build
+from atenport._toolchain.machine import probe
+from atenport._toolchain.plan import Library, library_of
+from atenport._toolchain.toolchain import Toolchain
 from manual import blocks, file_name
 from support import write
 

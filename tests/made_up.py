@@ -1,9 +1,9 @@
 """Results that no run gave, for testing what reads and renders them."""
 
-from atenport._cases.model import Case, Storage, View
-from atenport._files import write_json
-from atenport._oracle.picture import Picture
-from atenport._results.model import (
+from atenport._base.files import write_json
+from atenport._engine.cases.model import Case, Storage, View
+from atenport._engine.picture import Picture
+from atenport._report.model import (
     Arguments,
     Comparison,
     Declared,
@@ -14,7 +14,7 @@ from atenport._results.model import (
     Tally,
     Timing,
 )
-from atenport._results.statistics import paired_ratio
+from atenport._report.statistics import paired_ratio
 
 HOSTILE = (
     "</script></title></pre>\"'><img src=x onerror=window.hacked=1><script>window.hacked=1</script>"

@@ -3,9 +3,9 @@
 import textwrap
 from pathlib import Path
 
-from atenport._scan.engine import rewrite, scan
-from atenport._scan.rules import GROUPS
-from atenport._scan.tree import Tree
+from atenport._migration.scan.engine import rewrite, scan
+from atenport._migration.scan.rules import GROUPS
+from atenport._migration.scan.tree import Tree
 
 
 def tree(files):

@@ -11,8 +11,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import atenport
-from atenport._results.merge import read_result
-from atenport._worker.process import Zygote
+from atenport._engine.workers.process import Zygote
+from atenport._report.merge import read_result
 
 ROOT = Path(__file__).resolve().parents[1]
 GALLERY = ROOT / "tests" / "gallery"
@@ -72,7 +72,7 @@ def _zygote(**options):
 def check(op, candidate=..., dtypes=(), device="cpu", workspace=None):
     """Runs the default level, and returns the report and the one row of its result file."""
     # Importing torch for each run would double the gallery's time. Workers are still fresh.
-    with patch("atenport._parity.run.Zygote", lambda **options: nullcontext(_zygote(**options))):
+    with patch("atenport._ports.parity.Zygote", lambda **options: nullcontext(_zygote(**options))):
         report = atenport.check(op, candidate, dtypes=dtypes, device=device, workspace=workspace)
     [row] = read_result(Path(report.result_file)).results
     return report, row

@@ -10,11 +10,11 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from atenport._build.builder import build
-from atenport._build.machine import probe
-from atenport._build.plan import Library, Unit
-from atenport._build.toolchain import Toolchain
-from atenport._errors import SetupError
+from atenport._base.errors import SetupError
+from atenport._toolchain.builder import build
+from atenport._toolchain.machine import probe
+from atenport._toolchain.plan import Library, Unit
+from atenport._toolchain.toolchain import Toolchain
 from support import GALLERY, cli, finish, start_python, wait_until, write
 
 SOURCE = """
@@ -35,10 +35,10 @@ COMPILER = """
 BUILD = """
 import sys, msgspec
 from pathlib import Path
-from atenport._build.builder import build
-from atenport._build.machine import Machine
-from atenport._build.plan import Library, Unit
-from atenport._build.toolchain import Toolchain
+from atenport._toolchain.builder import build
+from atenport._toolchain.machine import Machine
+from atenport._toolchain.plan import Library, Unit
+from atenport._toolchain.toolchain import Toolchain
 
 toolchain = Toolchain(msgspec.json.decode(sys.argv[2], type=Machine), with_cuda=False)
 library = Library("answer", (Unit(Path(sys.argv[1])),))

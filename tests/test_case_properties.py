@@ -11,18 +11,18 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from atenport._cases import layouts, values
-from atenport._cases.contents import Contents, turn_of
-from atenport._cases.model import Case, IndexFill, Storage, ValueFill, View
-from atenport._generators import levels
-from atenport._generators.kinds import KINDS
-from atenport._generators.saved import require_fits_schema
-from atenport._generators.shrink import complexity, shrink
-from atenport._manifest.specs import spec_of
-from atenport._manifest.workspace import Workspace
-from atenport._oracle.contract import contract_of
-from atenport._oracle.inputs import _index_table
-from atenport._oracle.traits import known_traits, traits_of
+from atenport._engine.cases import layouts, values
+from atenport._engine.cases.contents import Contents, turn_of
+from atenport._engine.cases.model import Case, IndexFill, Storage, ValueFill, View
+from atenport._engine.shrink import complexity, shrink
+from atenport._ports.generators import levels
+from atenport._ports.generators.kinds import KINDS
+from atenport._ports.generators.saved import require_fits_schema
+from atenport._ports.manifest.specs import spec_of
+from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.oracle.contract import contract_of
+from atenport._ports.oracle.inputs import _index_table
+from atenport._ports.oracle.traits import known_traits, traits_of
 from support import python
 
 OPS = Workspace().ops
@@ -127,9 +127,9 @@ def test_values_have_no_period_however_they_are_read(seed):
 
 DIGEST = """
 import hashlib, itertools, sys
-from atenport._generators import levels
-from atenport._cases import values
-from atenport._manifest.workspace import Workspace
+from atenport._ports.generators import levels
+from atenport._engine.cases import values
+from atenport._ports.manifest.workspace import Workspace
 
 digest = hashlib.sha256()
 for op in Workspace().select(["add", "triu"]):

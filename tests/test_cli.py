@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from atenport._results.merge import read_result
+from atenport._report.merge import read_result
 from support import GALLERY, cli, environment, python, write
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}

@@ -26,7 +26,7 @@ import pytest
 
 import stand_ins
 from atenport._container.launch import LABEL
-from atenport._results.merge import read_result
+from atenport._report.merge import read_result
 from support import GALLERY, ROOT, cli, environment, finish, python, start_cli, wait_until, write
 
 BASE = os.environ.get("ATENPORT_BASE_IMAGE")

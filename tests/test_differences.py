@@ -8,13 +8,13 @@ import pytest
 import yaml
 
 import atenport
-from atenport._errors import UsageError
-from atenport._generators.levels import default_cases
-from atenport._manifest.model import Difference
-from atenport._manifest.workspace import Workspace
-from atenport._parity.deviations import Judge
-from atenport._symptoms import Symptom
-from atenport._worker.protocol import Observation, Problem
+from atenport._base.errors import UsageError
+from atenport._engine.symptoms import Symptom
+from atenport._engine.workers.protocol import Observation, Problem
+from atenport._ports.deviations import Judge
+from atenport._ports.generators.levels import default_cases
+from atenport._ports.manifest.model import Difference
+from atenport._ports.manifest.workspace import Workspace
 from support import GALLERY, ROOT, check
 
 DECLARED = {

@@ -5,9 +5,9 @@ import textwrap
 
 import pytest
 
-from atenport._errors import SetupError, UsageError
-from atenport._extension.build import build_tree
-from atenport._files import write_json
+from atenport._base.errors import SetupError, UsageError
+from atenport._base.files import write_json
+from atenport._migration.extension.build import build_tree
 from support import ROOT, python, write
 
 EXAMPLES = ROOT / "examples"
@@ -24,8 +24,8 @@ TINY_MODULE = """
 """
 PREAMBLE = """
 import msgspec, pathlib, runpy, sys, torch
-from atenport._extension.activate import activate, entry_points
-from atenport._extension.model import Build
+from atenport._migration.extension.activate import activate, entry_points
+from atenport._migration.extension.model import Build
 build, calls = msgspec.json.decode(pathlib.Path(sys.argv[1]).read_bytes(), type=Build), []
 activate(build, lambda entry, call: lambda *given: (calls.append(entry.key), call(*given))[1])
 """
@@ -239,7 +239,7 @@ def test_a_cast_from_aten_to_th_is_refused(tmp_path):
 def test_old_style_functions_and_uint8_masks_work():
     code = """
         import torch
-        from atenport._extension.old_torch import restore
+        from atenport._migration.extension.old_torch import restore
         restore()
 
         class Base(torch.autograd.Function):

@@ -4,13 +4,13 @@ import ast
 
 import pytest
 
-from atenport._errors import UsageError
-from atenport._extension.flags import compile_flags, link_flags
-from atenport._extension.kernels import kernel_for, kernels_in_scripts
-from atenport._extension.model import Prototype
-from atenport._extension.patches import patch_files, patched
-from atenport._extension.prototypes import read_prototypes
-from atenport._extension.scripts import find_scripts, up_to_last_load
+from atenport._base.errors import UsageError
+from atenport._migration.extension.flags import compile_flags, link_flags
+from atenport._migration.extension.kernels import kernel_for, kernels_in_scripts
+from atenport._migration.extension.model import Prototype
+from atenport._migration.extension.patches import patch_files, patched
+from atenport._migration.extension.prototypes import read_prototypes
+from atenport._migration.extension.scripts import find_scripts, up_to_last_load
 from support import write
 
 

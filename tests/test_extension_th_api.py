@@ -8,8 +8,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from atenport._extension.build import build_tree
-from atenport._extension.ffi import load_functions
+from atenport._migration.extension.build import build_tree
+from atenport._migration.extension.ffi import load_functions
 from support import ROOT
 
 devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

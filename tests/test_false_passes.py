@@ -8,18 +8,18 @@ import torch
 
 import atenport
 import made_up
-from atenport._errors import SetupError, UsageError
-from atenport._files import write_json
-from atenport._generators.levels import default_cases
-from atenport._manifest.workspace import Workspace
-from atenport._parity.checker import Checker
-from atenport._parity.deviations import Judge
-from atenport._results.merge import merge, read_result
-from atenport._results.model import Arguments, Row
-from atenport._worker import candidates
-from atenport._worker.process import Zygote
-from atenport._worker.protocol import Observation, Problem, Setup
-from atenport._worker.session import Session
+from atenport._base.errors import SetupError, UsageError
+from atenport._base.files import write_json
+from atenport._engine.checker import Checker
+from atenport._engine.workers import candidates
+from atenport._engine.workers.process import Zygote
+from atenport._engine.workers.protocol import Observation, Problem, Setup
+from atenport._engine.workers.session import Session
+from atenport._ports.deviations import Judge
+from atenport._ports.generators.levels import default_cases
+from atenport._ports.manifest.workspace import Workspace
+from atenport._report.merge import merge, read_result
+from atenport._report.model import Arguments, Row
 from atenport.testing import assert_parity
 from support import GALLERY, check, cli, edit, python, write
 

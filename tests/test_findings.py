@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from atenport._results.merge import read_result
+from atenport._report.merge import read_result
 from support import GALLERY, cli, python, write
 
 RIGHT = """

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from atenport._results.merge import read_result
+from atenport._report.merge import read_result
 from support import GALLERY, check, cli
 
 VALUES = "wrong-values"

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from atenport._results.merge import read_result
-from atenport._results.model import Arguments
-from atenport._worker.contexts import call_in
+from atenport._engine.workers.contexts import call_in
+from atenport._report.merge import read_result
+from atenport._report.model import Arguments
 from support import GALLERY, check, cli, finish, start_python
 
 pytestmark = pytest.mark.cuda

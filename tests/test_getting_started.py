@@ -2,7 +2,7 @@
 
 import re
 
-from atenport._manifest.workspace import Workspace
+from atenport._ports.manifest.workspace import Workspace
 from manual import follow
 from support import ROOT
 

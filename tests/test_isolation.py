@@ -5,7 +5,7 @@ import signal
 import psutil
 import pytest
 
-from atenport._results.merge import read_result
+from atenport._report.merge import read_result
 from support import GALLERY, cli, finish, start_cli, wait_until, write
 
 KERNEL = """

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from atenport._manifest.workspace import Workspace
+from atenport._ports.manifest.workspace import Workspace
 from support import ROOT
 
 PACKAGE = ROOT / "harness/atenport"

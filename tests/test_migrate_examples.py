@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from atenport._migrate import snapshots
+from atenport._migration import snapshots
 from support import ROOT, TIMEOUT, cli, write
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]

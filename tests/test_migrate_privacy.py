@@ -5,8 +5,8 @@ import stat
 
 import pytest
 
-from atenport._files import cache_folder, write_atomically
-from atenport._migrate import workspace
+from atenport._base.files import cache_folder, write_atomically
+from atenport._migration import workspace
 from support import write
 
 

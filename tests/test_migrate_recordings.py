@@ -9,10 +9,10 @@ from types import ModuleType, SimpleNamespace
 import pytest
 import torch
 
-from atenport._errors import UsageError
-from atenport._migrate import calls, server, tolerance
-from atenport._migrate.portable import Answer, Archive, Outputs, Unstorable, observe, pack
-from atenport._migrate.recorder import Recorder
+from atenport._base.errors import UsageError
+from atenport._migration import calls, server, tolerance
+from atenport._migration.portable import Answer, Archive, Outputs, Unstorable, observe, pack
+from atenport._migration.recorder import Recorder
 from support import write
 
 

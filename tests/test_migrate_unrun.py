@@ -7,15 +7,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from atenport._errors import SetupError
-from atenport._migrate import workspace
-from atenport._migrate.parity import Outcome
-from atenport._migrate.results import Gap
-from atenport._migrate.snapshots import File
-from atenport._migrate.unrun.change import Change
-from atenport._migrate.unrun.find import find_gaps
-from atenport._migrate.unrun.gaps import Coverage
-from atenport._migrate.unrun.trace import Ran
+from atenport._base.errors import SetupError
+from atenport._migration import workspace
+from atenport._migration.parity import Outcome
+from atenport._migration.results import Gap
+from atenport._migration.snapshots import File
+from atenport._migration.unrun.change import Change
+from atenport._migration.unrun.find import find_gaps
+from atenport._migration.unrun.gaps import Coverage
+from atenport._migration.unrun.trace import Ran
 from support import ROOT, cli, edit, write
 
 FOR_CUDA = ["kernel.cu", "ops.cpp:all_run", "ops/__init__.py:Scale.forward"]

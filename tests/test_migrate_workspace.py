@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from atenport._errors import SetupError, UsageError
-from atenport._migrate import export, snapshots, steps, workspace
-from atenport._migrate.destination import PATCH, Destination
-from atenport._migrate.parity import Agreed, Outcome
-from atenport._migrate.variants import AS_RECORDED
-from atenport._migrate.workspace import Workspace
+from atenport._base.errors import SetupError, UsageError
+from atenport._migration import export, snapshots, steps, workspace
+from atenport._migration.destination import PATCH, Destination
+from atenport._migration.parity import Agreed, Outcome
+from atenport._migration.variants import AS_RECORDED
+from atenport._migration.workspace import Workspace
 from support import cli, write
 
 FILES = {

@@ -2,10 +2,10 @@
 
 import pytest
 
-from atenport._errors import UsageError
-from atenport._manifest.specs import spec_of
-from atenport._manifest.workspace import Workspace
-from atenport._new.skeleton import start
+from atenport._base.errors import UsageError
+from atenport._ports.manifest.specs import spec_of
+from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.new.skeleton import start
 from support import cli, write
 
 

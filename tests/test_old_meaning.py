@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from atenport._extension.build import build_tree
-from atenport._extension.ffi import load_functions
+from atenport._migration.extension.build import build_tree
+from atenport._migration.extension.ffi import load_functions
 from scan_support import contents, found, rewritten, write_tree
 from support import ROOT
 

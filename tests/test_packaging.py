@@ -3,9 +3,9 @@
 import shutil
 import zipfile
 
-from atenport._build.plan import library_of
 from atenport._container.layout import INPUTS
-from atenport._manifest.workspace import Workspace
+from atenport._ports.manifest.workspace import Workspace
+from atenport._toolchain.plan import library_of
 from support import ROOT, cli, python, write
 
 

@@ -14,7 +14,7 @@ from torch.profiler import ProfilerActivity, profile
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
 import atenport
-from atenport._manifest.workspace import Workspace
+from atenport._ports.manifest.workspace import Workspace
 from support import cli
 
 OPS = Workspace().ops

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from atenport._cases import values
-from atenport._cases.model import Case, Storage, View
-from atenport._dtypes import DTYPES
-from atenport._manifest.workspace import Workspace
-from atenport._oracle.contract import contract_of
-from atenport._oracle.reference import Reference
+from atenport._base.dtypes import DTYPES
+from atenport._engine.cases import values
+from atenport._engine.cases.model import Case, Storage, View
+from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.oracle.contract import contract_of
+from atenport._ports.oracle.reference import Reference
 from atenport.spec import TensorInfo, result_type
 
 NAN, INF = float("nan"), float("inf")

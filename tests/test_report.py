@@ -13,12 +13,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 import made_up
-from atenport._errors import UsageError
-from atenport._oracle.picture import picture_of_memory, picture_of_tensor
-from atenport._results.junit import junit
-from atenport._results.markdown import markdown
-from atenport._results.merge import merge, read_result
-from atenport._results.model import Declared
+from atenport._base.errors import UsageError
+from atenport._engine.picture import picture_of_memory, picture_of_tensor
+from atenport._report.junit import junit
+from atenport._report.markdown import markdown
+from atenport._report.merge import merge, read_result
+from atenport._report.model import Declared
 from made_up import ESCAPED, HOSTILE, absent, finding, result, row, stored, timing
 from support import GALLERY, ROOT, cli, python, write
 

@@ -8,9 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 import made_up
-from atenport._results.merge import read_result
-from atenport._results.model import Declared, Tally
-from atenport._results.page.render import page
+from atenport._report.merge import read_result
+from atenport._report.model import Declared, Tally
+from atenport._report.page.render import page
 from made_up import ESCAPED, HOSTILE, absent, finding, result, row, timing
 from support import GALLERY, check, wait_until
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from atenport._errors import UsageError
-from atenport._results.merge import read_result
-from atenport._results.model import Row
-from atenport._results.reproduction import arguments_to_repeat, compare
+from atenport._base.errors import UsageError
+from atenport._report.merge import read_result
+from atenport._report.model import Row
+from atenport._report.reproduction import arguments_to_repeat, compare
 from support import GALLERY, cli, write
 
 MUL = ("--workspace", GALLERY, "--op", "mul", "--device", "cpu", "--dtype", "float32")

@@ -13,16 +13,16 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import stand_ins
-from atenport._build.driver import driver_version
-from atenport._build.machine import Machine
+from atenport._base.errors import IMAGE_VARIABLE, UsageError
 from atenport._container import image, layout
 from atenport._container.engine import Engine
 from atenport._container.gpus import Gpus
 from atenport._container.mounts import sources_for
-from atenport._errors import IMAGE_VARIABLE, UsageError
-from atenport._results.merge import read_result
-from atenport._results.model import Container
-from atenport._worker.candidates import find
+from atenport._engine.workers.candidates import find
+from atenport._report.merge import read_result
+from atenport._report.model import Container
+from atenport._toolchain.driver import driver_version
+from atenport._toolchain.machine import Machine
 from support import GALLERY, ROOT, cli, environment, python, write
 
 MUL = ("--workspace", GALLERY, "--op", "mul", "--dtype", "int8", "--candidate", "torch:mul")

@@ -10,8 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 from atenport._cli.main import app
-from atenport._scan.engine import rewrite
-from atenport._scan.tree import MAX_BYTES, read_tree
+from atenport._migration.scan.engine import rewrite
+from atenport._migration.scan.tree import MAX_BYTES, read_tree
 from scan_support import contents, write_tree
 from support import ROOT, cli, environment, python
 
@@ -35,7 +35,7 @@ def test_scan_groups_its_findings_and_writes_them(tmp_path):
 def test_scan_imports_no_torch_and_runs_nothing(tmp_path):
     write_tree(tmp_path, {"setup.py": f"open({str(tmp_path / 'ran')!r}, 'w')\n"})
     output = python("-X", "importtime", "-m", "atenport", "scan", tmp_path, status=0).stdout
-    assert "atenport._scan.engine" in output and " torch" not in output
+    assert "atenport._migration.scan.engine" in output and " torch" not in output
     assert not (tmp_path / "ran").exists()
 
 

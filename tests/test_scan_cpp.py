@@ -2,7 +2,7 @@
 
 import pytest
 
-from atenport._scan.rules import GROUPS
+from atenport._migration.scan.rules import GROUPS
 from scan_support import found, rewritten
 
 HEAD = "#include <ATen/ATen.h>\n#include <ATen/cuda/CUDAContext.h>\n"

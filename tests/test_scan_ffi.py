@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.utils import cpp_extension
 
-from atenport._scan.rules import GROUPS, RULES
+from atenport._migration.scan.rules import GROUPS, RULES
 from scan_support import found, rewritten, tree, write_tree
 from support import TIMEOUT, python
 

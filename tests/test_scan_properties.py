@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atenport._scan.diff import unified_diff
-from atenport._scan.engine import changes_and_left, rewrite, scan
-from atenport._scan.rules import RULES
-from atenport._scan.tree import FileChange, read_tree
+from atenport._migration.scan.diff import unified_diff
+from atenport._migration.scan.engine import changes_and_left, rewrite, scan
+from atenport._migration.scan.rules import RULES
+from atenport._migration.scan.tree import FileChange, read_tree
 from scan_support import contents, tree, write_tree
 from support import ROOT
 

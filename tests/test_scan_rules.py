@@ -2,8 +2,8 @@
 
 import pytest
 
-from atenport._scan.catalogue import page
-from atenport._scan.rules import GROUPS, RULES
+from atenport._migration.scan.catalogue import page
+from atenport._migration.scan.rules import GROUPS, RULES
 from scan_support import found, rewritten
 from support import ROOT
 
@@ -29,5 +29,5 @@ def test_every_group_has_rules_and_every_rule_a_known_group():
 
 
 def test_the_docs_are_current():
-    command = "python -m atenport._scan.catalogue > docs/rules.md"
+    command = "python -m atenport._migration.scan.catalogue > docs/rules.md"
     assert (ROOT / "docs" / "rules.md").read_text() == page(), f"Run: {command}"

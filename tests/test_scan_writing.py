@@ -8,10 +8,10 @@ from itertools import count
 
 import pytest
 
-from atenport._errors import UsageError
-from atenport._scan.engine import rewrite
-from atenport._scan.tree import FileChange, read_tree
-from atenport._scan.writing import write_changes
+from atenport._base.errors import UsageError
+from atenport._migration.scan.engine import rewrite
+from atenport._migration.scan.tree import FileChange, read_tree
+from atenport._migration.scan.writing import write_changes
 from scan_support import contents, write_tree
 from support import ROOT
 

@@ -9,12 +9,12 @@ from torch.autograd import gradcheck, gradgradcheck
 
 import atenport
 from atenport import ops
-from atenport._generators.factory import Factory
-from atenport._manifest.workspace import Workspace
-from atenport._oracle.contract import contract_of
-from atenport._oracle.inputs import input_values
-from atenport._oracle.reference import Reference
-from atenport._worker.tensors import to_numpy
+from atenport._engine.workers.tensors import to_numpy
+from atenport._ports.generators.factory import Factory
+from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.oracle.contract import contract_of
+from atenport._ports.oracle.inputs import input_values
+from atenport._ports.oracle.reference import Reference
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 on_each_device = pytest.mark.parametrize("device", DEVICES)

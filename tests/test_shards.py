@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from atenport._errors import UsageError
-from atenport._results.merge import merge, read_result
+from atenport._base.errors import UsageError
+from atenport._report.merge import merge, read_result
 from support import GALLERY, cli, write
 
 HOSTILE = '</failure>]]><a b="&amp;">[bold red]'

@@ -4,10 +4,10 @@ import shutil
 
 import torch
 
-from atenport._files import read_json
-from atenport._migrate.portable import Archive
-from atenport._migrate.workspace import Workspace
-from atenport._scan.findings import FORMAT, ScanFile
+from atenport._base.files import read_json
+from atenport._migration.portable import Archive
+from atenport._migration.scan.findings import FORMAT, ScanFile
+from atenport._migration.workspace import Workspace
 from support import ROOT, cli
 
 STORED = ROOT / "tests" / "stored"

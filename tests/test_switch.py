@@ -9,14 +9,14 @@ from datetime import timedelta
 import pytest
 from msgspec import convert
 
-from atenport._errors import UsageError
-from atenport._manifest.dispatch import with_dispatch
-from atenport._manifest.workspace import Workspace
-from atenport._results.model import Arguments, Environment, Result, Row, Timing
-from atenport._status.records import record
-from atenport._status.sources import sources_hash
-from atenport._status.standing import Standing
-from atenport._status.switch import NotProven, switch
+from atenport._base.errors import UsageError
+from atenport._ports.manifest.dispatch import with_dispatch
+from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.status.records import record
+from atenport._ports.status.sources import sources_hash
+from atenport._ports.status.standing import Standing
+from atenport._ports.status.switch import NotProven, switch
+from atenport._report.model import Arguments, Environment, Result, Row, Timing
 from support import ROOT, cli, edit, python
 
 MANIFEST = "ported/triangular/op.yaml"

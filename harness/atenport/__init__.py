@@ -7,8 +7,8 @@ import os
 from collections.abc import Iterable
 
 from atenport import ops
-from atenport._check import Report, check
-from atenport._errors import AtenportError
+from atenport._base.errors import AtenportError
+from atenport._ports.check import Report, check
 
 __all__ = ["AtenportError", "Report", "check", "load", "ops"]
 
@@ -20,6 +20,6 @@ def load(workspace: str | os.PathLike[str] | None = None, ops: Iterable[str] | N
     manifest says, `torch.ops.atenport`. Loading an op again does nothing. An implementation that
     does not build is an error if an op dispatches to it, and otherwise a warning.
     """
-    from atenport import _load
+    from atenport._ports import load as _load
 
     _load.load(workspace, ops)

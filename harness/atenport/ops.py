@@ -10,7 +10,7 @@ from typing import Any
 
 def __getattr__(name: str) -> Callable[..., Any]:
     if not name.startswith("_"):
-        from atenport._functions import bundled_functions
+        from atenport._ports.functions import bundled_functions
 
         functions = bundled_functions()
         if name in functions:
@@ -20,6 +20,6 @@ def __getattr__(name: str) -> Callable[..., Any]:
 
 
 def __dir__() -> list[str]:
-    from atenport._functions import bundled_functions
+    from atenport._ports.functions import bundled_functions
 
     return sorted(bundled_functions())

@@ -13,8 +13,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from atenport import _dtypes
-from atenport._cases.values import cast
+from atenport._base import dtypes as _dtypes
+from atenport._engine.cases.values import cast
 
 __all__ = [
     "Array",

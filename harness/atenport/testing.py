@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import EllipsisType
 from typing import Any
 
-from atenport._check import check
+from atenport._ports.check import check
 
 __all__ = ["assert_parity"]
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import torch
 from forms import dense_operands, prepare
 
-from atenport._build.builder import build
-from atenport._build.machine import probe
-from atenport._build.plan import Library, Unit
-from atenport._build.toolchain import Toolchain
+from atenport._toolchain.builder import build
+from atenport._toolchain.machine import probe
+from atenport._toolchain.plan import Library, Unit
+from atenport._toolchain.toolchain import Toolchain
 
 STRIDED = ("right", "signed_offsets", "unsigned_offsets")
 

@@ -1,10 +1,10 @@
-from atenport._build import builder
-from atenport._build.plan import everyday_implementations, library_of
-from atenport._build.toolchain import Toolchain
 from atenport._cli import options, output
-from atenport._manifest.workspace import Workspace
-from atenport._results.terminal import new_console, say
-from atenport._worker.process import Zygote
+from atenport._engine.workers.process import Zygote
+from atenport._ports.manifest.workspace import Workspace
+from atenport._report.terminal import new_console, say
+from atenport._toolchain import builder
+from atenport._toolchain.plan import everyday_implementations, library_of
+from atenport._toolchain.toolchain import Toolchain
 
 
 def build(

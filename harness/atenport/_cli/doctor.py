@@ -5,18 +5,18 @@ from pathlib import Path
 
 from typer import Exit
 
-from atenport._build.builder import build
-from atenport._build.plan import Library, Unit
-from atenport._build.toolchain import Toolchain
+from atenport._base.errors import AtenportError, SetupError
+from atenport._base.files import cache_folder
 from atenport._cli import options
 from atenport._container.choice import choose
-from atenport._errors import AtenportError, SetupError
-from atenport._files import cache_folder
-from atenport._manifest.specs import spec_of
-from atenport._manifest.workspace import Workspace
-from atenport._results.terminal import new_console, say
-from atenport._worker.process import Zygote
-from atenport._worker.session import sanitizer_command
+from atenport._engine.workers.process import Zygote
+from atenport._engine.workers.session import sanitizer_command
+from atenport._ports.manifest.specs import spec_of
+from atenport._ports.manifest.workspace import Workspace
+from atenport._report.terminal import new_console, say
+from atenport._toolchain.builder import build
+from atenport._toolchain.plan import Library, Unit
+from atenport._toolchain.toolchain import Toolchain
 
 _PROBES = {
     "probe.cpp": (

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from atenport._base.errors import AtenportError, SetupError
 from atenport._cli.output import INTERRUPTED
-from atenport._errors import AtenportError, SetupError
-from atenport._results.terminal import new_console, say
-from atenport._run import own_version
+from atenport._ports.run import own_version
+from atenport._report.terminal import new_console, say
 
 app = typer.Typer(
     help="Port PyTorch kernels from TH to ATen: build both, prove that they agree, and time them.",

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
+from atenport._base.errors import SetupError, UsageError
+from atenport._base.files import write_json
 from atenport._cli import options, output
-from atenport._errors import SetupError, UsageError
-from atenport._files import write_json
-from atenport._migrate import snapshots, terminal, workspace
-from atenport._migrate.workspace import Workspace
-from atenport._results.terminal import new_console, say
-from atenport._scan.tree import language_of
+from atenport._migration import snapshots, terminal, workspace
+from atenport._migration.scan.tree import language_of
+from atenport._migration.workspace import Workspace
+from atenport._report.terminal import new_console, say
 
 if TYPE_CHECKING:
-    from atenport._extension.model import Build
-    from atenport._migrate.steps import Checker
+    from atenport._migration.extension.model import Build
+    from atenport._migration.steps import Checker
 
 migrate = Typer(help="Take your own legacy extension through checked steps.", no_args_is_help=True)
 Folder = Annotated[
@@ -36,7 +36,7 @@ def _first_few(names: list[str]) -> str:
 @contextmanager
 def _checker(migration: Workspace, patch_of: str = "") -> Iterator["Checker"]:
     """Shows the builds once they are over, since a progress bar has the terminal until then."""
-    from atenport._migrate import steps
+    from atenport._migration import steps
 
     builds: dict[str, Build] = {}
     with (
@@ -99,7 +99,7 @@ def record(
     folder: Folder = None,
 ) -> None:
     """Run your own script on the original, and store the calls that it makes."""
-    from atenport._migrate import record
+    from atenport._migration import record
 
     if bool(command) == bool(generator):
         raise UsageError(
@@ -147,8 +147,8 @@ def next_step(
     folder: Folder = None,
 ) -> None:
     """Take your hand edits, or else apply one group of rewrites. Then rebuild, and check parity."""
-    from atenport._migrate import steps
-    from atenport._scan.rules import GROUPS
+    from atenport._migration import steps
+    from atenport._migration.scan.rules import GROUPS
 
     if unknown := [group for group in groups or () if group not in GROUPS]:
         raise UsageError(f"There is no group {unknown[0]!r}. There are: {', '.join(GROUPS)}")
@@ -204,7 +204,7 @@ def check(
     folder: Folder = None,
 ) -> None:
     """Check the working copy, a fork or a callable against the original. Nothing is changed."""
-    from atenport._migrate import steps
+    from atenport._migration import steps
 
     with workspace.locked(folder) as migration:
         calls = steps.select(migration.calls(), entries or ())
@@ -292,9 +292,9 @@ def export(
     folder: Folder = None,
 ) -> None:
     """Check the working copy with plain torch, and write it as a patch and a pytest file."""
-    from atenport._migrate import export, steps
-    from atenport._migrate.destination import PATCH, Destination
-    from atenport._migrate.unrun.find import find_gaps
+    from atenport._migration import export, steps
+    from atenport._migration.destination import PATCH, Destination
+    from atenport._migration.unrun.find import find_gaps
 
     with workspace.locked(folder) as migration:
         destination = Destination(migration, out or migration.root / "export")
@@ -335,8 +335,8 @@ def export(
 
 
 def _show_way_ahead(migration: Workspace) -> None:
-    from atenport._migrate import steps
-    from atenport._scan.terminal import show_findings
+    from atenport._migration import steps
+    from atenport._migration.scan.terminal import show_findings
 
     history, pending = migration.state.steps, steps.pending_groups(migration)
     left = steps.left_to_a_person(migration)

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import get_args
 
+from atenport._base.errors import AtenportError
 from atenport._container.choice import Runner, choose
-from atenport._errors import AtenportError
-from atenport._results.merge import read_result
+from atenport._report.merge import read_result
 
 
 def needs_torch(words: list[str]) -> bool:

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from atenport._manifest.model import PORTED
-from atenport._manifest.workspace import Workspace
-from atenport._results.terminal import new_console, say
-from atenport._status.sources import left_to_write
+from atenport._ports.manifest.model import PORTED
+from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.status.sources import left_to_write
+from atenport._report.terminal import new_console, say
 
 
 def new(
@@ -20,7 +20,7 @@ def new(
     ] = Path(),
 ) -> None:
     """Start a port of your own, as a skeleton that builds."""
-    from atenport._new.skeleton import start
+    from atenport._ports.new.skeleton import start
 
     workspace = workspace.expanduser()
     started = start(name, schema or [], workspace)

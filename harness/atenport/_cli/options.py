@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from atenport._manifest.model import Device
-from atenport._manifest.workspace import BUNDLED, is_workspace
+from atenport._ports.manifest.model import Device
+from atenport._ports.manifest.workspace import BUNDLED, is_workspace
 
 
 class DeviceChoice(StrEnum):

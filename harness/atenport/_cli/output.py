@@ -7,15 +7,15 @@ from pathlib import Path
 
 import rich.progress
 
-from atenport._errors import UsageError
-from atenport._files import new_result_file, write_atomically, write_json
-from atenport._results.junit import junit
-from atenport._results.markdown import markdown
-from atenport._results.model import Result
-from atenport._results.terminal import new_console, say, show
-from atenport._results.text import printable
-from atenport._run import Progress
-from atenport._status.records import record
+from atenport._base.errors import UsageError
+from atenport._base.files import new_result_file, write_atomically, write_json
+from atenport._ports.run import Progress
+from atenport._ports.status.records import record
+from atenport._report.junit import junit
+from atenport._report.markdown import markdown
+from atenport._report.model import Result
+from atenport._report.terminal import new_console, say, show
+from atenport._report.text import printable
 
 INTERRUPTED = 130
 _IN_A_FOLDER = _RESULT, _PAGE, _MARKDOWN = "result.json", "report.html", "report.md"
@@ -126,7 +126,7 @@ def _render(result: Result, result_file: Path, files: Files) -> None:
     if files.markdown:
         write_atomically(files.markdown, markdown(result).encode())
     if files.html:
-        from atenport._results.page.render import page
+        from atenport._report.page.render import page
 
         # The page is passed around, and another clone has the same relative path.
         here = Path.cwd()

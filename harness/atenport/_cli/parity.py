@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Context, Exit, Option
 
+from atenport._base.errors import UsageError
 from atenport._cli import options, output
 from atenport._cli.runner import run
-from atenport._errors import UsageError
-from atenport._job import Job
-from atenport._results.merge import read_result
-from atenport._results.model import Arguments
-from atenport._results.reproduction import arguments_to_repeat, compare
-from atenport._results.terminal import new_console, say
-from atenport._status.sources import stubs_behind
+from atenport._container.job import Job
+from atenport._ports.status.sources import stubs_behind
+from atenport._report.merge import read_result
+from atenport._report.model import Arguments
+from atenport._report.reproduction import arguments_to_repeat, compare
+from atenport._report.terminal import new_console, say
 
 # What --reproduce takes from the file. Paths may be given again, as they differ between machines.
 _RECORDED = "op dtype device level seed implementation shard budget timeout sanitize"

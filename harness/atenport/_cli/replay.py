@@ -4,15 +4,15 @@ from typing import Annotated
 from msgspec.structs import replace
 from typer import Argument, Exit, Option
 
+from atenport._base.errors import UsageError
+from atenport._base.files import read_json
 from atenport._cli import options, output
 from atenport._cli.runner import run
-from atenport._errors import UsageError
-from atenport._files import read_json
-from atenport._generators import saved
-from atenport._job import Job
-from atenport._manifest.workspace import Workspace
-from atenport._results.model import FORMAT, Arguments, Finding, Result, Row
-from atenport._results.terminal import new_console, say
+from atenport._container.job import Job
+from atenport._ports.generators import saved
+from atenport._ports.manifest.workspace import Workspace
+from atenport._report.model import FORMAT, Arguments, Finding, Result, Row
+from atenport._report.terminal import new_console, say
 
 _FORMATS: dict[str, type[Result | saved.SavedCase]] = {
     FORMAT: Result,

@@ -3,10 +3,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from atenport._base.errors import SetupError
 from atenport._cli import options, output
-from atenport._errors import SetupError
-from atenport._results.merge import merge, missing_shards
-from atenport._status.records import record
+from atenport._ports.status.records import record
+from atenport._report.merge import merge, missing_shards
 
 
 def report(

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from atenport._cli.scan import Sources, finish
-from atenport._results.terminal import new_console, say
-from atenport._results.text import printable
+from atenport._report.terminal import new_console, say
+from atenport._report.text import printable
 
 
 def rewrite(
@@ -14,11 +14,11 @@ def rewrite(
     write: Annotated[bool, typer.Option("--write", help="Change the files.")] = False,
 ) -> None:
     """Print a diff of every mechanical change, and list what needs a person."""
-    from atenport._scan import engine
-    from atenport._scan.diff import apply_command, unified_diff
-    from atenport._scan.terminal import counted, show_findings, show_skipped
-    from atenport._scan.tree import read_tree
-    from atenport._scan.writing import write_changes
+    from atenport._migration.scan import engine
+    from atenport._migration.scan.diff import apply_command, unified_diff
+    from atenport._migration.scan.terminal import counted, show_findings, show_skipped
+    from atenport._migration.scan.tree import read_tree
+    from atenport._migration.scan.writing import write_changes
 
     tree = read_tree(path)
     changes, left = engine.changes_and_left(tree)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from atenport._base.errors import UsageError
 from atenport._cli import options, output
 from atenport._container.choice import choose
 from atenport._container.gpus import Gpus
-from atenport._errors import UsageError
-from atenport._job import Job
-from atenport._request import select_ops
-from atenport._results.model import Environment, Result
-from atenport._results.terminal import new_console, say
+from atenport._container.job import Job
+from atenport._ports.request import select_ops
+from atenport._report.model import Environment, Result
+from atenport._report.terminal import new_console, say
 
 
 def run(

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
-from atenport._errors import SetupError
-from atenport._files import write_json
-from atenport._results.terminal import new_console, say
-from atenport._results.text import printable
+from atenport._base.errors import SetupError
+from atenport._base.files import write_json
+from atenport._report.terminal import new_console, say
+from atenport._report.text import printable
 
 if TYPE_CHECKING:
-    from atenport._scan.tree import Tree
+    from atenport._migration.scan.tree import Tree
 
 Sources = Annotated[
     Path, typer.Argument(metavar="PATH", help="An extension's folder, or one file.")
@@ -29,11 +29,11 @@ def scan(
     """Find legacy API in an extension's sources. Nothing of it is built or run."""
     from msgspec.structs import replace
 
-    from atenport._scan import engine
-    from atenport._scan.findings import ScanFile, Skipped
-    from atenport._scan.terminal import counted, show_findings, show_skipped
-    from atenport._scan.tree import read_tree
-    from atenport._scan.writing import shareable_mode
+    from atenport._migration.scan import engine
+    from atenport._migration.scan.findings import ScanFile, Skipped
+    from atenport._migration.scan.terminal import counted, show_findings, show_skipped
+    from atenport._migration.scan.tree import read_tree
+    from atenport._migration.scan.writing import shareable_mode
 
     tree = read_tree(path)
     findings = engine.scan(tree)

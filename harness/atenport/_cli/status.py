@@ -6,13 +6,13 @@ from rich.text import Text
 from typer import Option
 
 from atenport._cli import options
-from atenport._manifest.model import DEVICES, LEGACY, PORTED
-from atenport._manifest.workspace import Workspace
-from atenport._results.terminal import new_console, say
-from atenport._results.text import duration, printable
-from atenport._status.records import LastRun
-from atenport._status.sources import left_to_write
-from atenport._status.standing import Standing
+from atenport._ports.manifest.model import DEVICES, LEGACY, PORTED
+from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.status.records import LastRun
+from atenport._ports.status.sources import left_to_write
+from atenport._ports.status.standing import Standing
+from atenport._report.terminal import new_console, say
+from atenport._report.text import duration, printable
 
 _NONE = Text("none", "dim")
 

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from atenport._cli import options
-from atenport._results.terminal import new_console, say
+from atenport._report.terminal import new_console, say
 
 
 def switch(
@@ -19,7 +19,7 @@ def switch(
     workspace: options.WorkspaceFolder = None,
 ) -> None:
     """Route a device to the port, or roll it back."""
-    from atenport._status import switch as switching
+    from atenport._ports.status import switch as switching
 
     before = switching.switch(options.chosen_workspace(workspace), op, device.value, to)
     if before == to:

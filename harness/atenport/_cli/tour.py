@@ -6,18 +6,18 @@ from typing import Annotated
 from rich.console import Console
 from typer import Argument, Exit, Option
 
+from atenport._base.errors import SetupError, UsageError
 from atenport._cli import options, output
-from atenport._errors import SetupError, UsageError
-from atenport._generators.factory import primary_dtype
-from atenport._manifest.model import LEGACY
-from atenport._manifest.specs import blaming_spec, spec_of
-from atenport._manifest.workspace import Workspace
-from atenport._results.terminal import new_console, say
-from atenport._tour.export import write_step
-from atenport._tour.model import Tour, read_tour
-from atenport._tour.run import Guide
-from atenport._tour.show import show_outcome, show_step
-from atenport._worker.process import Zygote
+from atenport._engine.workers.process import Zygote
+from atenport._ports.generators.factory import primary_dtype
+from atenport._ports.manifest.model import LEGACY
+from atenport._ports.manifest.specs import blaming_spec, spec_of
+from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.tour.export import write_step
+from atenport._ports.tour.model import Tour, read_tour
+from atenport._ports.tour.run import Guide
+from atenport._ports.tour.show import show_outcome, show_step
+from atenport._report.terminal import new_console, say
 
 
 def tour(

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from atenport._build.driver import driver_version, why_too_old
-from atenport._build.machine import enclosing_base
+from atenport._base.errors import NoEngine
 from atenport._container.layout import CUDA
-from atenport._errors import NoEngine
-from atenport._results.model import Environment
+from atenport._report.model import Environment
+from atenport._toolchain.driver import driver_version, why_too_old
+from atenport._toolchain.machine import enclosing_base
 
 if TYPE_CHECKING:
     from atenport._container.engine import Engine

@@ -13,8 +13,8 @@ from docker.errors import APIError, DockerException
 from requests import RequestException
 from urllib3.exceptions import HTTPError
 
+from atenport._base.errors import NoEngine, SetupError
 from atenport._container.gpus import CDI_KIND
-from atenport._errors import NoEngine, SetupError
 
 _GREETING_SECONDS = 10
 _CALL_SECONDS = 300  # Removing a large container from a busy disk is slow.

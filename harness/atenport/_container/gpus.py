@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Self
 
-from atenport._errors import UsageError
+from atenport._base.errors import UsageError
 
 CDI_KIND = "nvidia.com/gpu"
 _NAME = re.compile(rf"({re.escape(CDI_KIND)}=)?(all|\d+|(GPU|MIG)-[\w/-]+)", re.ASCII)

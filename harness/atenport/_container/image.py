@@ -12,11 +12,11 @@ from typing import Any
 from docker.errors import NotFound
 from docker.utils import parse_repository_tag
 
+from atenport._base.errors import SetupError
+from atenport._base.files import cache_folder
 from atenport._container.engine import Engine, explained
 from atenport._container.layout import DEFAULT_BASE, INPUTS, STAGE
-from atenport._errors import SetupError
-from atenport._files import cache_folder
-from atenport._results.model import Container
+from atenport._report.model import Container
 
 _LOG_LINES = 8
 _COLOUR = re.compile(r"\x1b\[\d*m")

@@ -11,10 +11,10 @@ from contextlib import suppress
 
 import msgspec
 
-from atenport._errors import AtenportError, SetupError
-from atenport._job import Job
-from atenport._results.model import Result
-from atenport._results.text import printable
+from atenport._base.errors import AtenportError, SetupError
+from atenport._container.job import Job
+from atenport._report.model import Result
+from atenport._report.text import printable
 
 
 class Progressed(msgspec.Struct, tag=True):

@@ -14,13 +14,13 @@ from typing import Any
 from docker.errors import APIError, NotFound
 from docker.types import DeviceRequest, Mount
 
-from atenport._build.driver import oldest_driver
+from atenport._base.errors import SetupError
 from atenport._container.engine import Engine, explained
 from atenport._container.gpus import Gpus, Request
 from atenport._container.image import Tell
 from atenport._container.layout import CUDA, HOME
 from atenport._container.mounts import SCRATCH, Mounts
-from atenport._errors import SetupError
+from atenport._toolchain.driver import oldest_driver
 
 LABEL = "atenport.caller"
 _FORWARDED = (

@@ -6,10 +6,10 @@ So paths in compiler errors, findings and result files mean the same on both sid
 from dataclasses import dataclass
 from pathlib import Path
 
+from atenport._base.errors import UsageError
+from atenport._base.files import PACKAGE
 from atenport._container.layout import ENVIRONMENT, HOME
-from atenport._errors import UsageError
-from atenport._files import PACKAGE
-from atenport._manifest.workspace import BUNDLED, Workspace
+from atenport._ports.manifest.workspace import BUNDLED, Workspace
 
 SCRATCH = Path("/run/atenport")
 # An installed package is mounted apart, since its neighbours are this machine's torch and NumPy.

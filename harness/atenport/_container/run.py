@@ -9,16 +9,16 @@ from contextlib import suppress
 import msgspec
 from docker.utils.socket import STDOUT, frames_iter
 
+from atenport._base.errors import SetupError, UsageError
 from atenport._container.engine import Engine
 from atenport._container.gpus import Gpus
 from atenport._container.image import Tell
 from atenport._container.inside import Event, Finished, JobFailed, Progressed
+from atenport._container.job import Job
 from atenport._container.launch import Launch, Running, launched
 from atenport._container.mounts import sources_for
-from atenport._errors import SetupError, UsageError
-from atenport._job import Job
-from atenport._results.model import Container, Result
-from atenport._run import Progress, own_version
+from atenport._ports.run import Progress, own_version
+from atenport._report.model import Container, Result
 
 OUT_OF_MEMORY = (
     "The container ran out of memory, and the kernel killed a process in it. "

@@ -19,7 +19,7 @@ from atenport._container.image import Tell
 from atenport._container.launch import Launch, Running, launched
 from atenport._container.mounts import Mounts
 from atenport._container.run import OUT_OF_MEMORY
-from atenport._results.model import Container
+from atenport._report.model import Container
 
 _STDIN, _STDOUT = 0, 1
 

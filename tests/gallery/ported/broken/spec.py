@@ -1,6 +1,6 @@
 import runpy
 
-from atenport._manifest.workspace import BUNDLED
+from atenport._ports.manifest.workspace import BUNDLED
 
 SPECS = {
     name: spec

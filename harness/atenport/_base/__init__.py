@@ -1,0 +1,1 @@
+"""Errors, versioned files, dtypes and numbers."""

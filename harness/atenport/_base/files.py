@@ -1,0 +1,149 @@
+"""Where the cache is, and how files are stored so that a kill never leaves half of one."""
+
+import fcntl
+import os
+import secrets
+import shutil
+import stat
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO, TypeVar
+
+import msgspec
+import platformdirs
+
+from atenport._base.errors import SetupError, UsageError
+
+T = TypeVar("T")
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def cache_folder(name: str) -> Path:
+    """Only its owner can enter it, since builds, logs and results show their sources."""
+    root = os.environ.get("ATENPORT_CACHE") or platformdirs.user_cache_dir("atenport")
+    folder = Path(root).expanduser().absolute() / name
+    try:
+        make_private_folder(folder)
+    except OSError as error:
+        problem = error.strerror
+    else:
+        if os.access(folder, os.W_OK):
+            return folder
+        problem = "it is not writable"
+    raise SetupError(
+        f"Cannot use the cache {folder}: {problem}. Set ATENPORT_CACHE to another folder."
+    )
+
+
+def make_private_folder(folder: Path) -> None:
+    """If it exists already, it is closed to other users."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if (mode := stat.S_IMODE(folder.stat().st_mode)) & 0o077:
+        folder.chmod(mode & ~0o077)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Locks the folder itself: files in it get replaced, and a lock file would be litter."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def new_result_file() -> Path:
+    return cache_folder("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.json"
+
+
+def write_atomically(path: Path, data: bytes, private: bool = False) -> None:
+    """Only its owner can read a `private` file. Any other keeps the mode of what it replaces."""
+    try:
+        if stream := _stream_behind(path):  # /dev/stdout may lead to a file that holds more.
+            stream.flush()
+            stream.buffer.write(data)
+            stream.buffer.flush()
+            return
+        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+            path.write_bytes(data)
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
+        try:
+            partial.unlink(missing_ok=True)  # A killed process may have left one.
+            partial.touch(0o600 if private or path.exists() else 0o666, exist_ok=False)
+            partial.write_bytes(data)
+            if path.exists() and not private:
+                shutil.copymode(path, partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}") from None
+
+
+def _stream_behind(path: Path) -> TextIO | None:
+    for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+        with suppress(OSError, ValueError):
+            if os.path.samestat(path.stat(), os.fstat(stream.fileno())):
+                return stream
+    return None
+
+
+def write_new_folders(root: Path, files: Mapping[Path, bytes]) -> None:
+    """Writes all of the files or none. Each lies in a folder root/<side>/<family>, which is new."""
+    made: list[Path] = []
+    try:
+        for folder in dict.fromkeys(root.joinpath(*path.parts[:2]) for path in files):
+            folder.mkdir(parents=True)
+            made.append(folder)
+        for path, data in files.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(data)
+        made = []
+    except FileExistsError as error:
+        raise UsageError(f"{error.filename} exists already, and is never overwritten.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot write {error.filename or root}: {error.strerror}") from None
+    finally:
+        for folder in made:
+            shutil.rmtree(folder)
+
+
+def write_json(path: Path, record: msgspec.Struct, private: bool = False) -> None:
+    text = msgspec.json.format(msgspec.json.encode(record), indent=1)
+    write_atomically(path, text + b"\n", private)
+
+
+def read_json(path: Path, formats: dict[str, type[T]]) -> T:
+    """Reads a file whose `format` field, written as "name/version", is a key of `formats`."""
+    try:
+        data = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is cut short or is not JSON: {error}") from None
+    found = str(data.get("format")) if isinstance(data, dict) else ""
+    if found not in formats:
+        known = " or ".join(formats)
+        if any(found.partition("/")[0] == name.partition("/")[0] for name in formats):
+            raise UsageError(
+                f"{path} has format {found}, and this atenport reads {known}. Upgrade it."
+            )
+        raise UsageError(f"{path} is not an {known} file.")
+    try:
+        return msgspec.convert(data, formats[found])
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{path} is damaged: {error}") from None
+
+
+def python_path_for_children() -> str:
+    """A child process must find this very package, even if it is not installed."""
+    own = None if "site-packages" in PACKAGE.parts else str(PACKAGE.parent)
+    return os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), own)))

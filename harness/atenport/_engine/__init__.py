@@ -1,0 +1,1 @@
+"""Cases, workers, judging and shrinking. It knows of no manifest, workspace or extension."""

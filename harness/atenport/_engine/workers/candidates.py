@@ -1,0 +1,75 @@
+"""Finds a user's callable from FILE.py:NAME or MODULE:NAME, and which forms it has."""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch._library.custom_ops import CustomOpDef
+from torch._ops import OpOverloadPacket
+
+from atenport._base.errors import UsageError, described
+
+Function = Callable[..., Any]
+
+
+def find(candidate: str) -> tuple[Function, Function | None]:
+    """The callable, and its in-place form if NAME_ stands beside it."""
+    source, _, name = candidate.rpartition(":")
+    try:
+        module = _import(source)
+    except Exception as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == source]
+        place = f"{source}:{frames[-1].lineno}" if frames else source
+        raise UsageError(f"Cannot import {place}: {described(error)}") from None
+    *path, last = name.split(".")
+    try:
+        owner = reduce(getattr, path, module)
+        function = getattr(owner, last)
+    except AttributeError as error:
+        raise UsageError(f"{source} has no {name}: {error}") from None
+    if not callable(function):
+        raise UsageError(f"{candidate} is not callable: it is a {type(function).__name__}.")
+    in_place = getattr(owner, f"{last}_", None)
+    return function, in_place if callable(in_place) else None
+
+
+def _import(source: str) -> ModuleType:
+    if not source.endswith(".py"):
+        sys.path.append(str(Path.cwd()))
+        return importlib.import_module(source)
+    path = Path(source)
+    sys.path.insert(0, str(path.parent))
+    name = path.stem if path.stem not in sys.modules else "atenport_candidate"
+    found = importlib.util.spec_from_file_location(name, path)
+    assert found and found.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(found)
+    found.loader.exec_module(module)
+    return module
+
+
+def takes_out(function: Function) -> bool | None:
+    """None if there is no signature or schema to say. `**kwargs` takes it as it takes any name."""
+    if isinstance(function, CustomOpDef):
+        function = function._opoverload
+    if isinstance(function, OpOverloadPacket):
+        return any(takes_out(getattr(function, name)) for name in function.overloads())
+    if schema := getattr(function, "_schema", None) or getattr(function, "schema", None):
+        return any(argument.name == "out" for argument in schema.arguments)
+    owner = getattr(function, "__self__", None)
+    if isinstance(function, torch.nn.Module):
+        function = function.forward
+    elif isinstance(owner, type) and issubclass(owner, torch.autograd.Function):
+        function = owner.forward
+    try:
+        parameters = inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return None
+    return "out" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())

@@ -1,0 +1,160 @@
+"""One op on one device, served by a worker that is replaced whenever it dies."""
+
+import re
+import shutil
+import threading
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from atenport._base.errors import SetupError, UsageError
+from atenport._engine.cases.model import Case
+from atenport._engine.symptoms import DESCRIPTIONS
+from atenport._engine.workers.process import START_SECONDS, Died, Worker, Zygote
+from atenport._engine.workers.protocol import (
+    Check,
+    Observation,
+    Problem,
+    Ready,
+    Setup,
+    Stray,
+    Time,
+    Timed,
+)
+
+_VAST_CASE_LOCKS: dict[int, threading.Lock] = defaultdict(threading.Lock)  # By GPU.
+_DEVICE_ASSERT = re.compile(r"device-side assert|thread: .* Assertion .* failed")
+_SANITIZER_REPORT = re.compile(
+    r"^=+ +((?:Invalid|Misaligned|Out-of-range|Illegal|Stack overflow|Malloc/Free).*)\n"
+    r"((?:=+ +.*\n){0,3})",
+    re.M,
+)
+_SANITIZER_FAILURE = re.compile(r"^=+ +((?:Error|Internal Sanitizer Error):.*)", re.M)
+
+
+def sanitizer_command(cuda_home: Path) -> list[str]:
+    tool = shutil.which("compute-sanitizer") or shutil.which(cuda_home / "bin/compute-sanitizer")
+    if tool is None:
+        raise SetupError(
+            "--sanitize needs compute-sanitizer. Install the whole CUDA toolkit, or add it to PATH."
+        )
+    # The caching allocator would hide overruns inside its own large blocks.
+    return [
+        *("env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", str(tool), "--tool=memcheck", "--padding=256"),
+        *("--print-limit=1", "--show-backtrace=no", "--report-api-errors=no"),
+    ]
+
+
+def _require_attached(output: str) -> None:
+    if failure := _SANITIZER_FAILURE.search(output):
+        raise SetupError(f"compute-sanitizer cannot watch the kernels: {failure[1]}")
+
+
+def _as_sanitized(seen: Observation, output: str, may_assert: bool) -> Observation:
+    if report := _SANITIZER_REPORT.search(output):
+        detail = re.sub(r"(?m)^=+ +", "", report[0]).strip()
+        return Observation("dies", (Problem("sanitizer", detail),))
+    # With no caching allocator, freeing a tensor after an assert aborts before the worker answers.
+    if may_assert and seen.outcome == "dies" and (assertion := _DEVICE_ASSERT.search(output)):
+        return Observation("raises", message=assertion[0], asserted=True)
+    _require_attached(output)
+    return seen
+
+
+class Session:
+    def __init__(self, zygote: Zygote, setup: Setup, wrapper: Sequence[str] = ()) -> None:
+        self.setup = setup
+        self._zygote, self._wrapper = zygote, wrapper
+        self._worker: Worker | None = None
+        self._served: set[Hashable] = set()  # The kinds of call that this worker has answered.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.retire()
+
+    def retire(self) -> None:
+        """The next request gets a fresh worker."""
+        if self._worker:
+            self._worker.close()
+        self._worker = None
+        self._served.clear()
+
+    def start(self) -> Worker:
+        if self._worker is None:
+            self._worker = Worker(self._zygote, self._wrapper)
+            try:
+                self.forms = self._worker.ask(self.setup, Ready, START_SECONDS).forms
+            except Died as death:
+                if self.setup.candidate and not self._wrapper:
+                    raise UsageError(f"Loading {self.setup.candidate} {death}") from None
+                raise SetupError(
+                    f"The worker for {self.setup.op} did not start: it {death}"
+                ) from None
+            if self.setup.sanitized:
+                _require_attached(self._worker.output.decode(errors="replace"))
+        return self._worker
+
+    def prove_sanitizer(self) -> None:
+        """A sanitizer that reports nothing may not be attached at all. This costs a worker."""
+        worker = self.start()
+        with suppress(Died):
+            worker.ask(Stray(), Ready, START_SECONDS)
+        self.retire()
+        output = worker.output.decode(errors="replace")
+        if not _SANITIZER_REPORT.search(output):
+            _require_attached(output)
+            raise SetupError(
+                "compute-sanitizer did not report a deliberate read out of bounds, so it is not "
+                "watching the kernels. Check that it supports this GPU and driver."
+            )
+
+    def check(
+        self, case: Case, parties: Sequence[str], seconds: float, may_assert: bool = False
+    ) -> dict[str, Observation]:
+        """`may_assert` says that a device-side assert is a right answer to this case."""
+        takes_turns = self.setup.device == "cuda" and case.is_vast
+        with _VAST_CASE_LOCKS[self.setup.gpu] if takes_turns else nullcontext():
+            return self._check(case, parties, seconds, may_assert)
+
+    def _check(
+        self, case: Case, parties: Sequence[str], seconds: float, may_assert: bool
+    ) -> dict[str, Observation]:
+        seen: dict[str, Observation] = {}
+        while waiting := tuple(party for party in parties if party not in seen):
+            worker = self.start()
+            worker.send(Check(case, waiting))
+            for party in waiting:
+                kind = party, case.overload, frozenset(case.dtypes), case.context
+                try:
+                    seen[party] = worker.receive(Observation, seconds)
+                except Died as death:
+                    problems = (Problem(death.symptom, str(death)),)
+                    is_first = kind not in self._served
+                    seen[party] = Observation("dies", problems, was_first_call=is_first)
+                self._served.add(kind)
+                if self.setup.sanitized:
+                    output = worker.output.decode(errors="replace")
+                    seen[party] = _as_sanitized(seen[party], output, may_assert)
+                if seen[party].outcome == "dies" or seen[party].asserted:
+                    self.retire()
+                    break
+        return seen
+
+    def time(self, request: Time) -> Timed:
+        try:
+            return self.start().ask(request, Timed, START_SECONDS)
+        except Died as death:
+            self.retire()
+            subject, *rivals = request.parties
+            if not rivals:
+                problem = f"{DESCRIPTIONS[death.symptom]}: {death}"
+                return Timed({}, {}, {subject: problem}, death.symptom)
+            blamed = dict.fromkeys(rivals, f"was in a worker that died: {death}")
+        alone = self.time(replace(request, parties=(subject,)))  # A rival may have been the cause.
+        return replace(alone, problems=alone.problems | blamed)

@@ -1,0 +1,91 @@
+"""Moves between a case's recipe, NumPy and torch."""
+
+import ctypes
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+
+from atenport._engine.cases.model import Case, View
+from atenport._engine.cases.values import Array
+from atenport._ports.oracle.members import Member
+
+_memcmp = ctypes.CDLL(None).memcmp
+
+
+def dtype_name(tensor: torch.Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def as_bytes(array: Array) -> torch.Tensor:
+    return torch.from_numpy(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+
+
+def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
+    """Its whole storage."""
+    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+
+
+def to_numpy(tensor: torch.Tensor) -> Array:
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    if tensor.dtype == torch.bool:  # Copying it as bool would hide bytes other than 0 and 1.
+        tensor = tensor.view(torch.uint8)
+    elif tensor.dtype == torch.bfloat16:
+        tensor = tensor.float()
+    elif tensor.dtype == torch.complex32:
+        tensor = tensor.to(torch.complex64)
+    return tensor.cpu().numpy()
+
+
+def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Or the same values, where memcmp, which is several times as quick, cannot serve."""
+    if (a.dtype, a.device) != (b.dtype, b.device):
+        return False
+    if a.is_cpu and a.is_contiguous() and b.is_contiguous() and not (a.is_conj() or a.is_neg()):
+        pointers = (ctypes.c_void_p(each.data_ptr()) for each in (a, b))
+        return a.shape == b.shape and not _memcmp(*pointers, ctypes.c_size_t(a.nbytes))
+    return torch.equal(a, b)
+
+
+def views_onto(case: Case, storages: list[torch.UntypedStorage]) -> dict[str, Any]:
+    """Equal views become one tensor object, as when a caller passes `x` twice."""
+    made: dict[View, torch.Tensor] = {}
+    for name, view in case.tensors.items():
+        if view not in made:
+            storage = storages[view.storage]
+            tensor = torch.empty(
+                0, dtype=getattr(torch, case.storage(name).dtype), device=storage.device
+            )
+            tensor.set_(storage, view.offset, view.shape, view.strides)
+            torch._C._set_conj(tensor, view.conj)
+            torch._C._set_neg(tensor, view.neg)
+            made[view] = tensor
+    return {name: made[view] for name, view in case.tensors.items()}
+
+
+def member_tensors(member: Member, tensors: Mapping[str, Any], index: int) -> dict[str, Any]:
+    """The tensors of the index-th member of a case, under the schema's names."""
+    own = {name: tensors[member.names[name]] for name in member.case.tensors}
+    # Of a tensor with a number for each member, a list of one needs its part.
+    dealt = [
+        name for name, view in member.case.tensors.items() if own[name].dim() > len(view.shape)
+    ]
+    return own | {name: own[name][index : index + 1] for name in dealt}
+
+
+def synchronize(device: torch.device) -> None:
+    """Waits, and raises any error that a kernel left behind."""
+    if device.type == "cuda":
+        torch.ones(1, device=device)  # Only a launch reads the last launch's error.
+        torch.cuda.synchronize(device)
+
+
+def read_out_of_bounds(device: torch.device) -> None:
+    """Just past an allocation's end, where it harms nothing if no sanitizer is watching."""
+    inside = torch.zeros(1024, dtype=torch.uint8, device=device)
+    longer = torch._C._construct_storage_from_data_pointer(inside.data_ptr(), device, 1040)
+    with suppress(RuntimeError):
+        inside.new_empty(0).set_(longer).add(1)
+        synchronize(device)

@@ -1,0 +1,60 @@
+"""Edits to the build copy, for what no header can put back. None moves a line.
+
+They are kept apart from `atenport rewrite`, whose output is checked against this side.
+"""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from atenport._migration.scan.cpp.tokens import code_of
+from atenport._migration.scan.diff import unified_diff
+from atenport._migration.scan.tree import FileChange
+
+_CONTEXT = r"(?:::)?(?:(?:at|torch)::)?globalContext\(\)[ \t]*\.[ \t]*"
+_STATE = r"(?:lazyInitCUDA\(\)|getTHCState\(\)|thc_state\b(?:\.get\(\))?)"
+_C_TYPES = {
+    "Byte": "uint8_t",
+    "Int": "int",
+    "Long": "int64_t",
+    "Float": "float",
+    "Double": "double",
+}
+_EDITS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        # As a statement by itself, lazyInitCUDA() still works.
+        (rf"((?:[=(,]|\breturn)\s*){_CONTEXT}{_STATE}", r"\1atenport_thc_state()"),
+        (rf"{_CONTEXT}getCurrentCUDAStream\(\)", "atenport_current_stream()"),
+        (rf"{_CONTEXT}getCurrentDeviceProperties\(\)", "atenport_device_properties()"),
+        (r"\.type\(\)\.tensor\(\)", ".new_empty({0})"),
+        (r"\.type\(\)\.tensor\(", ".new_empty("),
+        (r"\.type\(\)\.(zeros|ones)\(", r".new_\1("),
+        (r"(?:\.type\(\))?\.is_variable\(\)", ".defined()"),
+        *((rf"\.toC{name}\(\)", f".item<{c_type}>()") for name, c_type in _C_TYPES.items()),
+        # CUDA itself dropped these. The old warp functions acted on the lanes that were active.
+        (r"\b(__shfl(?:_up|_down|_xor)?|__any|__all|__ballot)\(", r"\1_sync(__activemask(), "),
+        (r"\bcudaThreadSynchronize\b", "cudaDeviceSynchronize"),
+    )
+]
+
+
+def patch_files(files: Iterable[Path], root: Path) -> str:
+    """Patches them in place, and returns the diff."""
+    changes = []
+    for file in sorted(files):
+        before, name = file.read_bytes(), str(file.relative_to(root))
+        if (after := patched(before.decode("latin-1")).encode("latin-1")) != before:
+            file.write_bytes(after)
+            changes.append(FileChange(name, name, before, after))
+    return unified_diff(changes, context=1).decode(errors="replace")
+
+
+def patched(text: str) -> str:
+    code = code_of(text)
+    for pattern, replacement in _EDITS:
+        for found in reversed(list(pattern.finditer(code))):
+            new = found.expand(replacement)
+            text = text[: found.start()] + new + text[found.end() :]
+            code = code[: found.start()] + new + code[found.end() :]
+    return text

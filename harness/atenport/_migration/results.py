@@ -1,0 +1,96 @@
+"""What a check found."""
+
+import fnmatch
+from collections.abc import Collection
+from typing import Literal
+
+from msgspec import Struct, field
+
+from atenport._ports.manifest.model import Device
+
+FORMAT = "atenport-migration-result/1"
+Fault = Literal[
+    "values", "layout", "unwritten", "stream", "unstable", "out-of-bounds", "crash", "hang"
+]
+# `differs`: the other side's own. `shared` and `mended`: the original's.
+Standing = Literal["differs", "shared", "mended"]
+
+
+class Finding(Struct):
+    """The first case of one kind of fault in one entry point."""
+
+    entry: str
+    device: Device
+    fault: Fault
+    standing: Standing
+    recording: str
+    variant: str
+    detail: str
+    cases: int = 1
+
+    @property
+    def id(self) -> str:
+        return f"{self.entry}:{self.fault}"
+
+
+class Row(Struct):
+    entry: str
+    device: Device
+    calls: int = 0
+    cases: int = 0
+    compared: int = 0  # Calls whose values were compared.
+    error: float = 0  # The largest, as a share of the tolerance.
+    noise: float = 0  # The largest between two runs of the original.
+    verdict: Literal["pass", "fail", "not-run"] = "not-run"
+    notes: list[str] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)  # Calls that should have been compared.
+
+
+class Gap(Struct, frozen=True):
+    """Code that the patch changes, and that nothing ran."""
+
+    name: str  # FILE, FILE:FUNCTION, or an entry point.
+    why: str
+    lines: tuple[int, ...] = ()
+    needs_gpu: bool = False
+
+    @property
+    def shortest_name(self) -> str:
+        """`cuda` takes in only the lines for CUDA, and not the rest of their functions."""
+        return "cuda" if self.needs_gpu else self.name
+
+    def is_named_by(self, pattern: str) -> bool:
+        """A file's name stands for all that is in it."""
+        names = [self.name, self.name.rpartition(":")[0], self.shortest_name]
+        return pattern in names or any(fnmatch.fnmatchcase(name, pattern) for name in names)
+
+
+class Result(Struct):
+    format: str
+    other: str
+    torch: str
+    results: list[Row]
+    findings: list[Finding]
+    unrecorded: list[str]  # Native functions with no recorded call.
+
+    @property
+    def differs(self) -> bool:
+        return any(row.verdict == "fail" for row in self.results)
+
+    @property
+    def agrees(self) -> bool:
+        return not self.differs and any(row.verdict == "pass" for row in self.results)
+
+    @property
+    def missed(self) -> list[str]:
+        return [call for row in self.results for call in row.missed]
+
+    @property
+    def passes(self) -> bool:
+        return self.agrees and not self.missed
+
+    def undeclared(self, kept: Collection[str]) -> list[Finding]:
+        return [f for f in self.findings if f.standing == "shared" and f.id not in kept]
+
+    def exit_status(self, kept: Collection[str]) -> int:
+        return 1 if self.differs or self.undeclared(kept) else 0 if self.passes else 3

@@ -1,0 +1,168 @@
+"""What compiles and usually works, but goes wrong on another stream, device or layout."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from atenport._migration.scan.cpp.file import MEMBER_ACCESS, CppFile, Function
+from atenport._migration.scan.cpp.program import Program, reach
+
+_TENSOR = re.compile(r"Tensor|TH\w*Tensor")
+_GUARD = re.compile(
+    r"\w*(?:CUDAGuard|DeviceGuard|DEVICE_GUARD|AutoGPU)\w*|cudaSetDevice|set_device"
+)
+_KNOWS_LAYOUT = re.compile(r"(?i)\w*(?:contig|stride|accessor|resize)\w*")
+_CHECKS_LAYOUT = re.compile(r"(?i)\w*contig\w*")
+_POINTER = re.compile(r"data|data_ptr|(?:const|mutable)_data_ptr|TH\w+Tensor_data")
+_MASKED = re.compile(r"masked_(?:fill|select|scatter)(?:_|_out)?|TH\w+Tensor_masked[A-Z]\w+")
+_BYTES = frozenset({"kByte", "kUInt8", "Byte"})
+_DEFAULT_STREAMS = (["0"], ["NULL"], ["nullptr"], ["cudaStreamDefault"], ["cudaStreamLegacy"])
+
+
+@dataclass(eq=False)
+class _Definition:
+    file: CppFile
+    function: Function
+    words: set[str]
+    tensors: list[str]  # Its parameters that are tensors.
+
+
+def report_hazards(program: Program) -> None:
+    for file in program:
+        _launches(file)
+        _calls(file)
+        _masks(file)
+    graph = _CallGraph(program)
+    _contiguity(graph)
+    _device_guards(graph)
+
+
+def _launches(file: CppFile) -> None:
+    for index in file.tokens.where(["<<<"]):
+        siblings = file.tokens.siblings(index, len(file.words))
+        end = next(i for i in siblings if file.words[i] in (">>>", ";", ""))
+        options = [file.words[o.start : o.stop] for o in file.tokens.split(index + 1, end)]
+        if file.words[end] == ">>>" and (len(options) < 4 or options[3] in _DEFAULT_STREAMS):
+            file.leave("launch-stream", index, subject=f"{file.callee(index)[0]}<<<...>>>")
+
+
+def _calls(file: CppFile) -> None:
+    for index in file.uses(["exit", "atomicAdd", "gpuAtomicAdd", "gpuAtomicAddNoReturn"]):
+        if file.words[index + 1] != "(" or file.is_declared(index):
+            continue
+        function = file.function_at(index)
+        if file.words[index] != "exit":
+            file.leave("atomic-add", index)
+        elif not function or function.name != "main":
+            file.leave("exit", index, subject="exit()")
+
+
+def _masks(file: CppFile) -> None:
+    words = file.words
+    calls = file.tokens.where(file.matching(_MASKED))
+    byte_tensors = set()
+    for index in file.tokens.where(_BYTES) if calls else ():
+        while words[index] not in ("=", ";", "{", ""):
+            index = min(index, file.tokens.partner.get(index, index)) - 1
+        if words[index] == "=":
+            byte_tensors.add((file.function_at(index), words[index - 1]))
+    for index in calls:
+        arguments = file.tokens.arguments(index + 1) or []
+        position = 0 if words[index - 1] in MEMBER_ACCESS else 1
+        mask = {words[i] for each in arguments[position : position + 1] for i in each}
+        function = file.function_at(index)
+        is_bytes = mask & _BYTES or any((function, word) in byte_tensors for word in mask)
+        if words[index].startswith("TH") or (is_bytes and not mask & {"kBool", "==", "!=", ">"}):
+            file.leave("uint8-mask", index)
+
+
+class _CallGraph:
+    """By name alone, with each macro counted as part of the functions that use it."""
+
+    def __init__(self, program: Program) -> None:
+        macros: dict[str, set[str]] = defaultdict(set)
+        for file in program:
+            for name, macro in file.tokens.macros.items():
+                macros[name].update(file.words[macro.span.start + 3 : macro.span.stop])
+        self.macros = dict(macros)
+        self.definitions = [
+            _Definition(file, function, self._words(file, function), _tensors(file, function))
+            for file in program
+            for function in file.functions
+            if function.name != "PYBIND11_MODULE"
+        ]
+        self.vocabulary = set[str]().union(*(file.tokens.vocabulary for file in program))
+        names = {definition.function.name for definition in self.definitions}
+        self.callers: dict[str, list[_Definition]] = defaultdict(list)
+        for definition in self.definitions:
+            for name in definition.words & names:
+                self.callers[name].append(definition)
+
+    def _words(self, file: CppFile, function: Function) -> set[str]:
+        words = set(file.words[function.body.start : function.body.stop])
+        return words | self.expand(words & self.macros.keys())
+
+    def expand(self, words: set[str]) -> set[str]:
+        return reach(words, lambda word: self.macros.get(word, ()))
+
+    def without(self, pattern: re.Pattern[str]) -> set[str]:
+        """The functions that can be entered from outside with no caller mentioning `pattern`."""
+        marks = set(filter(pattern.fullmatch, self.vocabulary))
+        entries = {d.function.name for d in self.definitions if not self.callers[d.function.name]}
+        onward: dict[str, set[str]] = defaultdict(set)
+        for name, callers in self.callers.items():
+            for caller in callers:
+                if marks.isdisjoint(caller.words):
+                    onward[caller.function.name].add(name)
+        return reach(entries, onward.__getitem__)
+
+
+def _tensors(file: CppFile, function: Function) -> list[str]:
+    span = function.parameters
+    parameters = [
+        file.words[each.start : each.stop] for each in file.tokens.split(span.start, span.stop)
+    ]
+    return [p[-1] for p in parameters if "<" not in p and any(map(_TENSOR.fullmatch, p[:-1]))]
+
+
+def _device_guards(graph: _CallGraph) -> None:
+    """The guard belongs in the last function on the way to a launch that still has tensors."""
+    guards = set(filter(_GUARD.fullmatch, graph.vocabulary))
+    unguarded = graph.without(_GUARD)
+    callers = dict(graph.callers)  # Each name is followed once, however often it is defined.
+    launching = reach(
+        (d for d in graph.definitions if "<<<" in d.words),
+        lambda d: () if d.tensors or d.words & guards else callers.pop(d.function.name, ()),
+    )
+    for each in launching:
+        if each.tensors and each.function.name in unguarded and guards.isdisjoint(each.words):
+            each.file.leave("device-guard", each.function.at, subject=each.function.name)
+
+
+def _contiguity(graph: _CallGraph) -> None:
+    unchecked = graph.without(_CHECKS_LAYOUT)
+    pointers = set(filter(_POINTER.fullmatch, graph.vocabulary))
+    marks = set(filter(_KNOWS_LAYOUT.fullmatch, graph.vocabulary))
+    marks |= {name for name in graph.macros if not marks.isdisjoint(graph.expand({name}))}
+    for each in graph.definitions:
+        if not each.tensors or each.function.name not in unchecked or not each.words & pointers:
+            continue
+        file, tensors = each.file, set(each.tensors)
+        read: dict[str, int] = {}
+        for index in each.function.body:
+            if file.words[index] in pointers:
+                for name in _receivers(file, index) & tensors:
+                    read.setdefault(name, index)
+            elif file.words[index] in marks:
+                tensors -= _receivers(file, index)
+        for name, index in read.items():
+            if name in tensors:
+                file.leave("contiguity", index, subject=f"{name} in {each.function.name}")
+
+
+def _receivers(file: CppFile, index: int) -> set[str]:
+    """What a member or a function is applied to."""
+    if file.words[index - 1] in MEMBER_ACCESS:
+        return {file.words[index - 2]}
+    closing = file.tokens.partner.get(index + 1, index) if file.words[index + 1] == "(" else index
+    return set(file.words[index + 2 : closing])

@@ -1,0 +1,93 @@
+"""Runs the rules over a tree. A scan is a rewrite whose edits are thrown away, so the two agree."""
+
+import gc
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from atenport._migration.scan.cpp.calls import rewrite_calls
+from atenport._migration.scan.cpp.hazards import report_hazards
+from atenport._migration.scan.cpp.includes import rewrite_includes
+from atenport._migration.scan.cpp.leftovers import report_leftovers
+from atenport._migration.scan.cpp.state import remove_state
+from atenport._migration.scan.cpp.toolkit import report_old_device_code
+from atenport._migration.scan.cpp.types import rewrite_types
+from atenport._migration.scan.ffi.convert import convert_extensions
+from atenport._migration.scan.findings import ScanFinding
+from atenport._migration.scan.project import Project
+from atenport._migration.scan.python.autograd import rewrite_functions
+from atenport._migration.scan.python.builds import rewrite_build_script
+from atenport._migration.scan.python.runtime import report_masks, report_removed_modules
+from atenport._migration.scan.rules import GROUPS, RULES
+from atenport._migration.scan.scripts.file import rewrite_script
+from atenport._migration.scan.tree import FileChange, Tree
+
+
+@dataclass
+class Rewrite:
+    changes: list[FileChange]
+    tree: Tree  # The result.
+
+
+def scan(tree: Tree) -> list[ScanFinding]:
+    with _no_collection():
+        return _examine(tree).findings()
+
+
+def rewrite(tree: Tree, groups: Collection[str] = tuple(GROUPS)) -> Rewrite:
+    """Touches no file."""
+    enabled = {name for name, rule in RULES.items() if rule.group in groups}
+    with _no_collection():
+        project = _mend(tree, enabled)
+        return Rewrite(project.changes(), project.result())
+
+
+def changes_and_left(tree: Tree) -> tuple[list[FileChange], list[ScanFinding]]:
+    """A whole rewrite, and what a scan of its result would leave to a person, in one pass."""
+    with _no_collection():
+        project = _examine(tree)
+        result = project.changes(), project.left()
+        del project  # Or the collector would go over it first.
+    return result
+
+
+def _examine(tree: Tree) -> Project:
+    project = _mend(tree, RULES)
+    report_hazards(project.program)
+    for cpp in project.program:
+        report_old_device_code(cpp)
+    for file in project.python:
+        report_masks(file)
+        report_removed_modules(file)
+    return project
+
+
+def _mend(tree: Tree, enabled: Collection[str]) -> Project:
+    """In this order, because state and headers go only if the edits before have freed them."""
+    project = Project(tree, enabled)
+    convert_extensions(project)
+    rewrite_types(project.program)
+    for cpp in project.program:
+        rewrite_calls(cpp)
+    remove_state(project.program)
+    for cpp in project.program:
+        report_leftovers(cpp)
+    rewrite_includes(project.program)
+    rewrite_functions(project.python, project.unparsed["python"])
+    for python in project.python:
+        rewrite_build_script(python)
+    for script in project.scripts:
+        rewrite_script(script)
+    return project
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Millions of tokens and nodes stay alive, and the collector would go over them repeatedly."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,64 @@
+"""Python that fails on today's torch, and needs a person."""
+
+import ast
+import re
+
+from atenport._migration.scan.python.file import PythonFile
+
+_REMOVED = ("torch._thnn", "torch.legacy", "torch._six", "torch.utils.serialization")
+_MASKED = re.compile(r"masked_(?:fill|select|scatter)_?")
+_BYTES = frozenset({"byte", "uint8", "ByteTensor"})
+# These give a view or a copy, of the same dtype.
+_KEEPS_DTYPE = re.compile(
+    r"(?:un)?squeeze_?|(?:view|expand|reshape)(?:_as)?|contiguous|clone|detach|cuda|cpu|to|t"
+    r"|transpose|permute|repeat|fill_|zero_|triu_?|tril_?|Variable"
+)
+
+
+def report_removed_modules(file: PythonFile) -> None:
+    if not any(module.rpartition(".")[2] in file.text for module in _REMOVED):
+        return
+    found = {
+        (file.start(node), module)
+        for node, name in file.imported()
+        for module in _REMOVED
+        if f"{name}.".startswith(f"{module}.")
+    }
+    for offset, module in found:
+        file.leaves("removed-module", offset, module)
+
+
+def report_masks(file: PythonFile) -> None:
+    if "masked_" not in file.text:
+        return
+    values: dict[tuple[ast.AST | None, str], list[ast.Assign]] = {}
+    for statement in sorted(file.nodes(ast.Assign), key=lambda each: each.lineno):
+        for target in statement.targets:
+            values.setdefault(file.variable(target), []).append(statement)
+
+    def is_bytes(node: ast.expr | None, line: int) -> bool:
+        while node is not None:
+            if isinstance(node, ast.Subscript):
+                node = node.value
+            elif isinstance(node, ast.Call):
+                name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+                arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+                spelt = {name, *(getattr(each, "attr", "") for each in arguments)}
+                if spelt & _BYTES or "bool" in spelt or not _KEEPS_DTYPE.fullmatch(name):
+                    return bool(spelt & _BYTES)
+                is_function = file.full_name(node.func).startswith("torch.")
+                node = (
+                    arguments[0] if is_function and arguments else getattr(node.func, "value", None)
+                )
+            else:
+                earlier = [s for s in values.get(file.variable(node), ()) if s.lineno < line]
+                node, line = (earlier[-1].value, earlier[-1].lineno) if earlier else (None, 0)
+        return False
+
+    for call in file.nodes(ast.Call):
+        name = getattr(call.func, "attr", "")
+        if _MASKED.fullmatch(name):
+            position = int(file.full_name(call.func) == f"torch.{name}")
+            masks = call.args[position:][:1] + [k.value for k in call.keywords if k.arg == "mask"]
+            if masks and is_bytes(masks[0], call.lineno):
+                file.leaves("uint8-mask", file.start(call), name)

@@ -1,0 +1,160 @@
+"""Shows a migration's diffs, builds, checks and history."""
+
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from atenport._migration.calls import Call
+from atenport._migration.extension.model import Build
+from atenport._migration.results import Fault, Finding, Gap, Result
+from atenport._migration.workspace import Step
+from atenport._report.terminal import say
+from atenport._report.text import printable
+
+_FAULTS: dict[Fault, str] = {
+    "values": "gives another answer",
+    "layout": "depends on the layout of its arguments",
+    "unwritten": "leaves output unwritten, or reads memory that it never wrote",
+    "stream": "ignores the current stream",
+    "unstable": "varies from run to run by more than rounding",
+    "out-of-bounds": "writes out of bounds",
+    "crash": "crashes",
+    "hang": "hangs",
+}
+_VERDICTS = {
+    "pass": Text("pass", "green"),
+    "fail": Text("FAIL", "bold red"),
+    "not-run": Text("NOT RUN", "yellow"),
+    "agrees": Text("agrees", "green"),
+    "differs": Text("DIFFERS", "bold red"),
+    "no-build": Text("DOES NOT BUILD", "bold red"),
+    "unchecked": Text("NOT CHECKED", "yellow"),
+}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
+
+
+def show_diff(console: Console, diff: str) -> None:
+    for line in diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+        say(console, line, _DIFF_STYLES.get(line[:1], ""))
+
+
+def show_build(console: Console, name: str, build: Build, with_patch: bool) -> None:
+    for skipped in build.skipped:
+        say(console, f"Not built in {name}: {skipped.name}: {skipped.reason}", "yellow")
+    if not with_patch:
+        return
+    for note in build.notes:
+        say(console, f"Building {name}: {note}", "dim")
+    if build.patch:
+        say(console, f"To build {name} with today's torch, a copy of it was patched:", "bold")
+        show_diff(console, build.patch)
+
+
+def _table(*headings: str, numbers: Sequence[str] = ()) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings:
+        table.add_column(
+            heading, justify="right" if heading in numbers else "left", overflow="fold"
+        )
+    return table
+
+
+def show_recordings(console: Console, calls: Sequence[Call]) -> None:
+    table = _table("entry point", "kind", "device", "calls", numbers=["calls"])
+    counts = Counter((call.header.entry, call.header.kind, call.header.device) for call in calls)
+    for (entry, kind, device), count in sorted(counts.items()):
+        table.add_row(printable(entry), kind, device, str(count))
+    console.print(table)
+
+
+def show_steps(console: Console, steps: Sequence[Step]) -> None:
+    table = _table("step", "change", "built with", "parity", numbers=["step"])
+    for number, step in enumerate(steps, 1):
+        built = "" if step.verdict == "unchecked" else "plain torch" if step.plain else "TH headers"
+        table.add_row(str(number), printable(step.title), built, _VERDICTS[step.verdict])
+    console.print(table)
+
+
+def _show_finding(console: Console, finding: Finding, party: str, style: str) -> None:
+    count = f"{finding.cases} case{'s' * (finding.cases != 1)}"
+    title = f"{finding.entry} on {finding.device}: {party} {_FAULTS[finding.fault]} ({count})"
+    say(console, f"\n{title}", style)
+    for line in (f"{finding.recording}, {finding.variant}", *finding.detail.splitlines()[:6]):
+        say(console, f"  {line}")
+
+
+def show_result(console: Console, result: Result, kept: Mapping[str, str]) -> None:
+    undeclared = result.undeclared(kept)
+    for finding in undeclared:
+        _show_finding(console, finding, "the ORIGINAL", "bold yellow")
+        say(console, f"  So does {result.other}. The fault's id is {finding.id}")
+    for finding in result.findings:
+        if finding.standing == "differs":
+            _show_finding(console, finding, result.other, "bold red")
+    numbers = ["calls", "cases", "noise", "error"]
+    table = _table("entry point", "device", *numbers, "verdict", numbers=numbers)
+    for row in result.results:
+        figures = [f"{row.noise:.1e}" if row.noise else "0", f"{row.error:.2g}"]
+        cells = [str(row.calls), str(row.cases), *(figures if row.compared else "--")]
+        table.add_row(printable(row.entry), row.device, *cells, _VERDICTS[row.verdict])
+    console.print(table)
+    for row in result.results:
+        for note in row.notes:
+            say(console, f"{row.entry} on {row.device}: {note}", "yellow")
+    for finding in result.findings:
+        if finding.standing == "mended":
+            fault = f"the original {_FAULTS[finding.fault]}, and {result.other} does not"
+            say(console, f"{finding.entry} on {finding.device}: {fault}")
+    for name in sorted({f.id for f in result.findings if f.standing == "shared"} & set(kept)):
+        say(console, f"kept: {name}: {kept[name]}", "dim")
+    show_unrecorded(console, result)
+    for call in result.missed:
+        say(console, f"NOT COMPARED: {call}", "yellow")
+    say(console, summary(result), "bold green" if result.passes else "bold red")
+    if undeclared:
+        advice = "Mend them, or run: atenport migrate keep ID --reason TEXT"
+        say(console, f"It shares {len(undeclared)} fault(s) with the original. {advice}", "yellow")
+
+
+def show_unrecorded(console: Console, result: Result) -> None:
+    if result.unrecorded:
+        say(
+            console, f"NOT CHECKED, with no recorded call: {', '.join(result.unrecorded)}", "yellow"
+        )
+
+
+def show_gaps(
+    console: Console, gaps: Sequence[Gap], stopping: Sequence[Gap], patterns: Sequence[str]
+) -> None:
+    if accepted := [gap.name + " (CUDA)" * gap.needs_gpu for gap in gaps if gap not in stopping]:
+        say(console, f"Accepted, and NOT RUN: {', '.join(accepted)}", "yellow")
+    if not stopping:
+        return
+    say(console, "\nThe patch changes code that nothing ran:", "bold red")
+    for gap in stopping:
+        lines = ", ".join(map(str, gap.lines[:8])) + ", ..." * (len(gap.lines) > 8)
+        place = f", line{'s' * (len(gap.lines) > 1)} {lines}" if lines else ""
+        say(console, f"  {gap.name}{place}\n    {gap.why}")
+    names = dict.fromkeys([*patterns, *(gap.shortest_name for gap in stopping)])
+    options = shlex.join(word for name in names for word in ("--accept", name))
+    say(console, f"Record more calls, or accept it unchecked with these options:\n  {options}")
+
+
+def summary(result: Result) -> str:
+    cases = sum(row.cases for row in result.results)
+    absent = sum(row.verdict == "not-run" for row in result.results)
+    rest = f" {absent} of {len(result.results)} rows were NOT RUN." if absent else ""
+    if result.differs:
+        count = sum(finding.standing == "differs" for finding in result.findings)
+        return f"FAIL: {result.other} differs from the original in {count} way(s).{rest}"
+    if result.missed:
+        advice = "Mend the cause, or delete them from recordings/ and record others."
+        return f"NO VERDICT: {len(result.missed)} recorded call(s) were not compared. {advice}"
+    if result.agrees:
+        return f"PASS: {result.other} agrees with the original in {cases} cases.{rest}"
+    return f"NO VERDICT: no values were compared.{rest}"

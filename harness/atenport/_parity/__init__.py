@@ -1,1 +1,0 @@
-"""A parity run: cases go to workers, and what goes wrong becomes findings."""

@@ -1,0 +1,203 @@
+"""Compares what the parties did on one case, and sets aside what the manifest declares."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from atenport._base.errors import UsageError
+from atenport._engine.cases.model import Case
+from atenport._engine.symptoms import DESCRIPTIONS, FATAL, Symptom
+from atenport._engine.workers.protocol import Observation, Problem
+from atenport._ports.manifest.model import BUILTIN, CANDIDATE, LEGACY, Device, Difference, Op
+from atenport._ports.oracle.contract import contract_of
+from atenport._ports.oracle.members import members_of
+from atenport._ports.oracle.traits import known_traits, traits_of
+
+
+@dataclass(frozen=True)
+class Deviation:
+    party: str
+    problem: Problem
+    # The party did nothing wrong by the reference. It and the subject just chose differently.
+    is_relative: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.party, self.problem.symptom
+
+
+@dataclass
+class Judgement:
+    failures: list[Deviation]
+    notes: set[str]
+    declared: set[str]
+
+
+@dataclass(frozen=True)
+class Judge:
+    op: Op
+    device: Device
+    subject: str
+    torch_series: str
+
+    def __post_init__(self) -> None:
+        known = known_traits(self.op)
+        for difference in self.op.differences:
+            for trait in {*difference.when, *difference.unless} - known:
+                raise UsageError(
+                    f"{self.op.family.folder}/op.yaml: the difference {difference.name!r} names "
+                    f"the unknown trait {trait!r}. {self.op.name} has: {', '.join(sorted(known))}."
+                )
+
+    @cached_property
+    def builtin_is_surveyed(self) -> bool:
+        """Until some torch is surveyed, nothing but this one vouches for the spec."""
+        surveyed = (self.op.family.surveyed_torch or {}).get(self.device)
+        return not surveyed or self.torch_series in surveyed
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        return [
+            difference
+            for difference in (self.op.differences if self.subject != CANDIDATE else ())
+            if self.device in (difference.devices or (self.device,))
+            and self.torch_series in (difference.torch or (self.torch_series,))
+        ]
+
+    def parties(self, case: Case) -> list[str]:
+        if case.is_chunked or case.context == "graph" or self.on_gpu(case) == "asserts":
+            return [self.subject]
+        if self.subject == CANDIDATE:  # The built-in is only there for notes.
+            return (
+                [CANDIDATE, BUILTIN]
+                if self.op.schemas[case.overload].written is None
+                else [CANDIDATE]
+            )
+        legacy = (
+            [LEGACY] if LEGACY in self.op.family.implementations and self.subject != LEGACY else []
+        )
+        return [self.subject, *legacy, BUILTIN]
+
+    def needs_builtin(self, subject: Observation) -> bool:
+        """Whether the built-in's own answer could excuse the subject's refusal."""
+        refuses = any(problem.symptom == "refuses" for problem in subject.problems)
+        return refuses and (self.subject == CANDIDATE or subject.lacks_memory)
+
+    def on_gpu(self, case: Case) -> str:
+        """What a call that is invalid for its values may do on this device."""
+        refusal = contract_of(self.op, case).refusal if self.device == "cuda" else None
+        return refusal.on_gpu if refusal else "raises"
+
+    def why_undefined(self, case: Case, symptom: Symptom) -> str:
+        """Why this is no fault, if the call has no one right result and the symptom is harmless."""
+        if symptom in (*FATAL, "out-of-bounds"):
+            return ""
+        contract = contract_of(self.op, case)
+        return str(contract.refusal) if self.on_gpu(case) == "undefined" else contract.undefined
+
+    def judge(self, case: Case, seen: Mapping[str, Observation]) -> Judgement:
+        judgement = Judgement([], set(), set())
+        deviations = list(self._deviations(case, seen))
+        if not deviations:
+            return judgement
+        traits = traits_of(self.op, case)
+        for deviation in deviations:
+            party, symptom = deviation.party, deviation.problem.symptom
+            what = DESCRIPTIONS[symptom]
+            if party != self.subject and (names := self._declared(case, traits, deviation, seen)):
+                judgement.declared |= names
+            elif undefined := self.why_undefined(case, symptom):
+                if party == self.subject:
+                    judgement.notes.add(f"{party} {what} where {undefined}, which is undefined")
+            elif self.subject == CANDIDATE and party == BUILTIN:
+                if deviation.is_relative and symptom.startswith("other-"):
+                    judgement.notes.add(f"candidate {what} than the built-in")
+            elif party == CANDIDATE and _refuses_as_torch_does(symptom, seen):
+                judgement.notes.add("candidate refuses a valid call that the built-in refuses too")
+            elif (
+                party == CANDIDATE
+                and symptom == "accepts"
+                and (refusal := contract_of(self.op, case).refusal)
+                and not refusal.binding
+            ):
+                judgement.notes.add("candidate accepts a number or 0-dim operand that ATen refuses")
+            elif party == BUILTIN and not self.builtin_is_surveyed:
+                judgement.notes.add(
+                    f"the built-in {what}; op.yaml has not surveyed torch {self.torch_series} here"
+                )
+            else:
+                judgement.failures.append(deviation)
+        return judgement
+
+    def _deviations(self, case: Case, seen: Mapping[str, Observation]) -> Iterator[Deviation]:
+        subject = seen[self.subject]
+        for party, other in seen.items():
+            if party == LEGACY != self.subject and not self._legacy_takes(case, other):
+                if other.outcome == "returns":
+                    yield Deviation(
+                        party, Problem("accepts", "op.yaml does not list this dtype for it")
+                    )
+                yield from (Deviation(party, p) for p in other.problems if p.symptom in FATAL)
+                continue
+            yield from (Deviation(party, problem) for problem in other.problems)
+            if party != self.subject and not (subject.problems or other.problems):
+                for problem in self._disagreements(subject, other, party):
+                    yield Deviation(party, problem, is_relative=True)
+
+    def _legacy_takes(self, case: Case, legacy: Observation) -> bool:
+        """It may read a 0-dim operand as a number, whatever its dtype. Then it has to be right."""
+        numbers = {name for name, view in case.tensors.items() if not view.shape}
+        typed = set(case.tensors) - numbers - set(case.auxiliary) or set(list(case.tensors)[:1])
+        dtypes = {case.storage(name).dtype for name in typed}
+        return self.op.legacy_takes(
+            self.device, dtypes if legacy.outcome == "returns" else case.dtypes
+        )
+
+    def _disagreements(
+        self, subject: Observation, other: Observation, party: str
+    ) -> Iterator[Problem]:
+        name = self.subject
+        match subject.outcome, other.outcome:
+            case "returns", "raises":
+                yield Problem("refuses", f"{name} returns, but {party} raises {other.message}")
+            case "raises", "returns":
+                yield Problem("accepts", f"{party} returns, but {name} raises {subject.message}")
+            case "returns", "returns" if subject.strides != other.strides:
+                yield Problem(
+                    "other-strides",
+                    f"{name} gives strides {subject.strides}, and {party} {other.strides}",
+                )
+            case "raises", "raises" if (
+                party == BUILTIN and subject.error_class != other.error_class
+            ):
+                yield Problem(
+                    "other-error", f"{name} raises {subject.message}, and {party} {other.message}"
+                )
+
+    def _declared(
+        self,
+        case: Case,
+        traits: frozenset[str],
+        deviation: Deviation,
+        seen: Mapping[str, Observation],
+    ) -> set[str]:
+        form = self.op.schemas[case.overload].form
+        subject, problem = seen[self.subject], deviation.problem
+        # A wrong element of a list is its own member's doing, whatever dtypes the others have.
+        dtypes = (
+            members_of(self.op, case)[problem.member].case if problem.element else case
+        ).dtypes
+        return {
+            difference.name
+            for difference in self.differences
+            if problem.symptom
+            in (difference.legacy if deviation.party == LEGACY else difference.builtin)
+            # A subject that is wrong has its own finding, whatever its outcome.
+            and (subject.outcome in difference.ported or subject.problems)
+            and difference.covers(form, dtypes, traits)
+        }
+
+
+def _refuses_as_torch_does(symptom: Symptom, seen: Mapping[str, Observation]) -> bool:
+    shown = {problem.symptom for problem in seen[BUILTIN].problems} if BUILTIN in seen else set()
+    return symptom in ("refuses", "writes-then-refuses") and {"refuses", symptom} <= shown

@@ -1,0 +1,141 @@
+"""What op.yaml holds. docs/reference.md describes each key."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from atenport._base.errors import UsageError
+from atenport._engine.symptoms import Symptom
+from atenport._ports.schema import Form, Schema
+
+Device = Literal["cpu", "cuda"]
+DEVICES: tuple[Device, ...] = ("cpu", "cuda")
+Name = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+TorchSeries = Annotated[str, Meta(pattern=r"^\d+\.\d+$")]
+Sizes = tuple[Annotated[int, Meta(ge=1)], ...]
+
+LEGACY, PORTED, BUILTIN, CANDIDATE = "legacy", "ported", "builtin", "candidate"
+COMPILED, LIMIT = "compile", "limit"  # Parties that only a benchmark has.
+
+
+class Entry(Struct, forbid_unknown_fields=True, frozen=True):
+    pass
+
+
+class OpEntry(Entry, frozen=True):
+    schemas: Annotated[tuple[str, ...], Meta(min_length=1)]
+    dtypes: Annotated[tuple[str, ...], Meta(min_length=1)]
+    dispatch: dict[Device, str] = {}
+
+
+class Implementation(Entry, frozen=True):
+    runtime: Literal["th", "aten"]
+    sources: Annotated[tuple[str, ...], Meta(min_length=1)]
+    dtypes: dict[Device, tuple[str, ...]] = {}
+
+
+class Difference(Entry, frozen=True):
+    name: str
+    kind: Literal["intended-change", "legacy-bug", "builtin-bug", "undefined"]
+    reason: Annotated[str, Meta(min_length=1)]
+    ported: tuple[Literal["returns", "raises"], ...]
+    legacy: tuple[Symptom, ...] = ()
+    builtin: tuple[Symptom, ...] = ()
+    ops: tuple[str, ...] = ()
+    devices: tuple[Device, ...] = ()
+    forms: tuple[Form, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    when: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+    torch: tuple[TorchSeries, ...] = ()
+    intermittent: bool = False  # A data race, which no run can be sure to meet.
+
+    def covers(self, form: Form, dtypes: set[str], traits: frozenset[str]) -> bool:
+        return (
+            form in (self.forms or (form,))
+            and dtypes <= set(self.dtypes or dtypes)
+            and traits >= set(self.when)
+            and traits.isdisjoint(self.unless)
+        )
+
+
+class Benchmark(Entry, frozen=True):
+    name: str
+    shape: Sizes | dict[Device, Sizes]
+    ops: tuple[str, ...] = ()
+    forms: tuple[Form, ...] = ("functional", "out")
+    dtypes: tuple[str, ...] = ()
+    layouts: dict[str, str] = {}
+    args: dict[str, str] = {}
+    shapes: dict[str, Sizes | dict[Device, Sizes]] = {}  # Of tensors that do not have `shape`.
+    overload: str | None = None
+    count: Annotated[int, Meta(ge=1, le=100_000)] = 1  # The length of each list.
+    list_dtypes: tuple[str, ...] = ()  # Those that take turns with the row's own along a list.
+
+
+class Manifest(Entry, frozen=True):
+    format: int
+    ops: Annotated[dict[Name, Any], Meta(min_length=1)]
+    implementations: dict[Name, Any] | None = None
+    surveyed_torch: dict[Device, tuple[TorchSeries, ...]] | None = None
+    differences: tuple[Difference, ...] | None = None
+    benchmarks: tuple[Benchmark, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    folder: Path
+    implementations: dict[str, Implementation]
+    surveyed_torch: dict[Device, tuple[str, ...]] | None
+
+    @property
+    def manifest(self) -> Path:
+        return self.folder / "op.yaml"
+
+    @property
+    def workspace(self) -> Path:
+        return self.folder.parent.parent
+
+    def sources(self, implementation: str) -> list[Path]:
+        patterns = self.implementations[implementation].sources
+        return sorted({path for pattern in patterns for path in self.workspace.glob(pattern)})
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    family: Family
+    schemas: dict[str, Schema]
+    dtypes: tuple[str, ...]
+    dispatch: dict[Device, str]
+    differences: tuple[Difference, ...]
+    benchmarks: tuple[Benchmark, ...]
+
+    @property
+    def keyword_only(self) -> set[str]:
+        """What the torch function takes by name: whatever any overload does."""
+        schemas = self.schemas.values()
+        return {each.name for schema in schemas for each in schema.parameters if each.keyword_only}
+
+    def require_implementation(self, name: str) -> None:
+        if name not in self.family.implementations:
+            known = ", ".join(self.family.implementations) or "none; pass --candidate"
+            raise UsageError(f"{self.name} has no implementation {name!r}. It has: {known}.")
+
+    def dtypes_among(self, wanted: Sequence[str]) -> list[str]:
+        """All of them if none is named."""
+        return [dtype for dtype in self.dtypes if dtype in (wanted or self.dtypes)]
+
+    def legacy_takes(self, device: Device, dtypes: set[str]) -> bool:
+        legacy = self.family.implementations.get(LEGACY)
+        return legacy is not None and dtypes <= set(legacy.dtypes.get(device, dtypes))
+
+    def functional(self, schema: Schema) -> Schema | None:
+        """The functional overload with the same inputs."""
+        others = self.schemas.values()
+        return next(
+            (s for s in others if s.written is None and s.signature == schema.signature), None
+        )

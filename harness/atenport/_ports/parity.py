@@ -1,0 +1,146 @@
+"""A parity run from end to end: build, check, time briefly."""
+
+import itertools
+import queue
+import time
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from atenport._base.errors import UsageError
+from atenport._engine.cases.model import Case
+from atenport._engine.checker import Checker
+from atenport._engine.workers.process import Zygote
+from atenport._ports.bench.measure import time_briefly
+from atenport._ports.deviations import Judge
+from atenport._ports.generators import levels
+from atenport._ports.generators.benchmarks import brief_benchmark
+from atenport._ports.generators.factory import primary_dtype
+from atenport._ports.generators.saved import saved_cases
+from atenport._ports.manifest.model import CANDIDATE, DEVICES, Op
+from atenport._ports.manifest.specs import blaming_spec
+from atenport._ports.run import Progress, Run, no_progress
+from atenport._ports.schema import Form
+from atenport._report.model import Arguments, Result, Row
+from atenport._report.verdicts import settle
+from atenport._toolchain.machine import cores
+
+_BATCH = 32
+_MAX_CPU_WORKERS = 4
+_GPU_BYTES_PER_WORKER = 8 << 30
+
+
+def run_parity(
+    arguments: Arguments,
+    progress: Progress = no_progress,
+    timed: bool = True,
+    only: Case | None = None,
+) -> Result:
+    """After Ctrl-C the result holds what was checked so far. `only` replaces the level's cases."""
+    with blaming_spec(), Zygote(shares_cores=True) as zygote:
+        run = Run(arguments, zygote, progress)
+        rows = run.rows
+        run.build(with_legacy=run.subject != CANDIDATE and not arguments.sanitize)
+        for row in rows:
+            row.reason = "interrupted"  # Until its last case is in.
+        try:
+            _check_rows(run, rows, only)
+            if timed and 1 in arguments.shards and not arguments.sanitize:
+                with Zygote() as run.zygote:
+                    time_briefly(run)
+        except KeyboardInterrupt:
+            run.result.interrupted = True
+    for row in rows:
+        settle(row, whole=arguments.shard_count == 1 and not row.reason)
+    return run.finish()
+
+
+def _gpu_places(run: Run) -> list[int]:
+    """A GPU's number for each worker. Most of a check is host work, so workers share a GPU."""
+    gpus = run.machine.gpus
+    most = max(cores() // 2 // max(len(gpus), 1), 1)
+    return [
+        index
+        for turn in range(most)
+        for index, gpu in enumerate(gpus)
+        if turn == 0 or turn < gpu.memory // _GPU_BYTES_PER_WORKER
+    ]
+
+
+def _check_rows(run: Run, rows: list[Row], only: Case | None) -> None:
+    places = _gpu_places(run)
+    cpu_workers = 1 if run.arguments.level == "huge" else min(cores(), _MAX_CPU_WORKERS)
+    counts = {"cpu": cpu_workers, "cuda": max(len(places), 1)}
+    free_gpus: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for gpu in places:
+        free_gpus.put(gpu)
+
+    def check(row: Row) -> Row:
+        gpu = free_gpus.get() if row.device == "cuda" else 0
+        try:
+            _check_row(run, row, gpu, only)
+        finally:
+            if row.device == "cuda":
+                free_gpus.put(gpu)
+        return row
+
+    pools = {device: ThreadPoolExecutor(counts[device]) for device in DEVICES}
+    try:
+        run.progress("Checking", 0, len(rows), "")
+        jobs = [pools[row.device].submit(check, row) for row in rows]
+        for done, job in enumerate(as_completed(jobs), 1):
+            row = job.result()
+            run.progress("Checking", done, len(rows), f"{row.op} on {row.device}")
+    except BaseException:
+        run.zygote.interrupted.set()
+        raise
+    finally:
+        for pool in pools.values():
+            pool.shutdown(cancel_futures=True)
+
+
+def _check_row(run: Run, row: Row, gpu: int, only: Case | None) -> None:
+    op, arguments = run.workspace.op(row.op), run.arguments
+    judge = Judge(op, row.device, run.subject, run.machine.torch_series)
+    dtype = primary_dtype(op.dtypes_among(arguments.dtypes))
+    start = time.monotonic()
+    with run.session(row, gpu) as session:
+        if session.setup.sanitized:
+            session.prove_sanitizer()
+        session.start()
+        cases = [only] if only else _cases(op, row, arguments, session.forms)
+        Checker(judge, session, arguments, row, dtype).check_all(cases)
+    row.seconds, row.reason = round(time.monotonic() - start, 2), ""
+
+
+def _cases(op: Op, row: Row, arguments: Arguments, forms: Collection[Form]) -> Iterator[Case]:
+    recipe = op, row.device, arguments.dtypes, arguments.seed
+
+    def share(cases: Iterator[Case]) -> Iterator[Case]:
+        return itertools.islice(cases, arguments.shards[0] - 1, None, arguments.shard_count)
+
+    saved = (
+        case
+        for case in saved_cases(op)
+        if case.dtypes <= set(arguments.dtypes or case.dtypes)
+        and (row.device == "cuda" or not case.needs_gpu)
+    )
+    usual = share(itertools.chain(saved, levels.default_cases(*recipe)))
+    # Many at a time cost less, since each check evicts the generators from the CPU's caches.
+    while batch := list(itertools.islice(usual, _BATCH)):
+        yield from batch
+    if 1 in arguments.shards:  # Often the largest call of all.
+        try:
+            timed = brief_benchmark(op, row.device, arguments.dtypes, forms)
+        except UsageError as error:  # The other cases' findings must be kept.
+            row.miss(f"its benchmark: {error}")
+        else:
+            yield from timed[1:] if timed else ()
+    if arguments.level == "huge":
+        yield from share(levels.huge_cases(*recipe))
+    elif (count := arguments.random_cases.get(f"{row.op} {row.device}")) is not None:
+        yield from itertools.islice(share(levels.random_cases(*recipe)), max(count, 0))
+    elif arguments.level == "full":
+        deadline = time.monotonic() + arguments.budget
+        yield from itertools.takewhile(
+            lambda _: time.monotonic() < deadline, share(levels.random_cases(*recipe))
+        )

@@ -1,0 +1,170 @@
+"""What parity, bench and replay share: choosing ops and devices, building, and sessions."""
+
+import hashlib
+import platform
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from atenport._base.errors import SetupError
+from atenport._engine.workers.process import Zygote
+from atenport._engine.workers.protocol import Setup
+from atenport._engine.workers.session import Session, sanitizer_command
+from atenport._ports.manifest.model import CANDIDATE, DEVICES, LEGACY, Device, Op
+from atenport._ports.manifest.specs import spec_of
+from atenport._ports.request import select_ops
+from atenport._ports.status.sources import sources_hash
+from atenport._report.model import Arguments, Container, Environment, Result, Row
+from atenport._toolchain.builder import build
+from atenport._toolchain.machine import cpu_name, enclosing_base
+from atenport._toolchain.plan import Library, has_source_for, library_of
+from atenport._toolchain.toolchain import Toolchain
+
+# The stage's name, how much of it is done, of how much, and the latest item.
+Progress = Callable[[str, int, int, str], None]
+
+
+def no_progress(stage: str, done: int, total: int, item: str) -> None:
+    pass
+
+
+def own_version() -> str:
+    try:
+        return version("atenport")
+    except PackageNotFoundError:
+        return "not installed"
+
+
+def _has_cuda_source(library: Library) -> bool:
+    return any(unit.source.suffix == ".cu" for unit in library.units)
+
+
+class Run:
+    def __init__(self, arguments: Arguments, zygote: Zygote, progress: Progress) -> None:
+        self.arguments, self.zygote, self.progress = arguments, zygote, progress
+        self.workspace, self.ops = select_ops(arguments)
+        self.subject = arguments.subject
+        for op in self.ops:
+            spec_of(op)
+
+        self.machine = machine = zygote.probe()
+        wanted = arguments.devices or (["cuda"] if arguments.sanitize else [])
+        if "cuda" in wanted and not machine.gpus:
+            raise SetupError(
+                f"CUDA was asked for, but {machine.why_no_gpu}. `atenport doctor` says more."
+            )
+        self.toolchain = Toolchain(machine, bool(machine.gpus) and "cuda" in (wanted or DEVICES))
+        self.wrapper = sanitizer_command(self.toolchain.cuda_home) if arguments.sanitize else []
+        self.libraries: dict[tuple[str, str], Path] = {}
+        rows = [self._row(op, device) for device in wanted or DEVICES for op in self.ops]
+        self.result = Result(environment=self._environment(), arguments=arguments, results=rows)
+
+    @property
+    def rows(self) -> list[Row]:
+        """Those that can be run."""
+        return [row for row in self.result.results if not row.reason]
+
+    def finish(self) -> Result:
+        self.result.finished = datetime.now(UTC)
+        return self.result
+
+    def build(self, with_legacy: bool) -> None:
+        names = dict.fromkeys([self.subject, *([LEGACY] if with_legacy else [])])
+        plans = self._plans(self.rows, names, self.toolchain.with_cuda)
+        libraries = list(dict.fromkeys(plans.values()))
+        paths = dict(zip(libraries, self.build_libraries(libraries), strict=True))
+        self.libraries = {key: paths[library] for key, library in plans.items()}
+        if enclosing_base():
+            self._compile_cuda_without_gpu(names)
+
+    def _compile_cuda_without_gpu(self, names: Iterable[str]) -> None:
+        """The image always has the toolkit, so there a missing GPU need not hide a broken build."""
+        rows = [row for row in self.result.results if row.reason == self.machine.why_no_gpu]
+        plans = self._plans(rows, names, with_cuda=True)
+        toolchain = Toolchain(self.machine, with_cuda=True)
+        self.build_libraries(list(dict.fromkeys(plans.values())), toolchain)
+        compiled = {op for (op, _), library in plans.items() if _has_cuda_source(library)}
+        for row in rows:
+            row.reason += "; the CUDA code was only compiled" * (row.op in compiled)
+
+    def _plans(
+        self, rows: list[Row], names: Iterable[str], with_cuda: bool
+    ) -> dict[tuple[str, str], Library]:
+        return {
+            (op.name, name): library_of(op.family, name, with_cuda)
+            for op in (self.workspace.op(row.op) for row in rows)
+            for name in names
+            if name in op.family.implementations
+        }
+
+    def build_libraries(
+        self, libraries: list[Library], toolchain: Toolchain | None = None
+    ) -> list[Path]:
+        if not libraries:
+            return []
+        environment, toolchain = self.result.environment, toolchain or self.toolchain
+        paths = build(libraries, toolchain, lambda *state: self.progress("Building", *state))
+        used = [(toolchain.cxx, toolchain.host_flags)]
+        if any(map(_has_cuda_source, libraries)):
+            used.append((toolchain.nvcc, toolchain.device_flags))
+        for compiler, flags in used:
+            if compiler.version not in environment.compilers:
+                environment.compilers.append(compiler.version)
+                environment.flags.append(" ".join(flags))
+        return paths
+
+    def session(self, row: Row, gpu: int = 0) -> Session:
+        sanitized = self.arguments.sanitize and row.device == "cuda"
+        libraries = {name: str(path) for (op, name), path in self.libraries.items() if op == row.op}
+        setup = Setup(
+            str(self.workspace.op(row.op).family.manifest),
+            row.op,
+            row.device,
+            libraries,
+            self.arguments.candidate,
+            gpu,
+            sanitized,
+        )
+        return Session(self.zygote, setup, self.wrapper if sanitized else ())
+
+    def _row(self, op: Op, device: Device) -> Row:
+        row = Row(op=op.name, device=device, sources=self._sources_hash(op, device))
+        dtypes = self.arguments.dtypes
+        if device == "cuda" and not self.machine.gpus:
+            row.reason = self.machine.why_no_gpu
+        elif dtypes and not set(dtypes) & set(op.dtypes):
+            row.reason = f"{op.name} does not take {' or '.join(dtypes)}"
+        elif self.subject != CANDIDATE and not has_source_for(op.family, self.subject, device):
+            row.reason = f"{self.subject} has no CUDA source"
+            row.incomplete = device in self.arguments.devices
+        return row
+
+    def _sources_hash(self, op: Op, device: Device) -> str:
+        if not self.arguments.candidate:
+            return sources_hash(op, device, self.subject)
+        digest = hashlib.sha256(
+            b"".join((op.family.folder / name).read_bytes() for name in ("op.yaml", "spec.py"))
+        )
+        source, _, name = self.arguments.candidate.rpartition(":")
+        digest.update(Path(source).read_bytes() if source.endswith(".py") else source.encode())
+        digest.update(name.encode())
+        return digest.hexdigest()[:16]
+
+    def _environment(self) -> Environment:
+        machine, base = self.machine, enclosing_base()
+        return Environment(
+            atenport=own_version(),
+            python=platform.python_version(),
+            system=platform.platform(),
+            torch=machine.torch,
+            cuda=machine.cuda,
+            cpu=cpu_name(),
+            cpu_capability=machine.cpu_capability,
+            threads=machine.threads,
+            gpus=[gpu.name for gpu in machine.gpus],
+            compilers=[],
+            flags=[],
+            driver=machine.driver,
+            container=Container(base=base) if base else None,
+        )

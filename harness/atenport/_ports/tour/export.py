@@ -1,0 +1,101 @@
+"""Writes a step out as a workspace, in which it is the port and the last step of the tour."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from atenport._base.errors import UsageError
+from atenport._base.files import write_new_folders
+from atenport._ports.manifest.document import Document
+from atenport._ports.manifest.model import DEVICES, LEGACY, PORTED
+from atenport._ports.manifest.workspace import is_installed
+from atenport._ports.tour.model import Tour, tour_file
+from atenport._toolchain.plan import TOUR_FOLDER, Unit
+
+_OWN_FOLDER = "step"
+_WIDTH = 120
+
+
+def write_step(tour: Tour, number: int, root: Path) -> list[Path]:
+    """Returns the files that the step is about."""
+    if is_installed(root):
+        raise UsageError(f"{root} belongs to an installed package. Choose a folder of your own.")
+    family = tour.op.family
+    folder = family.folder.relative_to(family.workspace)
+
+    def moved(path: Path) -> Path:
+        """Steps share files, so this one gets copies: an edit must not change the step before."""
+        if not path.is_relative_to(folder / TOUR_FOLDER):
+            return path
+        return folder / _OWN_FOLDER / path.relative_to(folder / TOUR_FOLDER)
+
+    def sources_of(step: int) -> list[Path]:
+        paths = family.sources(tour.steps[step].implementation)
+        return [path.relative_to(family.workspace) for path in paths]
+
+    def files_of(step: int) -> dict[Path, bytes]:
+        units = (Unit(family.workspace / source) for source in sources_of(step))
+        found = {path: text for unit in units for path, text in unit.files().items()}
+        return {path.relative_to(family.workspace): text for path, text in found.items()}
+
+    own = {moved(path): text for path, text in files_of(number).items()}
+    shown = {role: moved(Path(path)) for role, path in tour.files(number).items()}
+    shown = {role: path for role, path in shown.items() if path in own}
+    files = {path: text for step in range(1, number) for path, text in files_of(step).items()}
+    files |= own | {
+        folder / "spec.py": (family.folder / "spec.py").read_bytes(),
+        folder / "op.yaml": _manifest(tour, number, [moved(path) for path in sources_of(number)]),
+        tour_file(tour.op).relative_to(family.workspace): _itinerary(tour, number, shown),
+    }
+    write_new_folders(root, files)
+    return [root / path for path in shown.values()]
+
+
+def _new_name(tour: Tour, number: int) -> str:
+    return LEGACY if tour.steps[number].implementation == LEGACY else PORTED
+
+
+def _manifest(tour: Tour, number: int, sources: list[Path]) -> bytes:
+    op = tour.op
+    data = Document(op.family.manifest).data
+    entries = data["implementations"]
+    *earlier, own = (tour.steps[n].implementation for n in range(1, number + 1))
+    data["implementations"] = {name: entries[name] for name in earlier} | {
+        _new_name(tour, number): entries[own] | {"sources": list(map(str, sources))}
+    }
+    data["ops"] = {op.name: data["ops"][op.name] | {"dispatch": dict.fromkeys(DEVICES, LEGACY)}}
+    for key in ("differences", "benchmarks"):
+        entries = [each for each in data.get(key) or () if op.name in each.get("ops", [op.name])]
+        data[key] = [{k: value for k, value in each.items() if k != "ops"} for each in entries]
+    return _dump(data)
+
+
+def _itinerary(tour: Tour, number: int, files: dict[str, Path]) -> bytes:
+    data = Document(tour_file(tour.op)).data
+    del data["steps"][number:]
+    last = data["steps"][-1]
+    last.pop("wrong_turn", None)  # There it is a fault like any other, until it is mended.
+    last["implementation"] = _new_name(tour, number)
+    last["files"] = {role: str(path) for role, path in files.items()}
+    return _dump(data)
+
+
+class _TextDumper(yaml.SafeDumper):
+    """Every scalar is text to a Document, so none needs quotes to stay so."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}
+
+    def represent_sequence(
+        self, tag: str, sequence: Iterable[Any], flow_style: bool | None = None
+    ) -> yaml.SequenceNode:
+        is_long = len(str(sequence)) > _WIDTH
+        return super().represent_sequence(tag, sequence, False if is_long else flow_style)
+
+
+def _dump(data: dict[str, Any]) -> bytes:
+    text = yaml.dump(
+        data, Dumper=_TextDumper, sort_keys=False, default_flow_style=None, width=_WIDTH
+    )
+    return text.encode()

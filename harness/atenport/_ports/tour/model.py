@@ -1,0 +1,91 @@
+"""What a tour's file holds. docs/tour.md describes each key."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from atenport._base.dtypes import DTYPES
+from atenport._base.errors import UsageError
+from atenport._ports.manifest.document import Document
+from atenport._ports.manifest.model import LEGACY, Device, Entry, Op
+from atenport._ports.manifest.workspace import Workspace
+from atenport._toolchain.plan import TOUR_FOLDER, has_source_for
+
+FORMAT = 1
+Names = Annotated[tuple[str, ...], Meta(min_length=1)]
+
+
+class WrongTurn(Entry, frozen=True):
+    traits: Names  # A case with any one of them may show the fault.
+    why: str
+
+
+class Step(Entry, frozen=True):
+    implementation: str
+    title: str
+    why: str
+    files: dict[str, str]  # By role. A role that is left out stays as in the step before.
+    keeps: tuple[str, ...] = ()  # The declared differences in which it is not yet like the port.
+    wrong_turn: WrongTurn | None = None
+
+
+class TourFile(Entry, frozen=True):
+    format: int
+    dtypes: Names
+    benchmarks: tuple[str, ...]
+    steps: Annotated[tuple[Step, ...], Meta(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Tour:
+    op: Op
+    dtypes: tuple[str, ...]
+    benchmarks: tuple[str, ...]
+    steps: dict[int, Step]  # By number, from 1.
+
+    def runs_on(self, number: int, device: Device) -> bool:
+        return has_source_for(self.op.family, self.steps[number].implementation, device)
+
+    def before(self, number: int, device: Device) -> int | None:
+        """The step that served this device until now."""
+        return next((n for n in range(number - 1, 0, -1) if self.runs_on(n, device)), None)
+
+    def files(self, number: int) -> dict[str, str]:
+        steps = (self.steps[n] for n in range(1, number + 1))
+        return {role: path for step in steps for role, path in step.files.items()}
+
+
+def tour_file(op: Op) -> Path:
+    return op.family.folder / TOUR_FOLDER / f"{op.name}.yaml"
+
+
+def read_tour(workspace: Workspace, name: str) -> Tour:
+    toured = [op.name for op in workspace.ops.values() if tour_file(op).exists()]
+    if name not in toured:
+        raise UsageError(f"{name!r} has no tour. These have: {', '.join(toured) or 'none'}.")
+    op = workspace.op(name)
+    document = Document(tour_file(op))
+    document.require_format(FORMAT)
+    file = document.convert((), TourFile)
+    document.require_known(("dtypes",), file.dtypes, DTYPES, "dtype")
+    rows = [benchmark.name for benchmark in op.benchmarks]
+    document.require_known(("benchmarks",), file.benchmarks, rows, "benchmark")
+    steps = {index + 1: _checked(document, op, index, s) for index, s in enumerate(file.steps)}
+    return Tour(op, file.dtypes, file.benchmarks, steps)
+
+
+def _checked(document: Document, op: Op, index: int, step: Step) -> Step:
+    place = ("steps", index)
+    implementations = op.family.implementations
+    document.require_known(place, [step.implementation], implementations, "implementation")
+    declared = [difference.name for difference in op.differences]
+    document.require_known((*place, "keeps"), step.keeps, declared, "difference")
+    for role, path in step.files.items():
+        if not (op.family.workspace / path).is_file():
+            raise document.error((*place, "files", role), f"the workspace has no file {path!r}")
+    if step.implementation == LEGACY:
+        return replace(step, keeps=tuple(each.name for each in op.differences if each.legacy))
+    return step

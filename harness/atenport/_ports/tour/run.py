@@ -1,0 +1,138 @@
+"""Builds, checks and times a tour's steps, and says where one did not behave as the tour tells."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from atenport._base.errors import SetupError
+from atenport._engine.checker import Checker
+from atenport._engine.workers.process import Zygote
+from atenport._engine.workers.protocol import Setup, Time
+from atenport._engine.workers.session import Session
+from atenport._ports.bench.measure import measure
+from atenport._ports.generators.benchmarks import benchmark_cases
+from atenport._ports.generators.factory import primary_dtype
+from atenport._ports.generators.levels import default_cases
+from atenport._ports.manifest.model import DEVICES, LEGACY, Device
+from atenport._ports.run import Progress
+from atenport._ports.tour.judge import StepJudge
+from atenport._ports.tour.model import Tour
+from atenport._report.model import Arguments, Finding, Row, Timing
+from atenport._toolchain.builder import build
+from atenport._toolchain.plan import library_of
+from atenport._toolchain.toolchain import Toolchain
+
+
+@dataclass
+class Outcome:
+    """Of one step on one device."""
+
+    row: Row
+    before: int | None
+    caught: Finding | None = None  # The step's wrong turn.
+    timings: list[Timing] = field(default_factory=list)
+    surprises: list[str] = field(default_factory=list)
+
+    @property
+    def as_told(self) -> bool:
+        return not (self.row.findings or self.surprises)
+
+
+class Guide:
+    def __init__(self, tour: Tour, devices: list[Device], checks: Zygote, timing: Zygote) -> None:
+        self.tour, self._checks, self._timing = tour, checks, timing
+        self.devices = list(dict.fromkeys(devices or DEVICES))
+        self.machine = machine = checks.probe()
+        if "cuda" in devices and not machine.gpus:
+            raise SetupError(f"CUDA was asked for, but {machine.why_no_gpu}.")
+        self._toolchain = Toolchain(machine, bool(machine.gpus) and "cuda" in self.devices)
+        self._libraries: dict[int, Path] = {}
+
+    def why_not(self, number: int, device: Device) -> str | None:
+        if not self.tour.runs_on(number, device):
+            return "this step has no CUDA code"
+        return self.machine.why_no_gpu if device == "cuda" and not self.machine.gpus else None
+
+    def build(self, numbers: Iterable[int], progress: Progress) -> None:
+        """Builds these steps, and those that they are compared with."""
+        tour = self.tour
+        runs = [
+            (n, device) for n in numbers for device in self.devices if not self.why_not(n, device)
+        ]
+        needed = {each for n, device in runs for each in (n, tour.before(n, device)) if each}
+        unbuilt = sorted(needed - self._libraries.keys())
+        libraries = [
+            library_of(tour.op.family, tour.steps[n].implementation, self._toolchain.with_cuda)
+            for n in unbuilt
+        ]
+        paths = build(libraries, self._toolchain, lambda *state: progress("Building", *state))
+        self._libraries.update(zip(unbuilt, paths, strict=True))
+
+    def visit(self, number: int, device: Device) -> Outcome:
+        tour = self.tour
+        outcome = Outcome(Row(op=tour.op.name, device=device), tour.before(number, device))
+        libraries = {
+            tour.steps[n].implementation: str(self._libraries[n])
+            for n in (number, outcome.before)
+            if n
+        }
+        setup = Setup(str(tour.op.family.manifest), tour.op.name, device, libraries)
+        judge = StepJudge(
+            tour.op,
+            device,
+            tour.steps[number].implementation,
+            self.machine.torch_series,
+            step=tour.steps[number],
+            before=tour.steps[outcome.before] if outcome.before else None,
+        )
+        with Session(self._checks, setup) as session:
+            self._check(judge, session, outcome)
+        if not outcome.row.findings:
+            outcome.surprises += _missed(judge, outcome)
+            with Session(self._timing, setup) as session:
+                self._time(session, tuple(libraries), outcome)
+        return outcome
+
+    def _check(self, judge: StepJudge, session: Session, outcome: Outcome) -> None:
+        op, dtypes, row = self.tour.op, self.tour.dtypes, outcome.row
+        arguments = Arguments(dtypes=list(dtypes), implementation=judge.subject)
+        session.start()
+        checker = Checker(judge, session, arguments, row, primary_dtype(dtypes))
+        told = set(judge.step.wrong_turn.traits if judge.step.wrong_turn else ())
+        for case in default_cases(op, row.device, dtypes, seed=0):
+            if outcome.caught and judge.shows_wrong_turn(judge.step, case):
+                continue
+            faults = len(row.findings) + len(judge.mended)
+            checker.check(case)
+            if len(row.findings) + len(judge.mended) > faults:
+                session.retire()  # A wrong turn may have written anywhere.
+                if row.findings and not told.isdisjoint(row.findings[-1].traits):
+                    outcome.caught = row.findings.pop()
+
+    def _time(self, session: Session, parties: tuple[str, ...], outcome: Outcome) -> None:
+        op = self.tour.op
+        rows = list(benchmark_cases(op, outcome.row.device, [primary_dtype(self.tour.dtypes)]))
+        for name in self.tour.benchmarks:
+            if case := next((case for row, case in rows if row == name), None):
+                timing, _ = measure(session, op, name, Time(case, parties, 0.1, 5))
+                outcome.timings.append(timing)
+                outcome.surprises += [
+                    f"{party} {problem} in the benchmark {name!r}"
+                    for party, problem in timing.problems.items()
+                ]
+
+
+def _missed(judge: StepJudge, outcome: Outcome) -> list[str]:
+    """What the tour tells of, and no case showed."""
+    step, before, row = judge.step, judge.before, outcome.row
+    missed = [] if row.cases else ["no case ran"]
+    if step.wrong_turn and not outcome.caught:
+        missed.append("the checker did not catch the wrong turn")
+    if before and before.wrong_turn and not judge.mended:
+        missed.append("the step before did not fail where this one mends it")
+    if before and before.implementation != LEGACY:  # TH has more differences than a tour meets.
+        promised = {each.name for each in judge.differences if not each.intermittent}
+        promised &= set(before.keeps).difference(step.keeps)
+        unseen = promised - {each.name for each in row.differences if each.cases}
+        missed += [f"no case showed the change {name!r}" for name in sorted(unseen)]
+    return missed

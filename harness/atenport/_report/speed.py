@@ -1,0 +1,65 @@
+"""Sums up timings, in the same way for every renderer."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from atenport._ports.manifest.model import Device
+from atenport._report.model import Result, Timing
+from atenport._report.statistics import median_interval
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The subject's speed-up over one rival, on the large rows."""
+
+    mean: float  # Geometric.
+    lowest: float
+    highest: float
+    rows: int
+
+
+def gains(timings: Iterable[Timing]) -> dict[str, Gain]:
+    ratios: dict[str, list[float]] = defaultdict(list)
+    for timing in timings:
+        for party, ratio in timing.ratios.items() if timing.size == "large" else ():
+            ratios[party].append(ratio.value)
+    return {
+        party: Gain(geometric_mean(values), min(values), max(values), len(values))
+        for party, values in ratios.items()
+    }
+
+
+def rivals(timings: Iterable[Timing]) -> list[str]:
+    return list(dict.fromkeys(party for timing in timings for party in timing.ratios))
+
+
+def by_device(timings: Iterable[Timing]) -> dict[Device, list[Timing]]:
+    groups: dict[Device, list[Timing]] = defaultdict(list)
+    for timing in timings:
+        groups[timing.device].append(timing)
+    return dict(groups)
+
+
+def by_row(timings: Iterable[Timing]) -> dict[tuple[str, Device], list[Timing]]:
+    groups: dict[tuple[str, Device], list[Timing]] = defaultdict(list)
+    for timing in timings:
+        groups[timing.op, timing.device].append(timing)
+    return dict(groups)
+
+
+def subject_of(result: Result, timings: Sequence[Timing]) -> str:
+    """A heading. Merged files can hold a port of one op and a candidate for another."""
+    return " or ".join(dict.fromkeys(t.subject for t in timings)) or result.arguments.subject
+
+
+def is_brief(timing: Timing) -> bool:
+    """It has too few rounds for an interval, so it calls no ratio faster or slower."""
+    samples = timing.samples.get(timing.subject)
+    return samples is not None and median_interval(samples) is None
+
+
+def has_benchmarks(result: Result) -> bool:
+    """As opposed to the one brief timing that parity makes of each op."""
+    return any(part.arguments.command == "bench" for part in result.parts)

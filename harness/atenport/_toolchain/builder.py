@@ -1,0 +1,174 @@
+"""Builds libraries through a cache that is addressed by content.
+
+A file enters the cache only by a rename, once it is whole, so a killed build leaves nothing wrong.
+Locks only stop two builds from doing one job twice, and the kernel drops them with their process.
+"""
+
+import hashlib
+import os
+import re
+import secrets
+import shlex
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from atenport._base.errors import SetupError
+from atenport._base.files import cache_folder, write_atomically
+from atenport._toolchain.machine import cores
+from atenport._toolchain.objects import Objects
+from atenport._toolchain.plan import Library, Unit
+from atenport._toolchain.toolchain import Toolchain
+
+Progress = Callable[[int, int, str], None]
+_ERROR_LINES = 8
+
+
+def build(
+    libraries: Sequence[Library], toolchain: Toolchain, progress: Progress | None = None
+) -> list[Path]:
+    return _Build(toolchain).run(libraries, progress or (lambda *_: None))
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Build:
+    def __init__(self, toolchain: Toolchain) -> None:
+        self.toolchain = toolchain
+        self.folder = cache_folder("build")
+        self.stopped = threading.Event()
+
+    def run(self, libraries: Sequence[Library], progress: Progress) -> list[Path]:
+        cached = Objects(self.folder, self.toolchain)
+        # CUDA is slowest, so it starts first.
+        needed = {unit for library in libraries for unit in library.units}
+        units = sorted(needed, key=lambda unit: (unit.source.suffix != ".cu", unit.source))
+        objects = {unit: path for unit in units if (path := cached.find(unit))}
+        with ThreadPoolExecutor(_jobs()) as pool:
+            try:
+                jobs = {pool.submit(self.compile, u): u for u in units if u not in objects}
+                if jobs:
+                    progress(0, len(jobs), "")
+                for done, job in enumerate(as_completed(jobs), 1):
+                    objects[jobs[job]] = job.result()
+                    progress(done, len(jobs), jobs[job].source.name)
+                linked = ([objects[unit] for unit in library.units] for library in libraries)
+                return list(pool.map(self.link, libraries, linked))
+            finally:
+                self.stopped.set()
+
+    def compile(self, unit: Unit) -> Path:
+        compiler, flags = self.toolchain.compile_command(unit.source)
+        includes = [f"-I{folder}" for folder in unit.includes]
+        includes += self.toolchain.system_includes(unit.needs_cuda)
+        if unit.precompiled:
+            flags = [*flags, "-include", str(self.precompile(unit))]
+        home = Objects(self.folder, self.toolchain).home(unit)
+        with self.locked(home) as partial:
+            if path := Objects(self.folder, self.toolchain).find(unit):
+                return path
+            depfile, started = partial.with_suffix(".d"), time.time_ns()
+            command = [*compiler.command, *flags, *unit.defines, *includes, "-c", str(unit.source)]
+            command += ["-MD", "-MF", str(depfile), "-MT", "object"]
+            self.make(partial, command, f"{unit.source} does not compile", Path(f"{home}.log"))
+            return Objects(self.folder, self.toolchain).add(unit, partial, depfile, started)
+
+    def precompile(self, unit: Unit) -> Path:
+        """GCC reads HEADER.gch in place of HEADER, unless a unit's macros would change it."""
+        compiler, flags = self.toolchain.compile_command(unit.source)
+        key = self.toolchain.key(self.toolchain.machine.torch_folder, flags, unit.precompiled)
+        header = self.folder / f"precompiled-{key}.h"
+        if not header.exists():
+            write_atomically(header, f"#include <{unit.precompiled}>\n".encode())
+        command = [*compiler.command, *flags, *self.toolchain.system_includes(unit.needs_cuda)]
+        command += ["-x", "c++-header", str(header)]
+        self.make_once(Path(f"{header}.gch"), command, f"{unit.precompiled} does not compile")
+        return header
+
+    def link(self, library: Library, objects: list[Path]) -> Path:
+        names = [f"{path.parent.name}/{path.name}" for path in objects]
+        key = self.toolchain.key(self.toolchain.with_cuda, names, library.link_flags)
+        target = self.folder / f"{library.name}-{key}.so"
+        if not target.exists():
+            flags = [*library.link_flags, *self.toolchain.link_flags()]
+            command = [*self.toolchain.cxx.command, *map(str, objects), *flags]
+            self.make_once(target, command, f"{target.name} does not link")
+        return target
+
+    def make_once(self, target: Path, command: list[str], failure: str) -> None:
+        with self.locked(target) as partial:
+            if not target.exists():
+                self.make(partial, command, failure, target.with_suffix(".log"))
+                partial.replace(target)
+
+    @contextmanager
+    def locked(self, target: Path) -> Iterator[Path]:
+        """Yields a file to build in, which no compiler that outlived a killed build writes to."""
+        lock = FileLock(f"{target}.lock")
+        while not lock.is_locked:
+            if self.stopped.is_set():
+                raise _Stopped
+            with suppress(Timeout):
+                lock.acquire(timeout=0.2)
+        partial = target.with_name(f"{target.name}.{secrets.token_hex(4)}.partial")
+        try:
+            yield partial
+        finally:
+            for leftover in (partial, partial.with_suffix(".d")):
+                leftover.unlink(missing_ok=True)
+            lock.release()
+
+    def make(self, partial: Path, command: list[str], failure: str, log: Path) -> None:
+        status, output = self.execute([*command, "-o", str(partial)])
+        if status != 0:
+            log.write_text(f"{shlex.join(command)}\n\n{output}")
+            raise SetupError(
+                f"{failure}:\n{_essence(status, output)}\nThe whole output is in {log}"
+            )
+
+    def execute(self, command: list[str]) -> tuple[int, str]:
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            process_group=0,
+        ) as process:
+            while not self.stopped.is_set():
+                with suppress(subprocess.TimeoutExpired):
+                    output, _ = process.communicate(timeout=0.1)
+                    return process.returncode, output
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+        raise _Stopped
+
+
+def _jobs() -> int:
+    text = os.environ.get("MAX_JOBS") or str(cores())
+    if not text.isdecimal() or int(text) < 1:
+        raise SetupError(f"MAX_JOBS must be a positive whole number, not {text!r}.")
+    return int(text)
+
+
+def _essence(status: int, output: str) -> str:
+    if status == -signal.SIGKILL or "Killed signal" in output:
+        return "The compiler was killed, perhaps for lack of memory. Lower MAX_JOBS."
+    lines = output.splitlines()
+    errors = [line for line in lines if re.search(r"\b(error|fatal|undefined)\b", line)]
+    shown = [f"  {line[:300]}" for line in (errors or lines)[:_ERROR_LINES]]
+    if re.search(r"omp\.h|-lomp|fopenmp|c\+\+20", "".join(errors)):
+        shown.append(
+            "The compiler must have C++20 and OpenMP: use g++ 11 or newer, by setting CXX."
+        )
+    return "\n".join(shown)

@@ -1,0 +1,124 @@
+"""Which sources make a library."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from atenport._base.files import PACKAGE
+from atenport._ports.manifest.model import PORTED, Device, Family, Op
+from atenport._ports.manifest.reader import SOURCE_SUFFIXES
+from atenport._ports.manifest.workspace import BUNDLED
+
+TOUR_FOLDER = "tour"  # In a family's folder.
+
+_NAMESPACE_MACRO = "ATENPORT_NAMESPACE"
+_RUNTIME_FOLDERS = {
+    "th": ("legacy/TH", "legacy/THC", "legacy/binding"),
+    "aten": ("ported/common", "ported/common/cpu", "ported/common/cuda"),
+}
+_INCLUDE_FOLDERS = {"th": ("legacy", "legacy/TH", "legacy/THC"), "aten": ("ported",)}
+# Any file named in a directive counts, since TH includes its generic files through a macro.
+# It need not start its line: a byte-order mark or a comment may come first.
+_NAMED_FILE = re.compile(
+    rb'(?<!//)(?<!// )#[ \t]*(?:include|define)(?:[^"<\n]|(?<=\\)\n)*["<]([^">\n]+)[">]'
+)
+
+
+@dataclass(frozen=True)
+class Unit:
+    source: Path
+    includes: tuple[Path, ...] = ()
+    defines: tuple[str, ...] = ()
+    precompiled: str = ""  # A system header that is read first, and compiled once for all units.
+
+    @property
+    def needs_cuda(self) -> bool:
+        source = self.source
+        return (
+            source.suffix == ".cu" or source.stem.endswith("_cuda") or source.parent.name == "THC"
+        )
+
+    def files(self) -> dict[Path, bytes]:
+        """The source and the project files that it may include, in any branch of an #if.
+
+        This is for questions that have to be answered with no compiler. It keys no object.
+        """
+        texts = {self.source: self.source.read_bytes()}
+        waiting = [self.source]
+        for file in waiting:
+            for name in _NAMED_FILE.findall(texts[file]):
+                for folder in (file.parent, *self.includes):
+                    named = folder / name.decode(errors="replace")
+                    if len(name) < 200 and named.is_file() and named.resolve() not in texts:
+                        waiting.append(named.resolve())
+                        texts[waiting[-1]] = named.read_bytes()
+        return texts
+
+    def content_hash(self) -> str:
+        """The same wherever the folder lies."""
+        digest = hashlib.sha256(repr((self.source.name, self.defines)).encode())
+        for text in self.files().values():
+            digest.update(hashlib.sha256(text).digest())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    units: tuple[Unit, ...]
+    link_flags: tuple[str, ...] = ()
+
+
+def namespace_of(implementation: str) -> str:
+    return f"atenport_{implementation}"
+
+
+def has_source_for(family: Family, implementation: str, device: Device) -> bool:
+    sources = family.sources(implementation)
+    return device == "cpu" or any(source.suffix == ".cu" for source in sources)
+
+
+def everyday_implementations(family: Family, ops: Iterable[Op]) -> list[str]:
+    """All but the steps of a tour, unless one of `ops` dispatches to such a step."""
+    needed = {PORTED, *(name for op in ops if op.family is family for name in op.dispatch.values())}
+    tour = family.folder / TOUR_FOLDER
+    return [
+        name
+        for name in family.implementations
+        if name in needed or not all(path.is_relative_to(tour) for path in family.sources(name))
+    ]
+
+
+def _in_namespace(unit: Unit, namespace: str) -> Unit:
+    """A kernel that never asks for its namespace is compiled once, for all that share it."""
+    asks = any(_NAMESPACE_MACRO.encode() in text for text in unit.files().values())
+    return replace(unit, defines=(f"-D{_NAMESPACE_MACRO}={namespace}",)) if asks else unit
+
+
+def library_of(family: Family, implementation: str, with_cuda: bool) -> Library:
+    runtime = family.implementations[implementation].runtime
+    roots = dict.fromkeys((family.workspace, BUNDLED))
+    includes = tuple(root / folder for root in roots for folder in _INCLUDE_FOLDERS[runtime])
+    units = [
+        _in_namespace(Unit(path, (path.parent, *includes)), namespace_of(implementation))
+        for path in family.sources(implementation)
+    ]
+    # A workspace's own shared sources replace the bundled ones of the same name, as its headers do.
+    shared = {
+        path.relative_to(root): path
+        for root in reversed(roots)
+        for folder in _RUNTIME_FOLDERS[runtime]
+        for path in (root / folder).glob("*")
+        if path.suffix in SOURCE_SUFFIXES
+    }
+    own = {unit.source for unit in units}
+    units += [Unit(path, includes) for _, path in sorted(shared.items()) if path not in own]
+    wanted = tuple(unit for unit in units if with_cuda or not unit.needs_cuda)
+    return Library(f"{family.folder.name}_{implementation}", wanted)
+
+
+def native_library(name: str) -> Library:
+    """One of the harness's own small helpers."""
+    return Library(name, (Unit(PACKAGE / "_ports/native" / f"{name}.cpp"),))
