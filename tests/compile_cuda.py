@@ -8,12 +8,13 @@ import os
 import tempfile
 from pathlib import Path
 
+from atenport._ports.libraries import library_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.new.skeleton import start
 from atenport._toolchain.builder import build
 from atenport._toolchain.machine import probe
-from atenport._toolchain.plan import Library, library_of
 from atenport._toolchain.toolchain import Toolchain
+from atenport._toolchain.units import Library
 from manual import blocks, file_name
 from support import write
 

@@ -3,18 +3,9 @@
 from atenport._base.files import write_json
 from atenport._engine.cases.model import Case, Storage, View
 from atenport._engine.picture import Picture
-from atenport._report.model import (
-    Arguments,
-    Comparison,
-    Declared,
-    Environment,
-    Finding,
-    Result,
-    Row,
-    Tally,
-    Timing,
-)
-from atenport._report.statistics import paired_ratio
+from atenport._engine.results import Declared, Finding, Row, Tally, Timing
+from atenport._engine.statistics import paired_ratio
+from atenport._report.model import Arguments, Comparison, Environment, Result
 
 HOSTILE = (
     "</script></title></pre>\"'><img src=x onerror=window.hacked=1><script>window.hacked=1</script>"

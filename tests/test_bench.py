@@ -5,9 +5,9 @@ import random
 
 import pytest
 
+from atenport._engine.statistics import median_interval, paired_ratio
 from atenport._ports.bench.regressions import regressions
 from atenport._report.merge import read_result
-from atenport._report.statistics import median_interval, paired_ratio
 from support import cli, write
 
 MEDIUM_MUL = (

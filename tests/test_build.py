@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from atenport._base.errors import SetupError
 from atenport._toolchain.builder import build
 from atenport._toolchain.machine import probe
-from atenport._toolchain.plan import Library, Unit
 from atenport._toolchain.toolchain import Toolchain
+from atenport._toolchain.units import Library, Unit
 from support import GALLERY, cli, finish, start_python, wait_until, write
 
 SOURCE = """
@@ -37,7 +37,7 @@ import sys, msgspec
 from pathlib import Path
 from atenport._toolchain.builder import build
 from atenport._toolchain.machine import Machine
-from atenport._toolchain.plan import Library, Unit
+from atenport._toolchain.units import Library, Unit
 from atenport._toolchain.toolchain import Toolchain
 
 toolchain = Toolchain(msgspec.json.decode(sys.argv[2], type=Machine), with_cuda=False)

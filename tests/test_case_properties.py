@@ -15,14 +15,17 @@ from atenport._engine.cases import layouts, values
 from atenport._engine.cases.contents import Contents, turn_of
 from atenport._engine.cases.model import Case, IndexFill, Storage, ValueFill, View
 from atenport._engine.shrink import complexity, shrink
+from atenport._ports.door import PortDoor
 from atenport._ports.generators import levels
 from atenport._ports.generators.kinds import KINDS
 from atenport._ports.generators.saved import require_fits_schema
+from atenport._ports.judge import Judge
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.oracle.contract import contract_of
 from atenport._ports.oracle.inputs import _index_table
 from atenport._ports.oracle.traits import known_traits, traits_of
+from atenport._report.model import Arguments
 from support import python
 
 OPS = Workspace().ops
@@ -163,8 +166,12 @@ def test_a_writable_layout_never_overlaps_itself(shape, layout):
     assert all(0 <= place < view.end for place in places)
 
 
+def door_of(op):
+    return PortDoor(Judge(op, "cpu", "ported", "2.13"), None, Arguments())
+
+
 def shrunk(case, fails, go_on=lambda: True):
-    return shrink(OPS[case.op], case, "float32", fails, go_on)
+    return shrink(door_of(OPS[case.op]), case, fails, go_on)
 
 
 @seeded(60)
@@ -184,7 +191,7 @@ def test_shrinking_keeps_the_fault_and_adds_nothing(case, data):
     minimal = shrunk(case, fails)
     assert len(tried) == len(set(tried)), "no case is run twice"
     assert needed <= traits_of(op, minimal) <= traits
-    assert complexity(op, minimal, "float32") <= complexity(op, case, "float32")
+    assert complexity(door_of(op), minimal) <= complexity(door_of(op), case)
     assert shrunk(minimal, fails) == minimal
 
 

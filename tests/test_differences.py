@@ -9,10 +9,10 @@ import yaml
 
 import atenport
 from atenport._base.errors import UsageError
+from atenport._engine.problems import Observation, Problem
 from atenport._engine.symptoms import Symptom
-from atenport._engine.workers.protocol import Observation, Problem
-from atenport._ports.deviations import Judge
 from atenport._ports.generators.levels import default_cases
+from atenport._ports.judge import Judge
 from atenport._ports.manifest.model import Difference
 from atenport._ports.manifest.workspace import Workspace
 from support import GALLERY, ROOT, check

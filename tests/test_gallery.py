@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from atenport._engine.cases.layouts import contiguous
 from atenport._report.merge import read_result
 from support import GALLERY, check, cli
 
@@ -79,6 +80,7 @@ FAULTS = [
     fault("zeros_for_the_largest_call", "triu", VALUES, LARGE),
     fault("skips_a_stretch_of_any_large_call", "mul", VALUES, LARGE),
     fault("drops_the_carry_in_half", "cumsum", VALUES, LARGE, "float32 float16"),
+    fault("accumulates_in_half", "cumsum", VALUES, "precision: rounding errors", "bfloat16"),
     fault("masks_a_large_input_in_place", "triu", "changes-input", "inputs changed"),
     fault("overruns_a_large_out", "mul", "out-of-bounds", LARGE),
     fault("fills_the_gaps_of_a_large_out", "mul", "out-of-bounds", "output layout"),
@@ -103,6 +105,8 @@ def check_kernel(file, name, op, dtypes):
 def test_fault_is_caught(name, op, symptoms, likely, dtypes):
     report, row = check_kernel("faulty.py", name, op, dtypes)
     assert row.verdict == "fail", str(report)
+    # A wrong forward has a wrong backward too. test_gradients.py has the faults of that alone.
+    row.findings = [finding for finding in row.findings if "backward" not in finding.traits]
     shown = [finding for finding in row.findings if finding.symptom == symptoms[0]]
     assert any(finding.likely.startswith(likely) for finding in shown), str(report)
     assert {finding.symptom for finding in row.findings} <= set(symptoms), str(report)
@@ -152,7 +156,7 @@ def test_torchs_triu_is_wrong_with_a_permuted_out(tmp_path):
         for finding in read_result(file).findings
         if (out := finding.case.tensors.get("out"))
         and len(out.shape) == 4
-        and out.strides != tuple(sorted(out.strides, reverse=True))
+        and out.strides != contiguous(out.shape)[0]
     }
     assert permuted >= {VALUES, "out-of-bounds"}, output
 

@@ -2,37 +2,53 @@
 
 import ast
 import re
+from collections import Counter
 
 from atenport._ports.manifest.workspace import Workspace
 from support import ROOT
 
 PACKAGE = ROOT / "harness/atenport"
+ORDER = "_base _toolchain _engine _report _kernels _ports _migration _container _cli".split()  # noqa: SIM905
+DOORS = {"_kernels", "_ports", "_migration"}
+MODULES = {path: ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+def imported_parts(module):
+    for node in ast.walk(module):
         if isinstance(node, ast.ImportFrom | ast.Import):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             names = [(prefix + alias.name).split(".") for alias in node.names]
             yield from (name[1] for name in names if name[0] == "atenport" and name[1:])
 
 
-def test_a_part_imports_only_those_listed_before_it():
-    section = (ROOT / "docs/architecture.md").read_text().partition("| Part |")[2]
-    cells = re.findall(r"(?m)^\| ([^|]*)\|", section.partition("\n\n")[0])
-    order = re.findall(r"`(\w+)`", " ".join(cells))
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        if not own.startswith("__"):
-            allowed = order[: order.index(own) + 1]
-            assert set(imported_parts(path)) <= set(allowed), path
+def test_the_package_has_the_folders_that_the_docs_list():
+    listed = re.findall(r"(?m)^\| `(_\w+)` \|", (ROOT / "docs/architecture.md").read_text())
+    found = {path.relative_to(PACKAGE).parts[0] for path in MODULES}
+    assert listed == ORDER
+    assert found - set(ORDER) == {"__init__.py", "__main__.py", "ops.py", "spec.py", "testing.py"}
+
+
+def test_imports_run_down_the_list_and_no_door_imports_another():
+    for path, module in MODULES.items():
+        if (own := path.relative_to(PACKAGE).parts[0]) in ORDER:
+            allowed = set(ORDER[: ORDER.index(own) + 1])
+            if own in DOORS:
+                allowed -= DOORS - {own}
+            if own == "_ports":
+                allowed |= {"_kernels", "spec"}
+            assert set(imported_parts(module)) <= allowed, path
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for module in MODULES.values() for node in module.body)
+    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 def test_the_harness_names_no_bundled_op():
     ops = set(Workspace().ops) - {"add", "mul"}
-    # These two hold what old extensions call, which TH's functions share their names with.
-    paths = [p for p in PACKAGE.rglob("*.py") if not {"_scan", "_extension"} & set(p.parts)]
-    for path in paths:
-        nodes = ast.walk(ast.parse(path.read_text()))
-        texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
-        assert not texts & ops, path
+    for path, module in MODULES.items():
+        # These two hold what old extensions call, which TH's functions share their names with.
+        if not {"scan", "extension"} & set(path.parts):
+            texts = {node.value for node in ast.walk(module) if isinstance(node, ast.Constant)}
+            assert not texts & ops, path

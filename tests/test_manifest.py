@@ -5,9 +5,9 @@ import codecs
 import pytest
 
 from atenport._base.errors import UsageError
+from atenport._base.numbers import parse_number
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.manifest.workspace import Workspace
-from atenport._ports.schema import parse_number
 from support import ROOT, cli, write
 
 MANIFEST = """\

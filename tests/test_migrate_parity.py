@@ -81,8 +81,8 @@ def test_each_fault_is_put_down_to_the_right_side(against_fork, name):
 def test_the_report_says_what_is_wrong_and_what_was_not_checked(against_fork):
     output, result = against_fork
     assert len(result["results"]) == len(EXPECTED)
-    assert "argument 1 (y) has 1 of 12 elements wrong: at [1, 3] it is nan" in output
-    assert "argument 0 (x) should end with its recorded values" in output
+    assert "argument 1 (y): at [1, 3] expected 2.2857143878936768, got nan: error inf" in output
+    assert "of the elements of argument 0 (x) changed" in output
     assert "both_ignore_strides on cpu: the ORIGINAL depends on the layout" in output
     assert "Segmentation fault" in output
     assert "NOT CHECKED, with no recorded call: faults.never_called" in output

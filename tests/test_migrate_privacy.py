@@ -36,7 +36,7 @@ def test_a_workspace_and_every_copy_in_it_are_private(source, tmp_path, exists):
         root.mkdir()
     workspace.create(source, root, None, [])
     (root / "work/.env").unlink()
-    [undone] = workspace.Workspace(root).revert(0)
+    [undone] = workspace.Migration(root).revert(0)
     copies = [p for p in root.rglob("*") if p.is_file() and b"TOKEN=1" in p.read_bytes()]
     assert len(copies) == 4 and undone in copies
     assert not any(map(is_open, [root, *copies]))

@@ -10,8 +10,11 @@ import pytest
 import torch
 
 from atenport._base.errors import UsageError
-from atenport._migration import calls, server, tolerance
-from atenport._migration.portable import Answer, Archive, Outputs, Unstorable, observe, pack
+from atenport._engine.problems import NotRun
+from atenport._engine.recordings import answers
+from atenport._engine.recordings.header import FORMAT, read_calls
+from atenport._engine.recordings.portable import Answer, Archive, Outputs, Unstorable, observe, pack
+from atenport._migration import parties
 from atenport._migration.recorder import Recorder
 from support import write
 
@@ -84,8 +87,8 @@ def test_a_view_beyond_its_bytes_is_refused(tmp_path):
     ("header", "message"),
     [
         (json.dumps({"format": "atenport-call/2"}), "has format atenport-call/2"),
-        (json.dumps({"format": calls.FORMAT}), "damaged: Object missing"),
-        (pickle.dumps({"format": calls.FORMAT}), "damaged"),
+        (json.dumps({"format": FORMAT}), "damaged: Object missing"),
+        (pickle.dumps({"format": FORMAT}), "damaged"),
         (None, "damaged"),
     ],
 )
@@ -95,7 +98,7 @@ def test_a_bad_recording_is_named(tmp_path, header, message):
         with zipfile.ZipFile(path, "w") as archive:
             archive.writestr("header.json", header)
     with pytest.raises(UsageError, match=f"bad.zip.*{message}"):
-        calls.read_calls(tmp_path)
+        read_calls(tmp_path)
 
 
 def test_a_module_is_rebuilt_and_differentiated(tmp_path):
@@ -107,7 +110,7 @@ def test_a_module_is_rebuilt_and_differentiated(tmp_path):
         arguments={"positional": ["argument 0"], "keywords": {}},
         instance={"constructor": {"positional": ["in", "out"], "keywords": {}}, "training": True},
     )
-    outputs = observe(call, torch.nn.Linear, {}, backward=True)
+    outputs = observe(call, torch.nn.Linear, {"gradients": ["argument 0"]})
     assert torch.equal(outputs.values["result"], layer(x))
     for name in ("argument 0", "weight", "bias"):
         assert outputs.values[f"the gradient of {name}"].any()
@@ -118,7 +121,9 @@ def test_an_argument_that_needs_a_gradient_may_be_changed_in_place(tmp_path):
     x = torch.ones(2, 3).t().requires_grad_()
     arguments = {"positional": ["argument 0"], "keywords": {}}
     call = stored(tmp_path, {"argument 0": x}, arguments=arguments, instance=None)
-    doubled, tripled = (observe(call, lambda x, n=n: x.mul_(n), {}, True) for n in (2, 3))
+    doubled, tripled = (
+        observe(call, lambda x, n=n: x.mul_(n), {"gradients": ["argument 0"]}) for n in (2, 3)
+    )
     assert doubled.changed == ["argument 0"]
     assert doubled.values["result"].stride() == (1, 3)
     gradient = "the gradient of argument 0"
@@ -126,10 +131,10 @@ def test_an_argument_that_needs_a_gradient_may_be_changed_in_place(tmp_path):
 
 
 def differences(tmp_path, runs, found):
-    spread = tolerance.Spread(Outputs({"result": runs[0]}, []), [])
+    spread = answers.Spread(Outputs({"result": runs[0]}, []), [])
     for run in runs:
         spread.add(Outputs({"result": run}, []))
-    (path := tmp_path / "answer.zip").write_bytes(spread.answer(64, False)[0])
+    (path := tmp_path / "answer.zip").write_bytes(spread.answer(64, {})[0])
     return list(Answer(path).differences(Outputs({"result": found}, [])))
 
 
@@ -197,10 +202,10 @@ def test_a_sentinel_does_not_make_a_race_pass_for_noise(tmp_path):
 def test_a_recording_imports_nothing_from_outside_the_tree(tmp_path, folder):
     inside = write(tmp_path / "tree/inside.py", "")
     write(tmp_path / "outside.py", "raise SystemExit('it ran')")
-    side = SimpleNamespace(side=SimpleNamespace(root=inside.parent))
     header = {"kind": "python", "folder": folder, "name": "f"}
-    with pytest.raises(server._Absent, match="it has no module"):
-        server.Side.find(side, header | {"module": f"outside.{inside.with_suffix('')}"})
+    header["module"] = f"outside.{inside.with_suffix('')}"
+    with pytest.raises(NotRun, match="it has no module"):
+        parties._find(SimpleNamespace(root=inside.parent), {}, header)
 
 
 def test_a_tree_that_is_imported_as_a_package_is_not_passed_over_in_silence(tmp_path, capsys):

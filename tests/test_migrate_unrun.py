@@ -9,12 +9,12 @@ import pytest
 
 from atenport._base.errors import SetupError
 from atenport._migration import workspace
-from atenport._migration.parity import Outcome
+from atenport._migration.parity import Findings
 from atenport._migration.results import Gap
 from atenport._migration.snapshots import File
 from atenport._migration.unrun.change import Change
 from atenport._migration.unrun.find import find_gaps
-from atenport._migration.unrun.gaps import Coverage
+from atenport._migration.unrun.gaps import Reached
 from atenport._migration.unrun.trace import Ran
 from support import ROOT, cli, edit, write
 
@@ -50,11 +50,17 @@ def test_export_waits_until_each_change_has_run_or_is_accepted(tmp_path):
     output = migrate("export", "--accept", "cuda", status=3)
     accepted = re.search("Accepted, and NOT RUN: (.*)", output)[1].split(", ")
     assert sorted(accepted) == sorted(f"{name} (CUDA)" for name in [*FOR_CUDA, BACKWARD])
-    assert sorted(re.findall(r"--accept (\S+)", output)) == sorted(["cuda", BACKWARD, *OTHERS])
-    assert f"{BACKWARD}, line 19\n" in output and "outside no_grad()" in output
+    assert sorted(re.findall(r"--accept (\S+)", output)) == sorted(["cuda", *OTHERS])
     assert not export.exists()
 
-    record(gradients=True)
+    # The recording ran under no_grad(), and its backward is checked all the same.
+    python = work / "ops/__init__.py"
+    right = python.read_text()
+    start = right.index("def backward")
+    python.write_text(right[:start] + right[start:].replace("2.0", "-2.0"))
+    assert "gives a wrong gradient" in migrate("export", "--accept=*", status=1)
+    python.write_text(right)
+
     output = migrate("export", *(f"--accept={name}" for name in ["cuda", *OTHERS]))
     assert "pytest test_parity_2.py" in output and theirs.read_text() == "theirs = 1\n"
     assert '"parity_calls_2"' in (export / "test_parity_2.py").read_text()
@@ -71,8 +77,8 @@ def test_if_lines_cannot_be_counted_none_has_run(tmp_path):
 
     workspace.create(ROOT / "tests/migration/unrun", tmp_path, "cpu", [])
     edit(tmp_path / "work/ops.cpp", "2 * x", "-2 * x")
-    checker = SimpleNamespace(workspace=workspace.Workspace(tmp_path), build=build)
-    assert find_gaps(checker, Outcome(None), None) == [Gap("ops.cpp", "no libgcov")]
+    checker = SimpleNamespace(workspace=workspace.Migration(tmp_path), build=build)
+    assert find_gaps(checker, Findings(None), None) == [Gap("ops.cpp", "no libgcov")]
 
 
 def unrun(path, old, new, ran, uncalled=(), on_gpu=False):
@@ -80,7 +86,7 @@ def unrun(path, old, new, ran, uncalled=(), on_gpu=False):
     lines = {n: line for n, line in enumerate(new.splitlines(), 1) if ";" in line}
     counts = {n: Ran(2 * any(word in line for word in ran)) for n, line in lines.items()}
     change = Change(*({path: File("file", text.encode())} for text in (old, new)))
-    coverage = Coverage(change, {path: counts}, [path], [], uncalled, on_gpu, on_gpu)
+    coverage = Reached(change, {path: counts}, [path], [], uncalled, on_gpu, on_gpu)
     return {gap.name.rpartition(":")[2]: gap for gap in coverage.gaps()}
 
 

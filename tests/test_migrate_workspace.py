@@ -12,8 +12,7 @@ from atenport._base.errors import SetupError, UsageError
 from atenport._migration import export, snapshots, steps, workspace
 from atenport._migration.destination import PATCH, Destination
 from atenport._migration.parity import Agreed, Outcome
-from atenport._migration.variants import AS_RECORDED
-from atenport._migration.workspace import Workspace
+from atenport._migration.workspace import Migration
 from support import cli, write
 
 FILES = {
@@ -35,7 +34,7 @@ def source(tmp_path):
 @pytest.fixture
 def migration(source):
     workspace.create(source, workspace.default_folder(source), None, [])
-    return Workspace(workspace.default_folder(source))
+    return Migration(workspace.default_folder(source))
 
 
 def edit(work):
@@ -55,7 +54,7 @@ def test_only_sources_are_pinned_and_no_link_is_followed(source, tmp_path):
     (source / "data").symlink_to(write(tmp_path / "outside/secret.c", "int x;").parent)
     left_out = workspace.create(source, tmp_path / "w", None, [])
     assert left_out == ["pipe", "weights.pth"]
-    pinned = Workspace(tmp_path / "w").after(0)
+    pinned = Migration(tmp_path / "w").after(0)
     assert set(pinned) == {*FILES, "data"}
     assert (pinned["data"].kind, pinned["make.sh"].kind) == ("link", "executable")
 
@@ -117,7 +116,7 @@ def test_the_patch_turns_the_repository_into_the_working_copy(tool, source):
     write(source / "plain.sh", "true\n").chmod(0o755)
     (source / "alias.c").symlink_to("src/kernel.c")
     workspace.create(source, workspace.default_folder(source), None, [])
-    migration = Workspace(workspace.default_folder(source))
+    migration = Migration(workspace.default_folder(source))
     edit(migration.work)
     for name in ("run.sh", "new/setup.py", "src/kernel.cpp"):
         (migration.work / name).chmod(0o700)
@@ -135,7 +134,7 @@ def test_a_change_that_no_patch_can_carry_is_refused(migration):
 
 
 def test_an_edit_during_a_check_voids_it(migration, tmp_path):
-    checker = steps.Checker(migration, print, print, tmp_path)
+    checker = steps.Workbench(migration, print, print, tmp_path)
     checker.build = lambda *_: SimpleNamespace(modules=[])
     checker._compare = lambda *_, **__: write(migration.work / "src/kernel.c", "int two;")
     with pytest.raises(SetupError, match="src/kernel.c changed while it was checked"):
@@ -145,7 +144,7 @@ def test_an_edit_during_a_check_voids_it(migration, tmp_path):
 def test_the_exported_test_follows_a_renamed_extension(tmp_path):
     header = SimpleNamespace(kind="native", module="_C", name="forward", device="cpu")
     call = SimpleNamespace(path=write(tmp_path / "call.zip", ""), header=header)
-    agreed = [Agreed(call, None, [AS_RECORDED])]
+    agreed = [Agreed(call, None, [{"name": "as recorded"}])]
     outcome = Outcome(None, agreed, places={"_ops.forward": ("pool._ops", "forward")})
     module = SimpleNamespace(name="pool._ops", location="pool/_ops", kind="setup")
     assert export.files_of_test(outcome, SimpleNamespace(modules=[module]), "t.py", "d")[1] == 1

@@ -4,8 +4,8 @@ import shutil
 import zipfile
 
 from atenport._container.layout import INPUTS
+from atenport._ports.libraries import library_of
 from atenport._ports.manifest.workspace import Workspace
-from atenport._toolchain.plan import library_of
 from support import ROOT, cli, python, write
 
 

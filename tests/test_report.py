@@ -15,10 +15,10 @@ from markdown_it import MarkdownIt
 import made_up
 from atenport._base.errors import UsageError
 from atenport._engine.picture import picture_of_memory, picture_of_tensor
+from atenport._engine.results import Declared
 from atenport._report.junit import junit
 from atenport._report.markdown import markdown
 from atenport._report.merge import merge, read_result
-from atenport._report.model import Declared
 from made_up import ESCAPED, HOSTILE, absent, finding, result, row, stored, timing
 from support import GALLERY, ROOT, cli, python, write
 

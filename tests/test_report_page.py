@@ -8,8 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 import made_up
+from atenport._engine.results import Declared, Tally
 from atenport._report.merge import read_result
-from atenport._report.model import Declared, Tally
 from atenport._report.page.render import page
 from made_up import ESCAPED, HOSTILE, absent, finding, result, row, timing
 from support import GALLERY, check, wait_until

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from atenport._base.errors import UsageError
+from atenport._engine.results import Row
 from atenport._report.merge import read_result
-from atenport._report.model import Row
 from atenport._report.reproduction import arguments_to_repeat, compare
 from support import GALLERY, cli, write
 

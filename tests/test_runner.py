@@ -18,7 +18,7 @@ from atenport._container import image, layout
 from atenport._container.engine import Engine
 from atenport._container.gpus import Gpus
 from atenport._container.mounts import sources_for
-from atenport._engine.workers.candidates import find
+from atenport._engine.workers.callables import find
 from atenport._report.merge import read_result
 from atenport._report.model import Container
 from atenport._toolchain.driver import driver_version

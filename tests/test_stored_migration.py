@@ -5,9 +5,9 @@ import shutil
 import torch
 
 from atenport._base.files import read_json
-from atenport._migration.portable import Archive
+from atenport._engine.recordings.portable import Archive
 from atenport._migration.scan.findings import FORMAT, ScanFile
-from atenport._migration.workspace import Workspace
+from atenport._migration.workspace import Migration
 from support import ROOT, cli
 
 STORED = ROOT / "tests" / "stored"
@@ -23,13 +23,13 @@ def test_a_workspace_opens_with_its_history_and_last_check(tmp_path):
 
 
 def test_a_result_opens():
-    result = Workspace(STORED / "migration").last_check()
+    result = Migration(STORED / "migration").last_check()
     assert [finding.id for finding in result.findings] == ["twice.twice:layout"]
     assert (result.exit_status([]), result.exit_status(["twice.twice:layout"])) == (1, 0)
 
 
 def test_a_recording_opens():
-    [call] = Workspace(STORED / "migration").calls()
+    [call] = Migration(STORED / "migration").calls()
     archive = Archive(call.path)
     values = archive.values(archive.tensors())
     assert call.header.entry == "twice.twice"

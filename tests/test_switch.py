@@ -10,13 +10,14 @@ import pytest
 from msgspec import convert
 
 from atenport._base.errors import UsageError
+from atenport._engine.results import Row, Timing
 from atenport._ports.manifest.dispatch import with_dispatch
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.status.records import record
 from atenport._ports.status.sources import sources_hash
 from atenport._ports.status.standing import Standing
 from atenport._ports.status.switch import NotProven, switch
-from atenport._report.model import Arguments, Environment, Result, Row, Timing
+from atenport._report.model import Arguments, Environment, Result
 from support import ROOT, cli, edit, python
 
 MANIFEST = "ported/triangular/op.yaml"

@@ -10,10 +10,10 @@ import sys
 import pytest
 
 from atenport._base.errors import UsageError
+from atenport._ports.libraries import everyday_implementations
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.tour.export import write_step
 from atenport._ports.tour.model import read_tour
-from atenport._toolchain.plan import everyday_implementations
 from manual import blocks, commands, run_command
 from support import ROOT, TIMEOUT, cli, environment
 

@@ -93,6 +93,8 @@ class Spec:
     tolerance: float = 2
     #: The op only moves or zeroes elements, so its results are compared exactly.
     selects: bool = False
+    #: In place on an expanded tensor, it sets an element if it sets any of its repeats.
+    fills_repeats: bool = False
     #: The result may be cast to a written tensor of another dtype.
     casts_output: bool = True
     #: The parameters that take a 0-dim CPU tensor when the others are on a GPU.

@@ -112,6 +112,7 @@ class Indexed(Spec):
 class IndexFill(Indexed):
     cpu_scalars = ("value",)
     counts_from_the_end = True
+    fills_repeats = True
 
     def calls(self, shape: Shape) -> list[dict[str, Any]]:
         return [call | {"value": ()} for call in super().calls(shape)]

@@ -20,6 +20,7 @@ from atenport.spec import (
 
 class MaskedFill(Spec):
     selects = True
+    fills_repeats = True
     casts_output = False
     cpu_scalars = ("value",)
     masks = ("mask",)

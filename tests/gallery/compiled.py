@@ -13,8 +13,8 @@ from forms import dense_operands, prepare
 
 from atenport._toolchain.builder import build
 from atenport._toolchain.machine import probe
-from atenport._toolchain.plan import Library, Unit
 from atenport._toolchain.toolchain import Toolchain
+from atenport._toolchain.units import Library, Unit
 
 STRIDED = ("right", "signed_offsets", "unsigned_offsets")
 

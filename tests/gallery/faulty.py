@@ -1,6 +1,7 @@
 """Kernels with one planted fault each. test_gallery.py says which op each is, and what it shows."""
 
 import ctypes
+import itertools
 import math
 
 import torch
@@ -343,6 +344,15 @@ def drops_the_carry_in_half(x, dim, *, dtype=None):
     if right.dtype != torch.float16 or not x.dim() or x.shape[dim] <= 4096:
         return right
     return torch.cat([part.cumsum(dim, dtype=dtype) for part in x.split(4096, dim)], dim)
+
+
+def accumulates_in_half(x, dim, *, dtype=None):
+    """Only on long chains, so that no shrinking can make the case a short one."""
+    right = torch.cumsum(x, dim, dtype=dtype)
+    if not x.dim() or not 100 < x.shape[dim] < 300:
+        return right
+    totals = itertools.accumulate(x.unbind(dim))
+    return torch.stack(list(totals), dim)
 
 
 def masks_a_large_input_in_place(x, diagonal=0):

@@ -46,6 +46,12 @@ DTYPES = {
     "complex64": _floating(Kind.COMPLEX, 8, 23, 127),
     "complex128": _floating(Kind.COMPLEX, 16, 52, 1023),
 }
+# A recording may also hold these. They are stored and compared, but never drawn or converted.
+_OPAQUE_SIZES = {
+    **{"uint16": 2, "uint32": 4, "uint64": 8, "complex32": 4, "float4_e2m1fn_x2": 1},
+    **{f"float8_{name}": 1 for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")},
+}
+ITEM_SIZES = {name: dtype.size for name, dtype in DTYPES.items()} | _OPAQUE_SIZES
 HALF_TYPES = ("float16", "bfloat16")
 
 _ALIASES = {

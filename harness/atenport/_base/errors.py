@@ -35,3 +35,8 @@ def described(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError) and IMAGE_VARIABLE in os.environ:
         text += "\nThe container has only its own packages. --runner local has yours."
     return text
+
+
+def first_line(error: BaseException) -> str:
+    line = str(error).strip().partition("\n")[0][:300]
+    return line.encode(errors="backslashreplace").decode()  # JSON cannot hold a lone surrogate.

@@ -20,6 +20,8 @@ from atenport._base.errors import SetupError, UsageError
 
 T = TypeVar("T")
 PACKAGE = Path(__file__).resolve().parents[1]
+INSTALLED = PACKAGE / "_workspace"
+BUNDLED = INSTALLED if INSTALLED.is_dir() else PACKAGE.parents[1]
 
 
 def cache_folder(name: str) -> Path:

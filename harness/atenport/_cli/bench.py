@@ -6,13 +6,13 @@ from msgspec.structs import replace
 from typer import Exit, Option
 
 from atenport._base.errors import UsageError
+from atenport._base.text import printable
 from atenport._cli import options, output
 from atenport._cli.runner import run
 from atenport._container.job import Job
 from atenport._ports.bench.regressions import regressions
 from atenport._report.merge import read_result
 from atenport._report.model import Arguments, Comparison
-from atenport._report.text import printable
 
 
 class Extra(StrEnum):

@@ -1,9 +1,9 @@
 from atenport._cli import options, output
 from atenport._engine.workers.process import Zygote
+from atenport._ports.libraries import everyday_implementations, library_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._report.terminal import new_console, say
 from atenport._toolchain import builder
-from atenport._toolchain.plan import everyday_implementations, library_of
 from atenport._toolchain.toolchain import Toolchain
 
 

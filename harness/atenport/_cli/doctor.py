@@ -15,8 +15,8 @@ from atenport._ports.manifest.specs import spec_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._report.terminal import new_console, say
 from atenport._toolchain.builder import build
-from atenport._toolchain.plan import Library, Unit
 from atenport._toolchain.toolchain import Toolchain
+from atenport._toolchain.units import Library, Unit
 
 _PROBES = {
     "probe.cpp": (

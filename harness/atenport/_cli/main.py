@@ -7,7 +7,7 @@ import typer
 
 from atenport._base.errors import AtenportError, SetupError
 from atenport._cli.output import INTERRUPTED
-from atenport._ports.run import own_version
+from atenport._report.environment import own_version
 from atenport._report.terminal import new_console, say
 
 app = typer.Typer(

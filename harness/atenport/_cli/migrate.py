@@ -11,12 +11,12 @@ from atenport._base.files import write_json
 from atenport._cli import options, output
 from atenport._migration import snapshots, terminal, workspace
 from atenport._migration.scan.tree import language_of
-from atenport._migration.workspace import Workspace
+from atenport._migration.workspace import Migration
 from atenport._report.terminal import new_console, say
 
 if TYPE_CHECKING:
     from atenport._migration.extension.model import Build
-    from atenport._migration.steps import Checker
+    from atenport._migration.steps import Workbench
 
 migrate = Typer(help="Take your own legacy extension through checked steps.", no_args_is_help=True)
 Folder = Annotated[
@@ -34,7 +34,7 @@ def _first_few(names: list[str]) -> str:
 
 
 @contextmanager
-def _checker(migration: Workspace, patch_of: str = "") -> Iterator["Checker"]:
+def _checker(migration: Migration, patch_of: str = "") -> Iterator["Workbench"]:
     """Shows the builds once they are over, since a progress bar has the terminal until then."""
     from atenport._migration import steps
 
@@ -69,7 +69,7 @@ def init(
     root = folder or workspace.default_folder(path)
     left_out = workspace.create(path, root, device.value if device else None, only or [])
     _say(f"Made {root}. Your own tree is never changed.")
-    migration = Workspace(root)
+    migration = Migration(root)
     if left_out:
         _say(f"Left out {len(left_out)} binary or large file(s): {_first_few(left_out)}", "dim")
     if links := snapshots.links_out(migration.work, migration.head()):
@@ -110,7 +110,7 @@ def record(
         with _checker(migration, patch_of="the original") as checker:
             build = checker.original()
         roots = [build.root, migration.state.source]
-        job = record.Job(
+        job = record.RecordingJob(
             record.FORMAT, build, roots, str(migration.recordings), shapes, max_mib << 20
         )
         try:
@@ -171,7 +171,7 @@ def next_step(
             _say(f"Nothing was changed.{why} Checking again.")
         try:
             with _checker(migration) as checker:
-                result = checker.working_copy(calls)[0].result
+                result = checker.working_copy(calls)[0].summary
             terminal.show_result(new_console(), result, migration.state.kept)
             if json_file:
                 write_json(json_file, result, private=True)
@@ -210,9 +210,9 @@ def check(
         calls = steps.select(migration.calls(), entries or ())
         with _checker(migration, patch_of="the fork") as checker:
             if against:
-                result = checker.against(against, calls).result
+                result = checker.against(against, calls).summary
             else:
-                result = checker.working_copy(calls, whole=not entries)[0].result
+                result = checker.working_copy(calls, whole=not entries)[0].summary
     terminal.show_result(new_console(), result, migration.state.kept)
     if json_file:
         write_json(json_file, result, private=True)
@@ -234,7 +234,7 @@ def keep(
 @migrate.command()
 def status(folder: Folder = None) -> None:
     """Show the recordings, the steps taken, and what is left."""
-    migration, console = Workspace(workspace.find(folder)), new_console()
+    migration, console = Migration(workspace.find(folder)), new_console()
     _say(f"{migration.root} migrates {migration.state.source}")
     if calls := migration.calls():
         terminal.show_recordings(console, calls)
@@ -302,7 +302,7 @@ def export(
         steps.take_hand_edits(migration)
         with _checker(migration) as checker:
             outcome, build = checker.working_copy(calls, plain=True)
-            exit_status = outcome.result.exit_status(migration.state.kept)
+            exit_status = outcome.summary.exit_status(migration.state.kept)
             # Code behind a finding has not run either, and the finding says more about it.
             gaps = [] if exit_status else find_gaps(checker, outcome, build)
             stopping = [gap for gap in gaps if not any(map(gap.is_named_by, accept or ()))]
@@ -315,7 +315,7 @@ def export(
                     outcome, build, destination.test, destination.data
                 )
                 destination.write(files | {PATCH: patch})
-        terminal.show_result(new_console(), outcome.result, migration.state.kept)
+        terminal.show_result(new_console(), outcome.summary, migration.state.kept)
         terminal.show_gaps(new_console(), gaps, stopping, accept or ())
         if not writes:
             way_out = "" if stopping else " --force exports it as it is."
@@ -334,7 +334,7 @@ def export(
     raise Exit(exit_status)
 
 
-def _show_way_ahead(migration: Workspace) -> None:
+def _show_way_ahead(migration: Migration) -> None:
     from atenport._migration import steps
     from atenport._migration.scan.terminal import show_findings
 

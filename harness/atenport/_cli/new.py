@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from atenport._ports.manifest.model import PORTED
+from atenport._base.names import PORTED
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.status.sources import left_to_write
 from atenport._report.terminal import new_console, say

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from atenport._ports.manifest.model import Device
-from atenport._ports.manifest.workspace import BUNDLED, is_workspace
+from atenport._base.files import BUNDLED
+from atenport._base.names import Device
+from atenport._ports.manifest.workspace import is_workspace
 
 
 class DeviceChoice(StrEnum):

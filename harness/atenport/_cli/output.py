@@ -9,13 +9,13 @@ import rich.progress
 
 from atenport._base.errors import UsageError
 from atenport._base.files import new_result_file, write_atomically, write_json
-from atenport._ports.run import Progress
+from atenport._base.names import Progress
+from atenport._base.text import printable
 from atenport._ports.status.records import record
 from atenport._report.junit import junit
 from atenport._report.markdown import markdown
 from atenport._report.model import Result
 from atenport._report.terminal import new_console, say, show
-from atenport._report.text import printable
 
 INTERRUPTED = 130
 _IN_A_FOLDER = _RESULT, _PAGE, _MARKDOWN = "result.json", "report.html", "report.md"

@@ -9,9 +9,10 @@ from atenport._base.files import read_json
 from atenport._cli import options, output
 from atenport._cli.runner import run
 from atenport._container.job import Job
+from atenport._engine.results import Finding, Row
 from atenport._ports.generators import saved
 from atenport._ports.manifest.workspace import Workspace
-from atenport._report.model import FORMAT, Arguments, Finding, Result, Row
+from atenport._report.model import FORMAT, Arguments, Result
 from atenport._report.terminal import new_console, say
 
 _FORMATS: dict[str, type[Result | saved.SavedCase]] = {

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
+from atenport._base.text import printable
 from atenport._cli.scan import Sources, finish
 from atenport._report.terminal import new_console, say
-from atenport._report.text import printable
 
 
 def rewrite(

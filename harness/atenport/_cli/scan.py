@@ -6,8 +6,8 @@ from rich.console import Console
 
 from atenport._base.errors import SetupError
 from atenport._base.files import write_json
+from atenport._base.text import printable
 from atenport._report.terminal import new_console, say
-from atenport._report.text import printable
 
 if TYPE_CHECKING:
     from atenport._migration.scan.tree import Tree

@@ -5,14 +5,15 @@ from rich.table import Table
 from rich.text import Text
 from typer import Option
 
+from atenport._base.names import DEVICES, LEGACY, PORTED
+from atenport._base.text import printable
 from atenport._cli import options
-from atenport._ports.manifest.model import DEVICES, LEGACY, PORTED
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.status.records import LastRun
 from atenport._ports.status.sources import left_to_write
 from atenport._ports.status.standing import Standing
 from atenport._report.terminal import new_console, say
-from atenport._report.text import duration, printable
+from atenport._report.text import duration
 
 _NONE = Text("none", "dim")
 

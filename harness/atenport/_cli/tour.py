@@ -7,10 +7,10 @@ from rich.console import Console
 from typer import Argument, Exit, Option
 
 from atenport._base.errors import SetupError, UsageError
+from atenport._base.names import LEGACY
 from atenport._cli import options, output
 from atenport._engine.workers.process import Zygote
 from atenport._ports.generators.factory import primary_dtype
-from atenport._ports.manifest.model import LEGACY
 from atenport._ports.manifest.specs import blaming_spec, spec_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.tour.export import write_step

@@ -12,9 +12,9 @@ from contextlib import suppress
 import msgspec
 
 from atenport._base.errors import AtenportError, SetupError
+from atenport._base.text import printable
 from atenport._container.job import Job
 from atenport._report.model import Result
-from atenport._report.text import printable
 
 
 class Progressed(msgspec.Struct, tag=True):

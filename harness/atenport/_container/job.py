@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
+from atenport._base.names import Progress
 from atenport._engine.cases.model import Case
 from atenport._ports.bench.regressions import require_same_hardware
 from atenport._ports.bench.run import run_bench
 from atenport._ports.parity import run_parity
-from atenport._ports.run import Progress
 from atenport._report.model import Arguments, Result
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from atenport._ports.manifest.workspace import BUNDLED
+from atenport._base.files import BUNDLED
 
 DEFAULT_BASE = "nvidia/cuda:13.0.3-devel-ubuntu24.04"
 CUDA = "13.0"

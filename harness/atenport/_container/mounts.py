@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from atenport._base.errors import UsageError
-from atenport._base.files import PACKAGE
+from atenport._base.files import BUNDLED, PACKAGE
 from atenport._container.layout import ENVIRONMENT, HOME
-from atenport._ports.manifest.workspace import BUNDLED, Workspace
+from atenport._ports.manifest.workspace import Workspace
 
 SCRATCH = Path("/run/atenport")
 # An installed package is mounted apart, since its neighbours are this machine's torch and NumPy.

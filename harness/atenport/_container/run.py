@@ -10,6 +10,7 @@ import msgspec
 from docker.utils.socket import STDOUT, frames_iter
 
 from atenport._base.errors import SetupError, UsageError
+from atenport._base.names import Progress
 from atenport._container.engine import Engine
 from atenport._container.gpus import Gpus
 from atenport._container.image import Tell
@@ -17,7 +18,7 @@ from atenport._container.inside import Event, Finished, JobFailed, Progressed
 from atenport._container.job import Job
 from atenport._container.launch import Launch, Running, launched
 from atenport._container.mounts import sources_for
-from atenport._ports.run import Progress, own_version
+from atenport._report.environment import own_version
 from atenport._report.model import Container, Result
 
 OUT_OF_MEMORY = (

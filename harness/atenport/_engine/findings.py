@@ -7,14 +7,13 @@ from msgspec.structs import replace
 
 from atenport._base.dtypes import DTYPES
 from atenport._engine.cases.model import Case
+from atenport._engine.cases.traits import FAULT_OF_TRAIT
+from atenport._engine.door import Door, Failure
 from atenport._engine.picture import RIGHT, Picture
+from atenport._engine.problems import Observation, Problem
+from atenport._engine.results import Finding
 from atenport._engine.script import script_for
 from atenport._engine.symptoms import DESCRIPTIONS
-from atenport._engine.workers.protocol import Observation, Problem
-from atenport._ports.deviations import Deviation, Judge
-from atenport._ports.manifest.model import BUILTIN
-from atenport._ports.oracle.traits import FAULT_OF_TRAIT
-from atenport._report.model import Arguments, Finding
 
 _FAULT_OF_SYMPTOM = {
     "wrong-dtype": "promotion",
@@ -23,28 +22,26 @@ _FAULT_OF_SYMPTOM = {
     "returns-input": "aliasing: the result is not a fresh tensor",
     "reuses-result": "aliasing: a later call overwrites the result",
     "writes-then-refuses": "lost check: it comes after the write",
+    "unstable": "a race, or a read of memory that was never written",
 }
+_OF_SIZE = ("many-elements", "batched")
 
 
 def describe(
-    judge: Judge,
-    arguments: Arguments,
+    door: Door,
     case: Case,
-    deviation: Deviation,
+    failure: Failure,
     seen: Mapping[str, Observation],
     features: frozenset[str],
+    timeout: float,
 ) -> Finding:
-    party, problem = deviation.party, deviation.problem
-    title = f"{party} {DESCRIPTIONS[problem.symptom]}"
-    if deviation.is_relative:
-        title = f"{judge.subject} and {party} differ"
-    if party != judge.subject:
-        title += ", and op.yaml does not declare it"
-    identity = repr((judge.device, deviation.key, case.id)).encode()
+    problem = failure.problem
+    identity = repr((door.device, failure.key, case.id)).encode()
+    staging = door.staging(case, door.subject if failure.is_relative else failure.party)
     return Finding(
         id=hashlib.sha256(identity).hexdigest()[:8],
-        title=title,
-        party=judge.subject if deviation.is_relative and party == BUILTIN else party,
+        title=door.title(failure),
+        party=door.blamed(failure),
         symptom=problem.symptom,
         detail=problem.detail,
         likely=_likely_fault(problem, features),
@@ -52,18 +49,18 @@ def describe(
         others={
             other: _summary(each)
             for other, each in seen.items()
-            if other != party and not each.outcome.startswith("not-")
+            if other != failure.party and each.ran
         },
         case=case,
         element=problem.element and replace(problem.element, picture=None),
-        picture=_picture_of(judge, case, problem),
-        script=script_for(judge, arguments, case, deviation),
+        picture=_picture_of(problem),
+        script=script_for(staging, case, problem, failure.is_relative, timeout),
     )
 
 
-def illustrate(finding: Finding, judge: Judge, case: Case, problem: Problem) -> None:
+def illustrate(finding: Finding, problem: Problem) -> None:
     """Keeps the picture of this case too, if it says the most of all the finding's cases so far."""
-    picture = _picture_of(judge, case, problem)
+    picture = _picture_of(problem)
     if _worth(picture) > _worth(finding.larger_picture or finding.picture):
         finding.larger_picture = picture
 
@@ -74,24 +71,23 @@ def _worth(picture: Picture | None) -> tuple[bool, bool, int]:
     return RIGHT in cells, bool(picture and picture.step == (1, 1)), len(cells)
 
 
-def _picture_of(judge: Judge, case: Case, problem: Problem) -> Picture | None:
-    picture = problem.element.picture if problem.element else problem.picture
-    if picture and problem.element and judge.op.schemas[case.overload].lists:
-        return replace(picture, of=f"member {problem.member} of {picture.of}")
-    return picture
+def _picture_of(problem: Problem) -> Picture | None:
+    return problem.element.picture if problem.element else problem.picture
 
 
 def _likely_fault(problem: Problem, features: frozenset[str]) -> str:
     if problem.symptom in _FAULT_OF_SYMPTOM and "mixed-list" not in features:
-        return _FAULT_OF_SYMPTOM[problem.symptom]
-    for trait, fault in FAULT_OF_TRAIT.items():
-        if trait in features:
-            return fault
+        return _FAULT_OF_SYMPTOM[problem.symptom] + ", in backward" * ("backward" in features)
+    trait = next((trait for trait in FAULT_OF_TRAIT if trait in features), None)
+    if problem.sign == "rounding" and trait in _OF_SIZE:
+        return "precision: rounding errors add up, as in an accumulator that is too narrow"
+    if trait:
+        return FAULT_OF_TRAIT[trait]
     if problem.symptom in ("out-of-bounds", "sanitizer"):
         return "overrun: a missing bounds check"
     if problem.symptom != "wrong-values":
         return "an unsupported dtype or form" if features else "any call shows it"
-    if "poison" in problem.detail:
+    if problem.sign == "poison":
         return "unwritten output"
     return "precision, or the formula for this dtype" if features & set(DTYPES) else "formula"
 

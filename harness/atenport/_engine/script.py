@@ -1,178 +1,147 @@
 """Writes a script that shows a finding with nothing but torch and the kernel."""
 
+import ast
 import keyword
 import re
 import textwrap
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from atenport._base.dtypes import DTYPES
+from atenport._base.names import Device
+from atenport._base.text import printable
+from atenport._engine import snippets
 from atenport._engine.cases import values
-from atenport._engine.cases.model import POISONS, Case, View, parameter_of
+from atenport._engine.cases.model import POISONS, Case, View
+from atenport._engine.problems import Problem, WrongElement
+from atenport._engine.rules import Rules
 from atenport._engine.symptoms import FATAL
-from atenport._engine.workers.protocol import REFRAMED
-from atenport._ports.calling import gathered, split_arguments
-from atenport._ports.deviations import Deviation, Judge
-from atenport._ports.manifest.model import BUILTIN, CANDIDATE
-from atenport._ports.oracle.contract import contract_of, parts_of
-from atenport._ports.oracle.inputs import contents_of
-from atenport._ports.oracle.members import lengths_of
-from atenport._ports.oracle.reference import WrongElement
-from atenport._report.model import Arguments
-from atenport._report.text import printable
-from atenport._toolchain.plan import namespace_of
 
-_HELPERS = '''
-nan, inf = float("nan"), float("inf")
-nanj, infj = complex(0, nan), complex(0, inf)
-torch.use_deterministic_algorithms({poisons}, warn_only=True)  # True poisons torch.empty()
+_MAX_VALUES = 200_000
 
-
-def storage(size, dtype, device, guard={guard}):
-    """Returns a storage full of poison, and its bytes with a guard band on each side."""
-    memory = torch.empty(size * dtype.itemsize + 2 * guard, dtype=torch.uint8, device=device){fill}
-    inner = memory.untyped_storage()[guard : len(memory) - guard]
-    return torch.empty(0, dtype=dtype, device=device).set_(inner), memory
-
-
-def view(flat, shape, strides, offset, values=None, turns=False):
-    """The values fill one block of the storage after another. Each block may turn them."""
-    if values:
-        places = torch.tensor(offset)
-        for size, stride in zip(shape, strides):
-            places = places[..., None] + torch.arange(size) * stride
-        turn = (places // len(values)) ** 2 % 2147483647 * 1103515245 % 2147483647 * turns
-        table = torch.tensor(values, dtype=flat.dtype)
-        flat[places] = table[(places + turn) % len(values)].to(flat.device)
-    return flat.as_strided(shape, strides, offset)
-
-'''
-
-_GUARD_ALLOCATIONS = """\
-guards, library = [], torch.library.Library("aten", "IMPL")
-
-
-def guarded(allocate, *arguments, **options):
-    tensor = allocate(*arguments, **options)
-    if size := tensor.untyped_storage().nbytes():
-        tensor.untyped_storage().resize_(size + 8192)
-        whole = tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-        guards.append(whole[size:].fill_({poison}))
-    return tensor
-
-
-for name in ("empty.memory_format", "empty_strided"):
-    allocate = torch.library.get_kernel("aten::" + name, {key!r}).call_boxed
-    library.impl(name, functools.partial(guarded, allocate), {key!r}, with_keyset=True)"""
-
-_WATCH_FOR_EXIT = """\
-if child := os.fork():  # The kernel exits with status 0, so only a parent can tell.
-    assert os.waitpid(child, 0)[1] == 77 << 8, "the kernel ended the process"
-    raise SystemExit"""
-
-_CAPTURE_OUTPUT = """\
-printed, streams = tempfile.TemporaryFile(), (os.dup(1), os.dup(2))
-os.dup2(printed.fileno(), 1), os.dup2(printed.fileno(), 2)
-resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 28, 1 << 28))  # It may never stop."""
-
-_CHECK_OUTPUT = """\
-sys.stdout.flush(), os.dup2(streams[0], 1), os.dup2(streams[1], 2)
-assert printed.seek(0, os.SEEK_END) < 1 << 20, "the kernel floods its output\""""
+_OF_PORTABLE = ("_Interior", "tie", "flatten", "ends_of", "incoming_gradients", "gradients")
 
 _MODULES = ("faulthandler", "functools", "importlib", "os", "resource", "runpy", "sys", "tempfile")
 _DAMAGE = ("out-of-bounds", "changes-input", "writes-then-refuses")
 _OWN_NAMES = re.compile(
     r"(flat|memory)\d*|(nan|inf)j?|(result|content|target|original|guard|stream)s?|memories|torch|"
-    rf"storage|view|kernel|before|graph|library|allocate|name|printed|child|{'|'.join(_MODULES)}"
+    r"storage|view|kernel|before|graph|library|allocate|name|printed|child|form|real|faked|ends|"
+    rf"incoming|given|found|leaves|actual|expected|{'|'.join(_MODULES + _OF_PORTABLE)}"
 )
 
 
-def script_for(judge: Judge, arguments: Arguments, case: Case, deviation: Deviation) -> str:
-    party = judge.subject if deviation.is_relative else deviation.party
+@dataclass(frozen=True)
+class Staging:
+    """A door's part of a script."""
+
+    device: Device
+    rules: Rules
+    kernel: list[str]  # The lines that come before the tensors. They may load the kernel.
+    call: str  # An expression, in the tensors' variables.
+    preparation: tuple[str, ...] = ()  # The lines between the tensors and the call.
+    parameters: str = "{}"  # An expression for those of a module, by name.
+    sanitized: bool = False
+
+
+def variable(name: str) -> str:
+    """A tensor's name in the script, where its own could hide one of the script's."""
+    word = re.sub(r"\W+", "_", name).strip("_")
+    is_taken = keyword.iskeyword(word) or _OWN_NAMES.fullmatch(word) or not word.isidentifier()
+    return f"_{word}" if is_taken else word
+
+
+def loading(address: str) -> Iterator[str]:
+    """The lines that make `kernel` the callable FILE.py:NAME or MODULE:NAME."""
+    source, _, name = address.rpartition(":")
+    first, dot, rest = name.partition(".")
+    if source.endswith(".py"):
+        yield f"sys.path.insert(0, {str(Path(source).parent)!r})"
+        yield f"kernel = runpy.run_path({source!r})[{first!r}]{dot}{rest}"
+    else:
+        yield f"sys.path.append({str(Path.cwd())!r})"
+        yield f"kernel = importlib.import_module({source!r}).{first}{dot}{rest}"
+
+
+def script_for(
+    staging: Staging, case: Case, problem: Problem, is_relative: bool, timeout: float
+) -> str:
+    tables = [staging.rules.contents(index).table for index in range(len(case.storages))]
+    is_long = case.recording and sum(map(len, tables)) > _MAX_VALUES
+    if is_long or not case.dtypes <= set(DTYPES):
+        return "raise SystemExit('No script can spell out this case. Use `atenport replay`.')\n"
     # Poisoning a storage that is gigabytes of gap would take all that memory.
     vast = not case.is_chunked and any(storage.size > 2**24 for storage in case.storages)
-    helpers = _HELPERS.format(
-        poisons=not vast,
-        fill="" if vast else f".fill_({POISONS[case.poison]})",
+    poison = POISONS[case.poison]
+    helpers = snippets.HELPERS.format(
+        poisons=not vast and poison != 0,
+        fill="" if vast else f".fill_({poison})",
         # As in a worker. The sanitizer sees only what leaves an allocation.
-        guard=0 if arguments.sanitize else 8192,
+        guard=0 if staging.sanitized else 8192,
     )
-    detail = deviation.problem.detail
-    exits = detail.startswith("exited with status 0")
-    before, after = _assertions(judge, arguments, case, deviation)
+    exits = problem.sign == "clean-exit"
+    before, after = _assertions(staging, case, problem, is_relative, timeout)
     lines = [
-        *[_WATCH_FOR_EXIT] * exits,
-        *_kernel(judge, arguments, case, party),
+        *[snippets.WATCH_FOR_EXIT] * exits,
+        *staging.kernel,
         helpers,
-        *_tensors(judge, case),
+        *_borrowed(_OF_PORTABLE if case.backward else ("flatten",) * case.fake),
+        *[snippets.FORM] * bool(problem.form or case.fake),
+        *_tensors(staging, case),
+        *staging.preparation,
         "",
-        *(f"# {printable(line)}" for line in detail.splitlines()),
+        *(f"# {printable(line)}" for line in problem.detail.splitlines()),
         before,
-        *_call(judge, case, deviation, party),
+        *_call(staging, case, problem, is_relative),
         after,
         *["os._exit(77)"] * exits,
     ]
     body = "\n".join(lines).rstrip()
     modules = [name for name in _MODULES if re.search(rf"\b{name}\.", body)]
-    return "".join(f"import {name}\n" for name in (*modules, "torch")) + f"\n{body}\n"
+    imports = [f"import {name}\n" for name in (*modules, "torch")]
+    lazy_types = "from __future__ import annotations\n" * bool(case.backward or case.fake)
+    return "".join([lazy_types, *imports, f"\n{body}\n"])
 
 
-def _variable(name: str) -> str:
-    """A tensor's name in the script, where a schema's own could hide one of the script's."""
-    parameter = parameter_of(name)
-    is_taken = keyword.iskeyword(parameter) or _OWN_NAMES.fullmatch(parameter)
-    return name.replace(parameter, f"{parameter}_", 1) if is_taken else name
+def _borrowed(names: tuple[str, ...]) -> Iterator[str]:
+    """The very code that the worker ran."""
+    source = (Path(__file__).parent / "recordings/portable.py").read_text()
+    for node in ast.parse(source).body if names else ():
+        if getattr(node, "name", None) in names:
+            yield f"{ast.get_source_segment(source, node)}\n\n"
 
 
-def _kernel(judge: Judge, arguments: Arguments, case: Case, party: str) -> Iterator[str]:
-    schema = judge.op.schemas[case.overload]
-    if party == CANDIDATE:
-        source, _, name = (arguments.candidate or "").rpartition(":")
-        first, dot, rest = (name + "_" * (schema.form == "in-place")).partition(".")
-        if source.endswith(".py"):
-            yield f"sys.path.insert(0, {str(Path(source).parent)!r})"
-            yield f"kernel = runpy.run_path({source!r})[{first!r}]{dot}{rest}"
-        else:
-            yield f"sys.path.append({str(Path.cwd())!r})"
-            yield f"kernel = importlib.import_module({source!r}).{first}{dot}{rest}"
-    elif party == BUILTIN:
-        yield f"kernel = torch.ops.aten.{'_' * bool(schema.lists)}{schema.attribute}"
-    else:
-        yield f"import atenport\natenport.load({arguments.workspace!r}, [{judge.op.name!r}])"
-        yield f"kernel = torch.ops.{namespace_of(party)}.{schema.attribute}"
-
-
-def _tensors(judge: Judge, case: Case) -> Iterator[str]:
-    schema = judge.op.schemas[case.overload]
+def _tensors(staging: Staging, case: Case) -> Iterator[str]:
+    rules = staging.rules
     for index, storage in enumerate(case.storages):
-        device = "cpu" if storage.on_cpu else judge.device
+        device = "cpu" if storage.on_cpu else staging.device
         made = f"storage({storage.size}, torch.{storage.dtype}, {device!r})"
         yield f"flat{index}, memory{index} = {made}"
-    for name, length in lengths_of(judge.op, case).items():
-        if name in schema.tensors:
-            yield f"{_variable(name)} = [None] * {length}"
     firsts: dict[View, str] = {}
     for name, view in case.tensors.items():
-        twin = firsts.setdefault(view, name)
-        if twin != name:
-            yield f"{_variable(name)} = {_variable(twin)}"
+        if (twin := firsts.setdefault(view, name)) != name:
+            yield f"{variable(name)} = {variable(twin)}"
             continue
-        flat = f"flat{view.storage}"
-        if name == "out" and contract_of(judge.op, case).resizes:
-            flat += ".clone()"
-        line = f"{_variable(name)} = view({flat}, {view.shape}, {view.strides}, {view.offset}"
-        contents = contents_of(judge.op, case, view.storage)
-        if name != "out" and view.numel:
-            line += f", [{', '.join(map(_literal, contents.table[: view.end]))}]"
+        flat = f"flat{view.storage}" + ".clone()" * (name in rules.growable)
+        line = f"{variable(name)} = view({flat}, {view.shape}, {view.strides}, {view.offset}"
+        contents, dtype = rules.contents(view.storage), case.storage(name).dtype
+        has_values = name not in rules.blank and view.numel
+        if has_values:
+            line += f", [{_literals(contents.table[: view.end], dtype)}]"
             line += ", turns=True" * (contents.turns and view.end > len(contents.table))
         line += ")" + ".conj()" * view.conj + "._neg_view()" * view.neg
         yield textwrap.fill(
             line, 100, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
         )
         spikes = [place for place in contents.spikes if place < view.end]
-        if name != "out" and spikes and contents.spike is not None:
-            yield f"{flat}[{spikes}] = {_literal(contents.spike[0])}"
+        if has_values and spikes and contents.spike is not None:
+            yield f"{flat}[{spikes}] = {_literals(contents.spike, dtype)}"
+
+
+def _literals(words: values.Array, dtype: str) -> str:
+    return ", ".join(map(_literal, values.from_memory(words, dtype)))
 
 
 def _literal(value: values.Array) -> str:
@@ -181,24 +150,21 @@ def _literal(value: values.Array) -> str:
     return str(value if value.dtype == np.float32 else value.item())
 
 
-def _listed(judge: Judge, case: Case, party: str) -> str:
-    schema = judge.op.schemas[case.overload]
-    by_name = judge.op.keyword_only if party == CANDIDATE else ()
-    numbers = gathered(schema, case.numbers).items()
-    texts = {name: f"[{', '.join(n)}]" if isinstance(n, list) else n for name, n in numbers}
-    texts |= {name: _variable(name) for name in schema.tensors}
-    positional, named = split_arguments(schema, texts, by_name)
-    return ", ".join([*positional, *(f"{name}={text}" for name, text in named.items())])
-
-
-def _call(judge: Judge, case: Case, deviation: Deviation, party: str) -> Iterator[str]:
-    contract = contract_of(judge.op, case)
-    symptom = "" if deviation.is_relative else deviation.problem.symptom
-    listed = _listed(judge, case, party)
-    call = "\n".join(_in_context(case, f"result = kernel({listed})"))
-    if deviation.problem.later:
-        call = f"results = [kernel({listed}) for _ in range({case.calls - 1})]\n{call}"
-    if contract.refusal or contract.may_refuse or symptom == "writes-then-refuses":
+def _call(staging: Staging, case: Case, problem: Problem, is_relative: bool) -> Iterator[str]:
+    rules, symptom = staging.rules, "" if is_relative else problem.symptom
+    lines = list(_in_context(case, f"result = {staging.call}"))
+    if problem.sign == "later-call":
+        lines.insert(0, f"results = [{staging.call} for _ in range({case.calls - 1})]")
+    if backward := case.backward:
+        tied = (f"{name!r}: tie({variable(name)})" for name in case.tensors if backward.is_of(name))
+        yield f"leaves = {{{', '.join(tied)}}} | {staging.parameters}"
+        written = ", ".join(variable(name) for name in case.tensors if name in rules.written)
+        layout = snippets.GRADIENT_LAYOUTS.get(backward.layout, "g")
+        layout = f"({layout}).contiguous()" if backward.packed else layout
+        differentiated = f"[{written}] if result is None else result" if written else "result"
+        lines.append(snippets.BACKWARD.format(differentiated=differentiated, layout=layout))
+    call = "\n".join(lines)
+    if rules.must_refuse or rules.may_refuse or symptom in ("accepts", "writes-then-refuses"):
         yield f"try:\n{textwrap.indent(call, '    ')}"
         yield "except Exception as error:\n    print('refused:', error)"
         if symptom not in (*_DAMAGE, *FATAL):  # Refusing is one way to mend it.
@@ -207,77 +173,81 @@ def _call(judge: Judge, case: Case, deviation: Deviation, party: str) -> Iterato
             yield "else:\n    raise SystemExit"
     else:
         yield call
-    if judge.device == "cuda":
+    if staging.device == "cuda":
         yield "torch.ones(1, device='cuda'), torch.cuda.synchronize()"
 
 
+def _expression(case: Case, of: str) -> str:
+    """For the argument, result or gradient that a problem is of."""
+    if of in case.tensors:
+        return variable(of)
+    if (name := of.removeprefix("the gradient of ")) != of:
+        return f"found[{name!r}]"
+    return re.sub(r"\[(\D[^]]*)]", lambda key: f"[{key[1]!r}]", of) or "result"
+
+
 def _assertions(
-    judge: Judge, arguments: Arguments, case: Case, deviation: Deviation
+    staging: Staging, case: Case, problem: Problem, is_relative: bool, timeout: float
 ) -> tuple[str, str]:
     """The code before the call, and the code after it."""
-    schema, problem = judge.op.schemas[case.overload], deviation.problem
-    parts = parts_of(judge.op, case, contract_of(judge.op, case))
-    expected = parts[problem.member][1].result if parts else None
-    member = f"[{problem.member}]" if schema.lists else ""
-    written = schema.written and _variable(schema.written) + member
-    result = written if written and member else f"result{member}"
-    match "" if deviation.is_relative else problem.symptom:
-        case "":
-            return "", f"print({result}, {result}.stride())"
+    it, rules = _expression(case, problem.of), staging.rules
+    if is_relative:
+        return "", "print(result, getattr(result, 'stride', tuple)())"
+    if problem.element:
+        return "", _compare(it, problem.element)
+    if problem.form:
+        return "", f"assert form({it}) == {problem.form}, form({it})"
+    match problem.symptom:
         case "accepts":
             return "", "raise AssertionError('the call was accepted')"
-        case "wrong-values" if problem.element:
-            return "", _compare(written or result, problem.element)
-        case "wrong-dtype" | "wrong-shape" if expected:
-            dtype = (
-                case.storage(schema.written + member).dtype if schema.written else expected.dtype
-            )
-            return "", (
-                f"found = tuple({result}.shape), {result}.dtype, {result}.device.type\n"
-                f"assert found == ({expected.shape}, torch.{dtype}, {judge.device!r}), found"
-            )
-        case "out-of-bounds" if "fresh tensor" in problem.detail:
+        case "wrong-fake":
+            return "", snippets.FAKE.format(call=staging.call)
+        case "out-of-bounds" if problem.sign == "fresh-tensor":
             poison = POISONS[case.poison]
             return (
-                _GUARD_ALLOCATIONS.format(poison=poison, key=judge.device.upper()),
+                snippets.GUARD_ALLOCATIONS.format(poison=poison, key=staging.device.upper()),
                 f"assert all(guard.eq({poison}).all() for guard in list(guards)), 'an overrun'",
             )
-        case "changes-input" if problem.detail.endswith(REFRAMED):
-            name = _variable(problem.detail.split()[0])
-            frame = f"{name}.shape, {name}.stride(), {name}.data_ptr()"
+        case "changes-input" if problem.sign == "reframed":
+            frame = f"{it}.shape, {it}.stride(), {it}.data_ptr()"
             return f"before = {frame}", f"assert ({frame}) == before"
         case "out-of-bounds" | "changes-input":
-            return _unchanged(case, schema.written)
+            return _unchanged(case, rules.written)
         case "writes-then-refuses":
-            return _unchanged(case, None)
+            return _unchanged(case, frozenset())
         case "stale-version":
-            return f"before = {written}._version", f"assert {written}._version > before"
+            return f"before = {it}._version", f"assert {it}._version > before"
         case "not-in-place":
-            place = f"{written}.data_ptr(), {written}.stride()"
-            resizes = contract_of(judge.op, case).resizes
-            kept = "" if resizes else " == before"
-            return (
-                "" if resizes else f"before = {place}",
-                f"assert ({result}.data_ptr(), {result}.stride()) == ({place}){kept}",
-            )
+            place = f"{it}.data_ptr(), {it}.stride()"
+            returned = f"result = {it} if result is None else result\n"
+            same = f"{returned}assert (result.data_ptr(), result.stride()) == ({place})"
+            return ("", same) if rules.growable else (f"before = {place}", f"{same} == before")
         case "returns-input":
-            return "", _shares_no_storage(case, result)
-        case "reuses-result":
-            call = f"kernel({_listed(judge, case, deviation.party)}){member}"
-            return "", (
-                f"results = [{result}, *({call} for _ in range({case.calls - 1}))]\n"
-                "assert len({each.data_ptr() for each in results}) == len(results), 'shared memory'"
-            )
+            given = ", ".join(f"{variable(n)}.untyped_storage().data_ptr()" for n in case.tensors)
+            return "", f"assert {it}.untyped_storage().data_ptr() not in [{given}]"
+        case "reuses-result" | "unstable":
+            return "", _repeated(staging, case, problem)
         case "hang":
             return (
-                f"faulthandler.dump_traceback_later({arguments.timeout:g}, exit=True)",
+                f"faulthandler.dump_traceback_later({timeout:g}, exit=True)",
                 "faulthandler.cancel_dump_traceback_later()",
             )
         case "flood":
-            return _CAPTURE_OUTPUT, _CHECK_OUTPUT
+            return snippets.CAPTURE_OUTPUT, snippets.CHECK_OUTPUT
         case "sanitizer":
             return "# Run: PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer python THIS.py", ""
     return "", ""
+
+
+def _repeated(staging: Staging, case: Case, problem: Problem) -> str:
+    if problem.symptom == "unstable":
+        shown = ", ".join(["result", *map(variable, sorted(staging.rules.written))])
+        return f"print({shown})  # Run this several times, and compare."
+    return (
+        f"results = [result, *({staging.call} for _ in range({case.calls - 1}))]\n"
+        "results = [x for x in torch.utils._pytree.tree_leaves(results) if torch.is_tensor(x)]\n"
+        "assert len({x.data_ptr() for x in results}) == len(results), 'shared memory'"
+    )
 
 
 def _compare(name: str, element: WrongElement) -> str:
@@ -286,19 +256,19 @@ def _compare(name: str, element: WrongElement) -> str:
     same = "repr(actual) == repr(expected)" if by_text else "actual == expected"
     near = "" if exact else f" or abs(actual - expected) <= {element.bound}"
     return (
-        f"actual, expected = {name}[{element.index}].item(), {element.expected}\n"
+        f"actual, expected = torch.as_tensor({name})[{element.index}].item(), {element.expected}\n"
         f"assert {same}{near}, (actual, expected)"
     )
 
 
-def _unchanged(case: Case, written: str | None) -> tuple[str, str]:
-    """Every byte must be as it was, once `written` has been put back."""
+def _unchanged(case: Case, written: frozenset[str]) -> tuple[str, str]:
+    """Every byte must be as it was, once the written tensors have been put back."""
     before = f"memories = {_memories(case)}\nbefore = [memory.clone() for memory in memories]"
     after = "assert all(map(torch.equal, memories, before)), 'memory changed that should not have'"
-    if written is None:
+    if not written:
         return before, after
     targets = []
-    for view in (view for name, view in case.tensors.items() if parameter_of(name) == written):
+    for view in (view for name, view in case.tensors.items() if name in written):
         # copy_ refuses the repeats of an expanded tensor.
         dims = zip(view.shape, view.strides, strict=True)
         shape = tuple(min(size, 1) if step == 0 else size for size, step in dims)
@@ -307,11 +277,6 @@ def _unchanged(case: Case, written: str | None) -> tuple[str, str]:
         f"{before}\ntargets = [{', '.join(targets)}]\noriginals = [t.clone() for t in targets]",
         f"for target, original in zip(targets, originals):\n    target.copy_(original)\n{after}",
     )
-
-
-def _shares_no_storage(case: Case, result: str) -> str:
-    addresses = ", ".join(f"{_variable(n)}.untyped_storage().data_ptr()" for n in case.tensors)
-    return f"assert {result}.untyped_storage().data_ptr() not in [{addresses}]"
 
 
 def _memories(case: Case) -> str:

@@ -1,7 +1,8 @@
 """Shrinks a failing case by editing its recipe.
 
 An edit is kept only if the case gets strictly simpler, gains no trait, and fails in the same way.
-So shrinking ends, and does not slip from one fault to another.
+So shrinking ends, and does not slip from one fault to another. Cheap, sweeping edits come first:
+the door's own, then dropping what is special, cutting dims, plain layouts and round numbers.
 """
 
 import itertools
@@ -12,60 +13,46 @@ from msgspec.structs import replace
 
 from atenport._engine.cases import layouts, values
 from atenport._engine.cases.contents import Contents
-from atenport._engine.cases.edits import with_storage, with_view, with_views
-from atenport._engine.cases.model import Case, Shape, View
-from atenport._ports.manifest.model import Op
-from atenport._ports.oracle.members import is_joined, keeping, lengths_of
-from atenport._ports.oracle.traits import traits_of
+from atenport._engine.cases.edits import moved, with_storage, with_view, with_views
+from atenport._engine.cases.model import Case, Gradients, Shape, View
+from atenport._engine.door import Door
 
 _MAX_PINNED = 64
 
 
 def shrink(
-    op: Op, case: Case, dtype: str, fails: Callable[[Case], bool], go_on: Callable[[], bool]
+    door: Door, case: Case, fails: Callable[[Case], bool], go_on: Callable[[], bool]
 ) -> Case:
-    """`dtype` is the one to prefer. `go_on` is asked before each attempt."""
+    """`go_on` is asked before each attempt."""
     tried = {case.id}
+
+    def first_that_fails(candidates: Iterator[Case]) -> Case | None:
+        traits, limit = door.traits(case), complexity(door, case)
+        for candidate in itertools.takewhile(lambda _: go_on(), candidates):
+            is_simpler = candidate.id not in tried and complexity(door, candidate) < limit
+            if is_simpler and door.traits(candidate) <= traits:
+                tried.add(candidate.id)
+                if fails(candidate):
+                    return candidate
+        return None
+
     improved = True
     while improved:
         improved = False
-        for edits in (_shorter, _plainer, _smaller, _relaid, _rounder):
-            while simpler := _first_that_fails(
-                op, case, dtype, edits(op, case, dtype), fails, go_on, tried
-            ):
+        for edits in (door.simpler, _plainer, _smaller, _relaid, _rounder):
+            while simpler := first_that_fails(edits(case)):
                 case, improved = simpler, True
     return case
 
 
-def _first_that_fails(
-    op: Op,
-    case: Case,
-    dtype: str,
-    candidates: Iterator[Case],
-    fails: Callable[[Case], bool],
-    go_on: Callable[[], bool],
-    tried: set[str],
-) -> Case | None:
-    traits, limit = traits_of(op, case), complexity(op, case, dtype)
-    for candidate in candidates:
-        if not go_on():
-            break
-        if candidate.id in tried or complexity(op, candidate, dtype) >= limit:
-            continue
-        if traits_of(op, candidate) <= traits:
-            tried.add(candidate.id)
-            if fails(candidate):
-                return candidate
-    return None
-
-
-def complexity(op: Op, case: Case, dtype: str) -> tuple[float, ...]:
+def complexity(door: Door, case: Case) -> tuple[float, ...]:
     views = case.tensors.values()
     return (
-        len(traits_of(op, case)),
-        len(case.tensors) if is_joined(op, case) else 0,
-        op.schemas[case.overload].form != "functional",
-        sum(storage.dtype != dtype for storage in case.storages),
+        len(door.traits(case)),
+        len(case.tensors),
+        door.form(case) != "functional",
+        len(case.backward.inputs) if case.backward else 0,
+        sum(storage.dtype != door.dtype for storage in case.storages),
         sum(view.numel + sum(view.shape) + len(view.shape) for view in views),
         sum(not view.is_contiguous for view in views),
         sum(view.end + sum(view.strides) for view in views),
@@ -76,45 +63,23 @@ def complexity(op: Op, case: Case, dtype: str) -> tuple[float, ...]:
     )
 
 
-def _shorter(op: Op, case: Case, dtype: str) -> Iterator[Case]:
-    """Drops runs of a list's members, long ones first."""
-    count = max(lengths_of(op, case).values(), default=0)
-    for shift in range(1, count.bit_length()):
-        run = count >> shift
-        for start in range(0, count, run)[-8:]:
-            yield keeping(op, case, [i for i in range(count) if not start <= i < start + run])
-
-
-def _plainer(op: Op, case: Case, dtype: str) -> Iterator[Case]:
-    schema = op.schemas[case.overload]
+def _plainer(case: Case) -> Iterator[Case]:
     yield replace(case, context="plain")
-    if functional := op.functional(schema):
-        inputs = {name: view for name, view in case.tensors.items() if name != "out"}
-        yield replace(with_views(case, inputs), overload=functional.name)
-    fixed = {case.tensors[name].storage for name in case.auxiliary}
-    retyped = tuple(
-        s if i in fixed else replace(s, dtype=dtype) for i, s in enumerate(case.storages)
-    )
-    if not any(view.conj for view in case.tensors.values()):
-        real = {name: "2" if "j" in text else text for name, text in case.numbers.items()}
-        yield replace(case, storages=retyped, numbers=real)
-    yield replace(
-        case, storages=tuple(replace(s, fill="ordinary", values=()) for s in case.storages)
-    )
+    yield replace(case, fake=False, backward=None, filled={})
+    if backward := case.backward:
+        yield replace(case, backward=Gradients(backward.inputs))
+        yield from (replace(case, backward=replace(backward, inputs=(n,))) for n in backward.inputs)
+    ordinary = tuple(replace(each, fill="ordinary", values=()) for each in case.storages)
+    yield replace(case, storages=ordinary)
     for name in case.tensors:
         yield with_storage(case, name, fill="ordinary", values=())
-        yield with_storage(case, name, on_cpu=False)
         spikes = case.storage(name).spikes
         for kept in ((), *((place,) for place in spikes)) if spikes else ():
             yield with_storage(case, name, spikes=kept)
         yield with_view(case, name, conj=False, neg=False)
-    for parameter in schema.parameters:
-        if parameter.default is not None and parameter.name not in case.numbers:
-            for text in (parameter.default, "0", "1")[: 1 if parameter.type == "ScalarType" else 3]:
-                yield replace(case, numbers=case.numbers | {parameter.name: text})
 
 
-def _smaller(op: Op, case: Case, dtype: str) -> Iterator[Case]:
+def _smaller(case: Case) -> Iterator[Case]:
     """Cuts or drops one dim, counted from the last, in every tensor that has it."""
     rank = max((len(view.shape) for view in case.tensors.values()), default=0)
     for dim in range(-rank, 0):
@@ -171,19 +136,20 @@ def _tight(view: View, step: int = 1) -> Shape:
 
 
 def _moved(case: Case, name: str, shape: Shape, strides: Shape, offset: int) -> Case:
-    """Gives a tensor a storage of its own. A small one takes its values along."""
+    """Gives a tensor a storage of its own. A small one takes its drawn values along."""
     old, storage = case.tensors[name], case.storage(name)
-    new = replace(old, storage=len(case.storages), shape=shape, strides=strides, offset=offset)
-    if shape == old.shape and 0 < new.end <= _MAX_PINNED:
-        table, spike = values.table(storage), values.spike(storage.dtype)
-        drawn = Contents(table, storage.aperiodic and not storage.values, storage.spikes, spike)
-        pinned = np.resize(table, new.end)
-        pinned[values.positions(new)] = drawn.of(old)
-        storage = replace(storage, values=tuple(map(repr, pinned.tolist())), spikes=())
-    return with_views(case, case.tensors | {name: new}, (storage,))
+    case = moved(case, name, shape, strides, offset)
+    new = case.tensors[name]
+    if case.recording or shape != old.shape or not 0 < new.end <= _MAX_PINNED:
+        return case
+    table, spike = values.table(storage), values.spike(storage.dtype)
+    drawn = Contents(table, storage.aperiodic and not storage.values, storage.spikes, spike)
+    pinned = np.resize(table, new.end)
+    pinned[values.positions(new)] = drawn.of(old)
+    return with_storage(case, name, values=tuple(map(repr, pinned.tolist())), spikes=())
 
 
-def _relaid(op: Op, case: Case, dtype: str) -> Iterator[Case]:
+def _relaid(case: Case) -> Iterator[Case]:
     everything = case
     for name, view in case.tensors.items():
         everything = _moved(everything, name, view.shape, *layouts.contiguous(view.shape))
@@ -198,9 +164,9 @@ def _relaid(op: Op, case: Case, dtype: str) -> Iterator[Case]:
             yield _moved(case, name, view.shape, strides, offset)
 
 
-def _rounder(op: Op, case: Case, dtype: str) -> Iterator[Case]:
+def _rounder(case: Case) -> Iterator[Case]:
     for name, number in case.arguments.items():
-        if name in op.schemas[case.overload].of_type("ScalarType"):
+        if number is None or isinstance(number, str):  # A dtype.
             yield replace(case, numbers=case.numbers | {name: "None"})
             continue
         halved = [number // 2] if type(number) is int else []

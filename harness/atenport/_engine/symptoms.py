@@ -4,6 +4,9 @@ from typing import Literal
 
 Symptom = Literal[
     "wrong-values",
+    "wrong-gradient",
+    "wrong-fake",
+    "unstable",
     "wrong-dtype",
     "wrong-shape",
     "refuses",
@@ -25,6 +28,9 @@ Symptom = Literal[
 
 DESCRIPTIONS: dict[Symptom, str] = {
     "wrong-values": "gives wrong values",
+    "wrong-gradient": "gives a wrong gradient",
+    "wrong-fake": "has a wrong fake kernel",
+    "unstable": "varies from run to run by more than rounding",
     "wrong-dtype": "gives the wrong dtype",
     "wrong-shape": "gives the wrong shape",
     "refuses": "refuses a valid call",

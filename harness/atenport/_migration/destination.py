@@ -11,13 +11,13 @@ from atenport._base.errors import UsageError
 from atenport._base.files import make_private_folder, write_atomically
 from atenport._migration import snapshots
 from atenport._migration.scan.diff import apply_command
-from atenport._migration.workspace import Workspace
+from atenport._migration.workspace import Migration
 
 PATCH = "migration.patch"
 
 
 class Destination:
-    def __init__(self, workspace: Workspace, folder: Path) -> None:
+    def __init__(self, workspace: Migration, folder: Path) -> None:
         self.folder, self._workspace = folder.absolute(), workspace
         self.source = Path(workspace.state.source)
         if any(folder.resolve().is_relative_to(t) for t in (workspace.work, workspace.original)):

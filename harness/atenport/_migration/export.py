@@ -4,27 +4,26 @@ import json
 import re
 from pathlib import Path, PurePosixPath
 
-import msgspec
-
 from atenport._base.errors import UsageError
+from atenport._base.files import PACKAGE
+from atenport._engine.recordings.header import native_key
 from atenport._migration import snapshots
-from atenport._migration.calls import native_key
 from atenport._migration.extension.model import Build
-from atenport._migration.parity import Outcome
-from atenport._migration.workspace import Workspace
+from atenport._migration.parity import Findings
+from atenport._migration.workspace import Migration
 
 FORMAT = "atenport-exported-calls/1"
-_HERE = Path(__file__).parent
+_PORTABLE = PACKAGE / "_engine/recordings/portable.py"
 
 
-def patch(workspace: Workspace) -> bytes:
+def patch(workspace: Migration) -> bytes:
     original, work = workspace.after(0), workspace.working_copy()
     if names := snapshots.unpatchable(original, work):
         raise UsageError(f"A patch cannot change a library: {', '.join(names)}")
     return snapshots.diff(original, work)
 
 
-def drifted(workspace: Workspace) -> list[str]:
+def drifted(workspace: Migration) -> list[str]:
     """The files that the patch changes, and that the repository has changed since init."""
     original, source = workspace.after(0), Path(workspace.state.source)
     if not source.is_dir():
@@ -34,7 +33,7 @@ def drifted(workspace: Workspace) -> list[str]:
 
 
 def files_of_test(
-    outcome: Outcome, build: Build, test: str, data: str
+    outcome: Findings, build: Build, test: str, data: str
 ) -> tuple[dict[str, bytes | Path], int]:
     """The file `test` and those in the folder `data`, and how many tests they hold."""
     # An extension that is built in place is found by its name, from the folder above its package.
@@ -52,7 +51,11 @@ def files_of_test(
         module, name = outcome.places[key] if key else (header.module, header.name)
         if native and module not in folders:
             continue  # What cpp_extension.load() builds has no name to import. Its wrappers do.
-        answer = f"{call.stem}-answer.zip" if agreed.answer else None
+        answer = (
+            f"{call.stem}-answer{'-gradients' * (call.name in files)}.zip"
+            if agreed.answer
+            else None
+        )
         files[call.name] = call
         tests += len(agreed.variants)
         if answer and agreed.answer:
@@ -66,7 +69,7 @@ def files_of_test(
                 "call": call.name,
                 "answer": answer,
                 "poison": agreed.poison,
-                "variants": msgspec.to_builtins(agreed.variants),
+                "variants": agreed.variants,
             }
         )
     index = {"format": FORMAT, "folders": sorted(set(folders.values())), "calls": entries}
@@ -79,7 +82,9 @@ def files_of_test(
 
 def _test_source() -> str:
     """The template, with the code of portable.py, and the imports of both at the top."""
-    sources = [(_HERE / name).read_text() for name in ("portable.py", "test_parity.py.in")]
+    sources = [
+        path.read_text() for path in (_PORTABLE, Path(__file__).with_name("test_parity.py.in"))
+    ]
     imports = re.compile(r"^(?:import|from) \S+(?: import .*)?\n", re.MULTILINE)
     lines = {line for source in sources for line in imports.findall(source)}
     others = {"import pytest\n", "import torch\n"}

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 
 from atenport._base.errors import UsageError
-from atenport._engine.workers import candidates
+from atenport._base.text import printable
+from atenport._engine.recordings.portable import Function, Json, Unstorable
+from atenport._engine.workers import callables
 from atenport._migration.extension.activate import entry_points
-from atenport._migration.portable import Function, Json, Unstorable
 from atenport._migration.recorder import Recorder, start
-from atenport._report.text import printable
 
 _FORM = "It must yield (entry, args) or (entry, args, kwargs), where args is a tuple or a list."
 
@@ -33,7 +33,7 @@ def _target(entry: Any, natives: dict[str, Function]) -> Any:
 def generate(name: str) -> None:
     recorder = start()
     natives = dict(_natives(recorder))
-    generator = candidates.find(name)[0]
+    generator = callables.find(name)[0]
     on_gpu = recorder.job.build.cuda and torch.cuda.is_available()
     for device in ("cpu", "cuda") if on_gpu else ("cpu",):
         torch.manual_seed(0)

@@ -1,308 +1,324 @@
-"""Makes each recorded call on both sides, and says whose fault each disagreement is.
-
-The original on contiguous tensors gives the answer. Each variant of the call is then made on the
-original too: where it misses its own answer, the fault is the original's.
-"""
+"""A migration's check from end to end: each recorded call and its variations, on both sides."""
 
 import itertools
 import os
-from collections.abc import Callable, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from atenport._base.errors import SetupError
-from atenport._engine.workers.process import START_SECONDS, Died, Worker, Zygote
-from atenport._migration import results, variants
-from atenport._migration.calls import Call
+from atenport._base.names import ORIGINAL, Device
+from atenport._engine import coverage
+from atenport._engine.cases.model import Case
+from atenport._engine.checker import Checker
+from atenport._engine.recordings.cases import case_of
+from atenport._engine.recordings.header import Recording
+from atenport._engine.results import Declared, Row, Timing, settle, size_of
+from atenport._engine.workers.process import Zygote
+from atenport._engine.workers.protocol import Check, Setup, Time
+from atenport._engine.workers.session import Session, sanitizer_command
+from atenport._migration import cases, results
+from atenport._migration.door import Attribution, MigrationDoor, Sides
 from atenport._migration.extension.model import Build
-from atenport._migration.protocol import Load, Loaded, Measure, Run, Seen
-from atenport._migration.results import Fault, Finding, Result, Row, Standing
-from atenport._migration.variants import AS_RECORDED, Variant
+from atenport._migration.results import EntryFault, EntryRow, Summary
+from atenport._report.environment import environment_of
+from atenport._report.model import Arguments, Result
+from atenport._toolchain.toolchain import Toolchain
 
-_REPEATS = 3  # Of the other side's plain call, and of calls that look for a race.
-_NO_CALL = ("absent", "unusable")
-_FAULTS: dict[variants.Kind, Fault] = {
-    "values": "values",
-    "layout": "layout",
-    "unwritten": "unwritten",
-    "output": "unwritten",
-    "stream": "stream",
-}
+WORKER = "atenport._migration.parties"
+_UNRECORDED_SECONDS = 20  # For each entry point. The original may die on many of these calls.
+_MAX_TRACED = 1 << 16  # Elements of an unrecorded call that an export runs again, unoptimized.
+_TIMED_TURNS, _ROUNDS_IN_A_TURN = 2, 3
+
+
+class SideSources(Struct, frozen=True):
+    recordings: str
+    build: Build | None  # None for a callable.
+    only: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Settings:
+    arguments: Arguments  # Its `implementation` names the other side.
+    recordings: Path
     ulps: float
-    timeout: float
-    complete: bool  # The other side must have every entry point. A fork need not.
+    kept: Mapping[str, str]
+    only: tuple[str, ...]  # The extensions that are built.
+    timed: bool = False
+    replayed: Case | None = None  # Then it is the only case.
 
 
 @dataclass
 class Agreed:
     """A call on which both sides agree, and all that a test of it needs."""
 
-    call: Call
+    call: Recording
     answer: Path | None  # None if both refuse it.
-    variants: list[Variant]
+    variants: list[dict[str, Any]]
     poison: bool = True
 
 
 @dataclass
-class Outcome:
-    result: Result
+class Findings:
+    summary: Summary
     agreed: list[Agreed] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)  # All that the other side got right.
     natives: set[str] = field(default_factory=set)  # The original's.
-    places: dict[str, tuple[str, str]] = field(default_factory=dict)  # As Loaded.entries.
-
-
-class _Side:
-    """A worker, replaced whenever a call may have damaged it."""
-
-    def __init__(self, zygote: Zygote, name: str, side: Build | str, timeout: float) -> None:
-        self._zygote, self._name, self._side, self._timeout = zygote, name, side, timeout
-        self._worker: Worker | None = None
-        self.loaded = self._start()[1]
-
-    def _start(self) -> tuple[Worker, Loaded]:
-        worker = self._worker = Worker(self._zygote)
-        try:
-            return worker, worker.ask(Load(self._side), Loaded, START_SECONDS)
-        except Died as death:
-            raise SetupError(f"Cannot load {self._name}: {death}") from None
-
-    def ask(self, request: Measure | Run) -> Seen:
-        worker = self._worker or self._start()[0]
-        try:
-            seen = worker.ask(request, Seen, self._timeout)
-        except Died as death:
-            seen = Seen("hang" if death.symptom == "hang" else "crash", str(death))
-        if seen.outcome in ("crash", "hang") or seen.overrun:
-            self.close()
-        return seen
-
-    def close(self) -> None:
-        if self._worker:
-            self._worker.close()
-        self._worker = None
+    places: dict[str, tuple[str, str]] = field(default_factory=dict)  # As Ready.entries.
 
 
 def _zygote() -> Zygote:
     """glibc poisons no small block that it takes from a thread's cache, so workers have none."""
-    name, before = "GLIBC_TUNABLES", os.environ.get("GLIBC_TUNABLES")
-    os.environ[name] = ":".join(filter(None, [before, "glibc.malloc.tcache_count=0"]))
-    try:
-        return Zygote(shares_cores=True, server="atenport._migration.server")
-    finally:
-        del os.environ[name]
-        os.environ.update({name: before} if before else {})
+    tunables = filter(None, [os.environ.get("GLIBC_TUNABLES"), "glibc.malloc.tcache_count=0"])
+    return Zygote(shares_cores=True, door=WORKER, GLIBC_TUNABLES=":".join(tunables))
 
 
 def check(
     original: Build,
     other: Build | str,
-    other_name: str,
-    calls: Sequence[Call],
+    calls: Sequence[Recording],
     settings: Settings,
     scratch: Path,
     progress: Callable[[int, int, str], None],
-) -> Outcome:
-    """The answers in the outcome are files in `scratch`."""
-    outcome = Outcome(Result(results.FORMAT, other_name, original.torch, [], [], []))
-    rows: dict[tuple[str, str], Row] = {}
+) -> Findings:
+    """`other` is a built tree, or names a callable. The answers are files in `scratch`."""
+    arguments, by_row = settings.arguments, defaultdict(list)
+    for call in calls:
+        by_row[call.header.entry, call.header.device].append(call)
     files = (scratch / f"{number}.zip" for number in itertools.count())
-    with _zygote() as zygote:
-        first = _Side(zygote, "the original", original, settings.timeout)
-        second = _Side(zygote, other_name, other, settings.timeout)
-        try:
-            for done, call in enumerate(calls):
-                key = call.header.entry, call.header.device
-                progress(done, len(calls), "" if key in rows else key[0])
-                row = rows.setdefault(key, Row(*key))
-                row.calls += 1
-                trial = _Trial(first, second, call, settings, files.__next__, row, outcome)
-                if row.device == "cuda" and not (original.cuda and first.loaded.has_gpu):
-                    trial.note("there is no GPU" if original.cuda else "CUDA was not built")
-                else:
-                    trial.run()
-        finally:
-            first.close()
-            second.close()
-    for row in rows.values():
-        if row.compared and row.verdict != "fail":
-            row.verdict = "pass"
-    outcome.result.results = [rows[key] for key in sorted(rows)]
-    outcome.natives = set(first.loaded.entries)
-    outcome.places = second.loaded.entries
-    return outcome
+    with _zygote() as zygote, ExitStack() as stack:
+        machine = zygote.probe()
+        if arguments.sanitize and not (machine.gpus and original.cuda):
+            raise SetupError(
+                f"--sanitize needs CUDA, but {machine.why_no_gpu or 'it was not built'}."
+            )
+        wrapper = (
+            sanitizer_command(Toolchain(machine, True).cuda_home) if arguments.sanitize else []
+        )
 
+        def session(name: str, side: Build | str, device: Device) -> Session:
+            build, candidate = (None, side) if isinstance(side, str) else (side, None)
+            sources = SideSources(str(settings.recordings), build, settings.only)
+            sanitized = arguments.sanitize and device == "cuda"
+            setup = Setup(WORKER, name, device, sources, sanitized=sanitized, candidate=candidate)
+            return stack.enter_context(Session(zygote, setup, wrapper if sanitized else ()))
 
-def _told(seen: Seen) -> str:
-    return f"it raises {seen.problem}" if seen.outcome == "raises" else seen.problem
+        def sides_on(device: Device) -> Sides:
+            both = (
+                session("the original", original, device),
+                session(arguments.subject, other, device),
+            )
+            return Sides(*both, settings.ulps, settings.kept, not arguments.against, files.__next__)
 
-
-def _may_refuse(variant: Variant, ours: Seen) -> bool:
-    """An error is better than a crash, or than garbage for a layout that no recorded call had."""
-    is_new_layout = variant.kind == "layout" and variant != AS_RECORDED
-    return is_new_layout or ours.outcome in ("crash", "hang")
-
-
-@dataclass
-class _Trial:
-    """One recorded call, and its variants."""
-
-    original: _Side
-    other: _Side
-    call: Call
-    settings: Settings
-    new_file: Callable[[], Path]
-    row: Row
-    outcome: Outcome
-
-    def run(self) -> None:
-        base = variants.reference(self.call.header)
-        measured, answer = self._measure(base)
-        if measured.outcome == "raises" and base.layouts:
-            base = replace(AS_RECORDED, kind="values")
-            measured, answer = self._measure(base)
-        if measured.outcome in _NO_CALL:
-            self._miss(f"the original cannot answer: {measured.problem}")
-            return
-        comparable = measured.outcome == "returns" and not measured.erratic
-        theirs = self.other.ask(self._request(base, answer if comparable else None, _REPEATS))
-        if theirs.outcome in _NO_CALL and not self.settings.complete:
-            (self.note if theirs.outcome == "absent" else self._miss)(theirs.problem)
-            return
-        self.row.cases += 1
-        self._overruns(base, measured, theirs)
-        if not comparable:
-            self._without_answer(base, measured, theirs)
-            return
-        self.row.noise = max(self.row.noise, measured.error)
-        if measured.no_backward:
-            self.note(f"gradients are not checked: the original raises {measured.no_backward}")
-        if measured.problem:
-            self._find("unstable", "shared", base, measured.problem)
-        if not theirs.right:
-            self._find(self._fault(base, theirs), "differs", base, _told(theirs))
-            return
-        if measured.mostly_noise:
-            self._miss("most of one of the original's outputs varies from run to run")
-        else:
-            self.row.compared += 1
-        self.row.error = max(self.row.error, theirs.error)
-        agreed = Agreed(self.call, answer, [base])
-        self.outcome.agreed.append(agreed)
-        for variant in variants.variants(self.call.header, base, measured.written):
-            if "hang" in self._vary(variant, answer, agreed) and self.row.verdict == "fail":
-                self.note("after a hang, the call's other variants were not run")
-                break
-
-    def _measure(self, variant: Variant) -> tuple[Seen, Path]:
-        answer, (ulps, timeout) = self.new_file(), (self.settings.ulps, self.settings.timeout)
-        request = Measure(str(self.call.path), variant, str(answer), ulps, timeout / 4)
-        return self.original.ask(request), answer
-
-    def _request(self, variant: Variant, answer: Path | None, repeats: int = 1) -> Run:
-        return Run(str(self.call.path), variant, str(answer) if answer else None, repeats)
-
-    def _without_answer(self, base: Variant, ours: Seen, theirs: Seen) -> None:
-        if ours.outcome != "raises":
-            if theirs.outcome in _NO_CALL or (ours.erratic and theirs.outcome != "returns"):
-                self._find(self._fault(base, theirs), "differs", base, _told(theirs))
+        run = Result(environment=environment_of(machine), arguments=arguments)
+        found = Findings(
+            Summary(results.FORMAT, arguments.subject, original.torch, [], [], [], run)
+        )
+        sides = {device: sides_on(device) for device in ("cpu", "cuda")}
+        for each in (sides["cpu"].original, sides["cpu"].other):
+            each.start()
+        found.natives = set(sides["cpu"].original.ready.entries)
+        found.places = sides["cpu"].other.ready.entries
+        if arguments.sanitize:
+            sides["cuda"].other.prove_sanitizer()
+        for done, ((entry, device), recordings) in enumerate(sorted(by_row.items())):
+            progress(done, len(by_row), entry)
+            row = _Entry(
+                MigrationDoor(sides[device], arguments.subject, recordings), settings, found
+            )
+            if device == "cuda" and not (original.cuda and machine.gpus):
+                row.leave_out("there is no GPU" if original.cuda else "CUDA was not built")
             else:
-                survives = not ours.erratic and theirs.outcome in ("returns", "raises")
-                fault: Fault = "unstable" if ours.erratic else self._fault(base, ours)
-                self._find(fault, "mended" if survives else "shared", base, ours.problem)
-                if survives or ours.erratic:
-                    self._miss("the original gives no answer to compare with")
-        elif theirs.outcome == "raises":
-            self.note(f"both refuse a call: {ours.problem}")
-            self.outcome.agreed.append(Agreed(self.call, None, [base]))
+                row.check()
+        progress(len(by_row), len(by_row), "")
+    run.finished = datetime.now(UTC)
+    return found
+
+
+class _Entry:
+    """One entry point on one device: its row of the result, and its row of the summary."""
+
+    def __init__(self, door: MigrationDoor, settings: Settings, found: Findings) -> None:
+        self.door, self.settings, self.found = door, settings, found
+        self.timeout = settings.arguments.timeout
+        self.row = Row(op=door.entry, device=door.device, coverage=_wanted(door))
+        self.row.differences = [
+            Declared(name=name, kind="legacy-bug", party=ORIGINAL, reason=reason, required=False)
+            for name, reason in settings.kept.items()
+            if name.rpartition(":")[0] == door.entry
+        ]
+        self.totals = EntryRow(door.entry, door.device, len(door.recordings))
+        self.checker = Checker(door, self.row, self.timeout, shrinks=not settings.replayed)
+        assert found.summary.run
+        self.run = found.summary.run
+        self.run.results.append(self.row)
+        found.summary.results.append(self.totals)
+
+    def leave_out(self, reason: str) -> None:
+        self.row.reason = reason
+        self.totals.notes.append(reason)
+
+    def check(self) -> None:
+        row, totals = self.row, self.totals
+        if case := self.settings.replayed:
+            totals.compared += bool(self._check(case).agreed)
         else:
-            detail = f"{theirs.problem or 'it returns'}, where the original raises {ours.problem}"
-            self._find(self._fault(base, theirs), "differs", base, detail)
+            later = [self._check_recording(name) for name in self.door.recordings]
+            if unrecorded := next(filter(None, later), None):
+                self._check_unrecorded(unrecorded)
+        if why := self.door.no_backward:
+            row.notes[f"gradients are not checked: the original gives {why}"] = 1
+        totals.cases, totals.notes = row.cases, list(row.notes)
+        if not totals.compared:
+            totals.notes += row.not_covered
+        if totals.compared and totals.verdict != "fail":
+            totals.verdict = "pass"
+            if self.settings.timed:
+                self.run.timings += self._timings()
+        elif not (totals.compared or row.findings or row.incomplete):
+            row.reason = next(iter(totals.notes), "no values were compared")
+        settle(row, whole=False)
 
-    def _vary(self, variant: Variant, answer: Path, agreed: Agreed) -> tuple[str, ...]:
-        """Returns how the call ended on each side."""
-        request = self._request(variant, answer, _REPEATS if variant.kind == "stream" else 1)
-        excused = self.new_file()
-        excuse = str(excused) if variant.kind == "unwritten" else None
-        ours = self.original.ask(replace(request, excuse_to=excuse))
-        if variant.kind == "output" and not ours.right:
-            return (ours.outcome,)  # The original reads that argument, so it is no mere output.
-        theirs = self.other.ask(request)
-        self.row.cases += 1
-        self._overruns(variant, ours, theirs)
-        fault = _FAULTS[variant.kind]
-        # To refuse a layout is no fault. To refuse because of what fresh memory holds is one.
-        refused = ours.outcome == "raises" and variant.kind == "layout"
-        if ours.right or refused:
-            if not (theirs.right or (refused and theirs.outcome == "raises")):
-                lost = f"\nThe original raises {ours.problem}" if refused else ""
-                self._find(fault, "differs", variant, _told(theirs) + lost)
-        elif theirs.right or (theirs.outcome == "raises" and _may_refuse(variant, ours)):
-            self._find(fault, "mended", variant, _told(ours))
-        else:
-            self._shared(variant, ours, theirs, excused, agreed)
-        if theirs.right:
-            self.row.error = max(self.row.error, theirs.error)
-            if variant.kind in ("layout", "output"):
-                agreed.variants.append(variant)
-        return ours.outcome, theirs.outcome
+    def _check_recording(self, name: str) -> list[Case]:
+        """Returns the call's unrecorded cases, if both sides agree on the call itself."""
+        door, recording = self.door, self.door.recordings[name]
+        base, recorded = door.base(name, self.timeout), case_of(recording)
+        verdict, measured = self._check(base), door.answer(base, self.timeout).measured
+        if not verdict.agreed:
+            return []
+        answer = verdict.agreed.answer
+        agreed = Agreed(
+            recording, Path(answer) if answer else None, [cases.as_variant(base, recorded, base)]
+        )
+        self.found.agreed.append(agreed)
+        if not answer:
+            return []
+        self.totals.compared += not verdict.missed
+        self.totals.noise = max(self.totals.noise, measured.noise)
+        every = list(
+            cases.cases_of(
+                replace(recorded, backward=base.backward), base, recording.header, measured.written
+            )
+        )
+        for case in (case for case in every if case.kind not in cases.UNRECORDED):
+            verdict = self._check(case)
+            self._export(case, verdict, agreed, base)
+            if self.totals.verdict == "fail" and any(
+                seen.shows("hang") for seen in verdict.seen.values()
+            ):
+                self.row.notes["after a hang, the call's other cases were not run"] = 1
+                return []
+        unrecorded = [case for case in every if case.kind in cases.UNRECORDED]
+        # Another library may well serve a lower rank, where the original only fails to index it.
+        is_foreign = self.settings.arguments.against
+        return [case for case in unrecorded if not (is_foreign and cases.drops_a_dim(case, base))]
 
-    def _shared(
-        self, variant: Variant, ours: Seen, theirs: Seen, excused: Path, agreed: Agreed
-    ) -> None:
-        """Both are wrong. The original's fault must not hide another."""
-        fault, closer = _FAULTS[variant.kind], None
-        if theirs.outcome in ("crash", "hang") and theirs.outcome != ours.outcome:
-            self._find(self._fault(variant, theirs), "differs", variant, theirs.problem)
-        elif ours.wrong and set(theirs.wrong) - set(ours.wrong):
-            self._find(fault, "differs", variant, theirs.problem)
-        elif variant.kind == "unwritten":
-            agreed.poison = False
-            if excused.exists():
-                closer = excused
-                if agreed.answer:  # Excuse what any poison reached.
-                    merged = self.new_file()
-                    request = self._request(variant, agreed.answer)
-                    self.original.ask(replace(request, excuse_to=str(merged)))
-                    agreed.answer = merged if merged.exists() else agreed.answer
-        elif variant == AS_RECORDED:  # Right or wrong, this is what their program got.
-            measured, answer = self._measure(variant)
-            closer = answer if measured.right else None
-        if closer and not (theirs := self.other.ask(self._request(variant, closer))).right:
-            self._find(fault, "differs", variant, _told(theirs))
-        self._find(fault, "shared", variant, _told(ours))
+    def _check_unrecorded(self, unrecorded: list[Case]) -> None:
+        """The cheap kinds come first. An invalid call may harm a worker, so these come last."""
+        deadline = time.monotonic() + _UNRECORDED_SECONDS * (3 if self.door.device == "cuda" else 1)
+        for case in sorted(unrecorded, key=lambda case: (case.kind == "sizes", case.numel)):
+            if time.monotonic() < deadline:
+                self._check(case)
+            else:
+                why = "calls that were not recorded, once they had taken their time"
+                self.row.not_covered[why] = self.row.not_covered.get(why, 0) + 1
+        self.door.retire()
 
-    def _overruns(self, variant: Variant, ours: Seen, theirs: Seen) -> None:
-        if ours.overrun:
-            standing: Standing = "shared" if theirs.overrun else "mended"
-            self._find("out-of-bounds", standing, variant, ours.overrun.detail)
-        if theirs.overrun and (not ours.overrun or theirs.overrun.exceeds(ours.overrun)):
-            self._find("out-of-bounds", "differs", variant, theirs.overrun.detail)
-
-    def _fault(self, variant: Variant, seen: Seen) -> Fault:
-        if seen.outcome == "crash" or seen.outcome == "hang":
-            return seen.outcome
-        return _FAULTS[variant.kind]
-
-    def _find(self, fault: Fault, standing: Standing, variant: Variant, detail: str) -> None:
-        row, findings = self.row, self.outcome.result.findings
-        if standing == "differs":
-            row.verdict = "fail"
-        key = row.entry, row.device, fault, standing
-        for known in findings:
-            if (known.entry, known.device, known.fault, known.standing) == key:
+    def _check(self, case: Case) -> Attribution:
+        judgement, totals = self.checker.check(case), self.totals
+        verdict = judgement if isinstance(judgement, Attribution) else Attribution(judgement.seen)
+        if verdict.missed:
+            totals.missed.append(f"{case.recording}: {verdict.missed}")
+            if verdict.seen[self.door.subject].ran:
+                self.row.miss(verdict.missed)
+        if verdict.agreed:
+            totals.error = max(totals.error, verdict.seen[self.door.subject].error)
+            if case.kind not in cases.UNRECORDED or (
+                case.numel <= _MAX_TRACED and not verdict.standings
+            ):
+                self.found.checks.append(verdict.agreed)
+        faults = self.found.summary.findings
+        for fault, standing, detail in verdict.standings:
+            totals.verdict = "fail" if standing == "differs" else totals.verdict
+            key = totals.entry, totals.device, fault, standing
+            known = next(
+                (f for f in faults if (f.entry, f.device, f.fault, f.standing) == key), None
+            )
+            if known:
                 known.cases += 1
-                return
-        findings.append(Finding(*key, self.call.path.name, variant.name, detail))
+            else:
+                base = self.door.base(case.recording, self.timeout)
+                label = cases.label(case, case_of(self.door.recordings[case.recording]), base)
+                faults.append(EntryFault(*key, case.recording, label, detail))
+        return verdict
 
-    def _miss(self, why: str) -> None:
-        self.row.missed.append(f"{self.call.path.name}: {why}")
+    def _export(self, case: Case, verdict: Attribution, agreed: Agreed, base: Case) -> None:
+        """The exported test gets the layouts that came out right, and one set of gradients."""
+        if case.kind == "unwritten" and ("unwritten", "shared") in [
+            s[:2] for s in verdict.standings
+        ]:
+            # It then leaves out whatever any poison reaches.
+            agreed.poison, excused = False, self.door.sides.new_file()
+            self.door.ask(
+                Check(case, (ORIGINAL,), str(agreed.answer), 1, str(excused)), self.timeout
+            )
+            agreed.answer = excused if excused.exists() else agreed.answer
+        if not (verdict.agreed and verdict.agreed.answer):
+            return
+        variant = cases.as_variant(case, case_of(agreed.call), base)
+        if case.kind in ("recorded", "outputs", "input-layout", "output-layout", "alignment"):
+            agreed.variants.append(variant)
+        elif case.backward and not base.backward and self.found.agreed[-1] is agreed:
+            answer = Path(verdict.agreed.answer)
+            self.found.agreed.append(Agreed(agreed.call, answer, [variant], agreed.poison))
 
-    def note(self, text: str) -> None:
-        if text not in self.row.notes:
-            self.row.notes.append(text)
+    def _timings(self) -> Iterator[Timing]:
+        """Of the largest recorded call. The sides cannot share a process, so they take turns."""
+        door, answered = self.door, (each.call for each in self.found.agreed if each.answer)
+        names = (call.path.name for call in answered if call.path.name in door.recordings)
+        bases = (door.base(name, self.timeout) for name in names)
+        case = replace(max(bases, key=lambda base: base.stored_bytes), backward=None)
+        sessions = {door.subject: door.sides.other, ORIGINAL: door.sides.original}
+        samples: dict[str, list[float]] = defaultdict(list)
+        host: dict[str, float] = {}
+        problems: dict[str, str] = {}
+        for turn in range(_TIMED_TURNS):
+            for party in sorted(sessions, reverse=bool(turn % 2)):
+                timed = sessions[party].time(Time(case, (party,), 0, _ROUNDS_IN_A_TURN))
+                samples[party] += timed.samples.get(party, ())
+                host |= timed.host_seconds
+                problems |= timed.problems
+        largest = max(case.tensors.values(), key=lambda view: view.numel, default=None)
+        timing = Timing(
+            op=door.entry,
+            device=door.device,
+            name=case.recording,
+            form="functional",
+            dtype=door.dtype,
+            size=size_of(case.numel),
+            shape=list(largest.shape if largest else ()),
+            bytes=case.stored_bytes,
+            subject=door.subject,
+        )
+        timing.fill({p: each for p, each in samples.items() if p not in problems}, host, problems)
+        yield timing
+
+
+def _wanted(door: MigrationDoor) -> coverage.Coverage:
+    recorded = {each.dtype for call in door.recordings.values() for each in call.header.tensors}
+    floats = ("float16", "bfloat16", "float32", "float64")
+    dtypes = [*floats * bool(recorded & set(floats)), *sorted(recorded)]
+    is_wrapper = next(iter(door.recordings.values())).header.kind == "python"
+    return coverage.Coverage(
+        dtypes=dict.fromkeys(dtypes, False),
+        layouts=dict.fromkeys(coverage.LAYOUTS, False),
+        checks={coverage.GRADIENTS: False} if is_wrapper else {},
+    )

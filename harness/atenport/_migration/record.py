@@ -20,7 +20,7 @@ JOB_VARIABLE = "_ATENPORT_RECORD_JOB"
 CALLED, LEFT_OUT = "called", "left-out"  # The marks.
 
 
-class Job(Struct, frozen=True):
+class RecordingJob(Struct, frozen=True):
     format: str
     build: Build
     roots: list[str]  # Copies of the tree that its Python may be imported from.
@@ -40,7 +40,7 @@ def generator_command(generator: str) -> list[str]:
     return [sys.executable, "-P", "-m", "atenport._migration.generate", name]
 
 
-def run(command: Sequence[str], job: Job) -> Ended:
+def run(command: Sequence[str], job: RecordingJob) -> Ended:
     """The command keeps the terminal, and the current folder."""
     paths = [str(Path(__file__).with_name("startup")), python_path_for_children()]
     with tempfile.TemporaryDirectory() as scratch:

@@ -26,13 +26,14 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
 from atenport._base.files import read_json, write_atomically
-from atenport._migration import calls, record
+from atenport._engine.recordings.header import FORMAT as CALL_FORMAT
+from atenport._engine.recordings.portable import Function, Json, Unstorable, describe, pack
+from atenport._migration import record
 from atenport._migration.extension.activate import EntryPoint, activate
-from atenport._migration.portable import Function, Json, Unstorable, describe, pack
 
 
 @dataclass(frozen=True)
-class Entry:
+class EntryName:
     kind: str
     module: str
     name: str
@@ -42,7 +43,7 @@ class Entry:
 
 @dataclass
 class _Frame:
-    entry: Entry
+    entry: EntryName
     args: tuple[Any, ...]
     kwargs: Json
     instance: torch.nn.Module | None
@@ -56,13 +57,13 @@ class _Frames(threading.local):
 
 
 class Recorder:
-    def __init__(self, job: record.Job) -> None:
+    def __init__(self, job: record.RecordingJob) -> None:
         self.job = job
-        self.entries: dict[Any, Entry] = {}  # By wrapped function, or class.
+        self.entries: dict[Any, EntryName] = {}  # By wrapped function, or class.
         self._frames = _Frames()
         self._lock = threading.Lock()
-        self._counts: dict[tuple[Entry, str], Counter[str]] = defaultdict(Counter)
-        self._later: dict[tuple[Entry, str], Path] = {}
+        self._counts: dict[tuple[EntryName, str], Counter[str]] = defaultdict(Counter)
+        self._later: dict[tuple[EntryName, str], Path] = {}
         self._warned: set[str] = set()
         self._constructors: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
@@ -78,7 +79,7 @@ class Recorder:
 
     def wrap_native(self, point: EntryPoint, function: Function) -> Function:
         module, _, name = point.key.rpartition(".")
-        entry = Entry("native", module, name, parameters=point.parameters or ())
+        entry = EntryName("native", module, name, parameters=point.parameters or ())
 
         @functools.wraps(function)
         def recorded(*args: Any, **kwargs: Any) -> Any:
@@ -99,7 +100,7 @@ class Recorder:
         for name, value in list(vars(module).items()):
             if not isinstance(value, FunctionType | type) or value in self.entries:
                 continue
-            entry = Entry("python", module.__name__, name, folder)
+            entry = EntryName("python", module.__name__, name, folder)
             if value.__module__ != module.__name__:
                 continue
             if isinstance(value, type):
@@ -123,7 +124,7 @@ class Recorder:
                 )
         return None
 
-    def _wrap_function(self, entry: Entry, function: Function) -> Function:
+    def _wrap_function(self, entry: EntryName, function: Function) -> Function:
         @functools.wraps(function)
         def recorded(*args: Any, **kwargs: Any) -> Any:
             frame = _Frame(entry, args, kwargs, None, torch.is_grad_enabled())
@@ -132,7 +133,7 @@ class Recorder:
         self.entries[recorded] = entry
         return recorded
 
-    def _wrap_class(self, entry: Entry, cls: Any) -> None:
+    def _wrap_class(self, entry: EntryName, cls: Any) -> None:
         construct, call = cls.__init__, cls.__call__
 
         @functools.wraps(construct)
@@ -227,7 +228,7 @@ class Recorder:
         leaves = tree_leaves(values)
         wants_grad = any(isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in leaves)
         header = {
-            "format": calls.FORMAT,
+            "format": CALL_FORMAT,
             "kind": entry.kind,
             "module": entry.module,
             "name": entry.name,
@@ -272,7 +273,7 @@ def _signature(leaf: Any) -> Any:
 @functools.cache
 def start() -> Recorder:
     """Starts recording in this process, as the job named in the environment asks."""
-    job = read_json(Path(os.environ[record.JOB_VARIABLE]), {record.FORMAT: record.Job})
+    job = read_json(Path(os.environ[record.JOB_VARIABLE]), {record.FORMAT: record.RecordingJob})
     recorder = Recorder(job)
     recorder.install()
     return recorder

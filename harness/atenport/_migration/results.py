@@ -1,4 +1,4 @@
-"""What a check found."""
+"""A check in a migration's own terms: which side has each fault, and what may be kept."""
 
 import fnmatch
 from collections.abc import Collection
@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from atenport._ports.manifest.model import Device
+from atenport._base.names import Device
+from atenport._report.model import Result
 
 FORMAT = "atenport-migration-result/1"
 Fault = Literal[
@@ -16,7 +17,7 @@ Fault = Literal[
 Standing = Literal["differs", "shared", "mended"]
 
 
-class Finding(Struct):
+class EntryFault(Struct):
     """The first case of one kind of fault in one entry point."""
 
     entry: str
@@ -33,7 +34,7 @@ class Finding(Struct):
         return f"{self.entry}:{self.fault}"
 
 
-class Row(Struct):
+class EntryRow(Struct):
     entry: str
     device: Device
     calls: int = 0
@@ -65,13 +66,14 @@ class Gap(Struct, frozen=True):
         return pattern in names or any(fnmatch.fnmatchcase(name, pattern) for name in names)
 
 
-class Result(Struct):
+class Summary(Struct):
     format: str
     other: str
     torch: str
-    results: list[Row]
-    findings: list[Finding]
+    results: list[EntryRow]
+    findings: list[EntryFault]
     unrecorded: list[str]  # Native functions with no recorded call.
+    run: Result | None = None  # The findings in full, for `replay` and `report`.
 
     @property
     def differs(self) -> bool:
@@ -89,7 +91,7 @@ class Result(Struct):
     def passes(self) -> bool:
         return self.agrees and not self.missed
 
-    def undeclared(self, kept: Collection[str]) -> list[Finding]:
+    def undeclared(self, kept: Collection[str]) -> list[EntryFault]:
         return [f for f in self.findings if f.standing == "shared" and f.id not in kept]
 
     def exit_status(self, kept: Collection[str]) -> int:

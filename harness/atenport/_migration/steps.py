@@ -9,23 +9,25 @@ from functools import partial
 from pathlib import Path
 
 from atenport._base.errors import AtenportError, SetupError, UsageError
+from atenport._base.names import Progress
+from atenport._engine.cases.model import Case
+from atenport._engine.recordings.header import Recording
 from atenport._migration import parity, snapshots
-from atenport._migration.calls import Call
 from atenport._migration.extension.build import Adapt, build_tree
 from atenport._migration.extension.model import Build
-from atenport._migration.parity import Outcome
+from atenport._migration.parity import Findings
 from atenport._migration.scan.engine import rewrite, scan
 from atenport._migration.scan.findings import ScanFinding
 from atenport._migration.scan.rules import GROUPS
 from atenport._migration.scan.tree import read_tree
 from atenport._migration.scan.writing import write_changes
-from atenport._migration.workspace import Workspace
-from atenport._ports.run import Progress
+from atenport._migration.workspace import Migration
+from atenport._report.model import Arguments
 
 HAND_EDITS = "hand edits"
 
 
-def pending_groups(workspace: Workspace) -> list[str]:
+def pending_groups(workspace: Migration) -> list[str]:
     """Those that would change something if they were applied in order."""
     tree, pending = read_tree(workspace.work), []
     for group in GROUPS:
@@ -35,27 +37,27 @@ def pending_groups(workspace: Workspace) -> list[str]:
     return pending
 
 
-def left_to_a_person(workspace: Workspace) -> list[ScanFinding]:
+def left_to_a_person(workspace: Migration) -> list[ScanFinding]:
     """What still stops the tree building or running with plain torch, and no rewrite mends."""
     left = [f for f in scan(read_tree(workspace.work)) if f.breaks and not f.automatic]
     # A TH header goes by itself, once the rest is done.
     return [finding for finding in left if finding.rule != "th-header"] or left
 
 
-def not_rewritten(workspace: Workspace) -> list[str]:
+def not_rewritten(workspace: Migration) -> list[str]:
     """The sources that cannot be read, or do not parse."""
     tree = read_tree(workspace.work)
     return sorted({*tree.unread, *(f.file for f in scan(tree) if f.rule == "unparsed")})
 
 
-def take_hand_edits(workspace: Workspace) -> bool:
+def take_hand_edits(workspace: Migration) -> bool:
     if edited := workspace.hand_edits():
         workspace.remember(None)
         workspace.add_step(HAND_EDITS)
     return bool(edited)
 
 
-def apply_groups(workspace: Workspace, groups: Sequence[str]) -> bool:
+def apply_groups(workspace: Migration, groups: Sequence[str]) -> bool:
     if changes := rewrite(read_tree(workspace.work), groups).changes:
         workspace.remember(None)
         write_changes(workspace.work, changes)
@@ -63,10 +65,10 @@ def apply_groups(workspace: Workspace, groups: Sequence[str]) -> bool:
     return bool(changes)
 
 
-def select(calls: list[Call], patterns: Sequence[str]) -> list[Call]:
+def select(calls: list[Recording], patterns: Sequence[str]) -> list[Recording]:
     """A pattern may leave out the module's name."""
 
-    def matches(call: Call, pattern: str) -> bool:
+    def matches(call: Recording, pattern: str) -> bool:
         return any(fnmatch.fnmatchcase(call.header.entry, p) for p in (pattern, f"*.{pattern}"))
 
     if not calls:
@@ -79,11 +81,14 @@ def select(calls: list[Call], patterns: Sequence[str]) -> list[Call]:
 
 
 @dataclass
-class Checker:
-    workspace: Workspace
+class Workbench:
+    workspace: Migration
     progress: Progress
     on_built: Callable[[str, Build], None]
     scratch: Path
+    sanitize: bool = False
+    timed: bool = False
+    replayed: Case | None = None  # Then it is the only case.
 
     def build(
         self,
@@ -112,16 +117,16 @@ class Checker:
     def original(self) -> Build:
         return self.build("the original", self.workspace.pinned())
 
-    def against(self, other: str, calls: list[Call]) -> Outcome:
+    def against(self, other: str, calls: list[Recording]) -> Findings:
         """`other` is a fork's folder, or names a callable."""
         if Path(other).is_dir():
             original, fork = self.original(), self._fork(Path(other))
-            return self._compare(original, fork, "the fork", calls, complete=False)
+            return self._compare(original, fork, "the fork", calls, other)
         if ":" not in other:
             raise UsageError(f"{other} is no folder. A callable is FILE.py:NAME or MODULE:NAME.")
         if len(entries := sorted({call.header.entry for call in calls})) > 1:
             raise UsageError(f"Say with --entry which one {other} stands for: {', '.join(entries)}")
-        return self._compare(self.original(), other, other, calls, complete=False)
+        return self._compare(self.original(), other, other, calls, other)
 
     def _fork(self, root: Path) -> Build:
         try:
@@ -134,8 +139,8 @@ class Checker:
                 raise SetupError(f"{with_headers}\n{without}") from None
 
     def working_copy(
-        self, calls: list[Call], whole: bool = True, plain: bool = False
-    ) -> tuple[Outcome, Build]:
+        self, calls: list[Recording], whole: bool = True, plain: bool = False
+    ) -> tuple[Findings, Build]:
         """If `whole`, the calls are all there are, so the last step gets its verdict."""
         workspace, original = self.workspace, self.original()
         steps = workspace.state.steps
@@ -153,10 +158,10 @@ class Checker:
                 step.verdict, step.plain = "no-build", plain
                 workspace.save()
             raise
-        outcome = self._compare(original, build, "the working copy", calls, complete=True)
+        outcome = self._compare(original, build, "the working copy", calls)
         if names := checked.keys() & snapshots.changed(checked, workspace.working_copy()):
             raise SetupError(f"{min(names)} changed while it was checked. Run the command again.")
-        result = outcome.result
+        result = outcome.summary
         if step:
             step.plain = plain
             step.verdict = (
@@ -168,15 +173,35 @@ class Checker:
         return outcome, build
 
     def _compare(
-        self, original: Build, other: Build | str, name: str, calls: list[Call], complete: bool
-    ) -> Outcome:
+        self,
+        original: Build,
+        other: Build | str,
+        name: str,
+        calls: list[Recording],
+        against: str | None = None,
+    ) -> Findings:
+        workspace, state = self.workspace, self.workspace.state
+        arguments = Arguments(
+            command="migrate",
+            workspace=str(workspace.root),
+            implementation=name,
+            against=against,
+            timeout=state.timeout,
+            sanitize=self.sanitize,
+        )
         settings = parity.Settings(
-            self.workspace.state.ulps, self.workspace.state.timeout, complete
+            arguments,
+            workspace.recordings,
+            state.ulps,
+            state.kept,
+            tuple(state.only),
+            self.timed,
+            self.replayed,
         )
         progress = partial(self.progress, "checking")
-        outcome = parity.check(original, other, name, calls, settings, self.scratch, progress)
+        outcome = parity.check(original, other, calls, settings, self.scratch, progress)
         recorded = {call.header.entry for call in self.workspace.calls()}  # `calls` may be fewer.
-        outcome.result.unrecorded = sorted(outcome.natives - recorded)
+        outcome.summary.unrecorded = sorted(outcome.natives - recorded)
         return outcome
 
 
@@ -189,7 +214,7 @@ def _lost_cuda(original: Build, build: Build) -> str | None:
 
 @contextmanager
 def checker(
-    workspace: Workspace, progress: Progress, on_built: Callable[[str, Build], None]
-) -> Iterator[Checker]:
+    workspace: Migration, progress: Progress, on_built: Callable[[str, Build], None]
+) -> Iterator[Workbench]:
     with tempfile.TemporaryDirectory(prefix="atenport-") as scratch:
-        yield Checker(workspace, progress, on_built, Path(scratch))
+        yield Workbench(workspace, progress, on_built, Path(scratch))

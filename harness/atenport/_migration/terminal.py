@@ -9,12 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from atenport._migration.calls import Call
+from atenport._base.text import printable
+from atenport._engine.recordings.header import Recording
 from atenport._migration.extension.model import Build
-from atenport._migration.results import Fault, Finding, Gap, Result
+from atenport._migration.results import EntryFault, Fault, Gap, Summary
 from atenport._migration.workspace import Step
 from atenport._report.terminal import say
-from atenport._report.text import printable
 
 _FAULTS: dict[Fault, str] = {
     "values": "gives another answer",
@@ -64,7 +64,7 @@ def _table(*headings: str, numbers: Sequence[str] = ()) -> Table:
     return table
 
 
-def show_recordings(console: Console, calls: Sequence[Call]) -> None:
+def show_recordings(console: Console, calls: Sequence[Recording]) -> None:
     table = _table("entry point", "kind", "device", "calls", numbers=["calls"])
     counts = Counter((call.header.entry, call.header.kind, call.header.device) for call in calls)
     for (entry, kind, device), count in sorted(counts.items()):
@@ -80,7 +80,7 @@ def show_steps(console: Console, steps: Sequence[Step]) -> None:
     console.print(table)
 
 
-def _show_finding(console: Console, finding: Finding, party: str, style: str) -> None:
+def _show_finding(console: Console, finding: EntryFault, party: str, style: str) -> None:
     count = f"{finding.cases} case{'s' * (finding.cases != 1)}"
     title = f"{finding.entry} on {finding.device}: {party} {_FAULTS[finding.fault]} ({count})"
     say(console, f"\n{title}", style)
@@ -88,7 +88,7 @@ def _show_finding(console: Console, finding: Finding, party: str, style: str) ->
         say(console, f"  {line}")
 
 
-def show_result(console: Console, result: Result, kept: Mapping[str, str]) -> None:
+def show_result(console: Console, result: Summary, kept: Mapping[str, str]) -> None:
     undeclared = result.undeclared(kept)
     for finding in undeclared:
         _show_finding(console, finding, "the ORIGINAL", "bold yellow")
@@ -121,7 +121,7 @@ def show_result(console: Console, result: Result, kept: Mapping[str, str]) -> No
         say(console, f"It shares {len(undeclared)} fault(s) with the original. {advice}", "yellow")
 
 
-def show_unrecorded(console: Console, result: Result) -> None:
+def show_unrecorded(console: Console, result: Summary) -> None:
     if result.unrecorded:
         say(
             console, f"NOT CHECKED, with no recorded call: {', '.join(result.unrecorded)}", "yellow"
@@ -145,7 +145,7 @@ def show_gaps(
     say(console, f"Record more calls, or accept it unchecked with these options:\n  {options}")
 
 
-def summary(result: Result) -> str:
+def summary(result: Summary) -> str:
     cases = sum(row.cases for row in result.results)
     absent = sum(row.verdict == "not-run" for row in result.results)
     rest = f" {absent} of {len(result.results)} rows were NOT RUN." if absent else ""

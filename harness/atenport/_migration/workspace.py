@@ -14,11 +14,11 @@ from msgspec import Meta, Struct, field
 
 from atenport._base.errors import UsageError
 from atenport._base.files import make_private_folder, read_json, write_atomically, write_json
+from atenport._base.names import Device
+from atenport._engine.recordings.header import Recording, read_calls
 from atenport._migration import results, snapshots
-from atenport._migration.calls import Call, read_calls
-from atenport._migration.results import Result
+from atenport._migration.results import Summary
 from atenport._migration.snapshots import Snapshot
-from atenport._ports.manifest.model import Device
 
 FORMAT = "atenport-migration/1"
 STATE_FILE = "migration.json"
@@ -44,7 +44,7 @@ class State(Struct, forbid_unknown_fields=True):
     steps: list[Step] = field(default_factory=list)
 
 
-class Workspace:
+class Migration:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.original, self.work = self.root / "original", self.root / "work"
@@ -56,7 +56,7 @@ class Workspace:
     def save(self) -> None:
         write_json(self.root / STATE_FILE, self.state)
 
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[Recording]:
         return read_calls(self.recordings)
 
     def after(self, steps: int) -> Snapshot:
@@ -141,13 +141,13 @@ class Workspace:
             self.save()
         self.remember(None)
 
-    def last_check(self) -> Result | None:
+    def last_check(self) -> Summary | None:
         """Of the last step, with today's recordings."""
         if not self._last_check.exists():
             return None
-        return read_json(self._last_check, {results.FORMAT: Result})
+        return read_json(self._last_check, {results.FORMAT: Summary})
 
-    def remember(self, result: Result | None) -> None:
+    def remember(self, result: Summary | None) -> None:
         if result:
             write_json(self._last_check, result, private=True)
         else:
@@ -211,7 +211,7 @@ def find(folder: Path | None) -> Path:
 
 
 @contextmanager
-def locked(folder: Path | None) -> Iterator[Workspace]:
+def locked(folder: Path | None) -> Iterator[Migration]:
     root = find(folder)
     _make_private(root)
     lock = FileLock(root / ".lock", timeout=0)
@@ -220,6 +220,6 @@ def locked(folder: Path | None) -> Iterator[Workspace]:
     except Timeout:
         raise UsageError(f"Another atenport command is using {root}.") from None
     try:
-        yield Workspace(root)
+        yield Migration(root)
     finally:
         lock.release()

@@ -18,6 +18,7 @@ class Report:
     findings: tuple[str, ...]
     not_run: tuple[str, ...]
     result_file: str
+    coverage: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self.passed
@@ -30,6 +31,7 @@ class Report:
                 f"{verdict}: {len(self.findings)} finding(s) in {self.cases} cases",
                 *self.findings,
                 *skipped,
+                *self.coverage,
             ]
         )
 
@@ -50,6 +52,7 @@ def check(
     """
     from atenport._base.files import new_result_file, write_json
     from atenport._ports.parity import run_parity
+    from atenport._report.coverage import coverage_lines
     from atenport._report.model import Arguments
     from atenport._report.text import finding_lines, headline
 
@@ -97,4 +100,5 @@ def check(
         tuple(findings),
         tuple(not_run),
         str(path),
+        tuple(f"{label}: {line}." for label, line in coverage_lines(result)),
     )

@@ -8,20 +8,23 @@ built-in's. The reference then judges the place where they differ most.
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from msgspec.structs import replace
 
+from atenport._base.names import BUILTIN
 from atenport._engine.cases.model import Case
+from atenport._engine.problems import WrongElement
 from atenport._engine.workers.tensors import same_bits, to_numpy
-from atenport._ports.manifest.model import BUILTIN
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.oracle.inputs import call_info
-from atenport._ports.oracle.reference import Reference, WrongElement
-from atenport._ports.parties import Parties
+from atenport._ports.oracle.reference import Reference
 from atenport.spec import Box, TensorInfo
+
+if TYPE_CHECKING:
+    from atenport._ports.parties import PortParties
 
 _WINDOW = 1 << 14
 _CHUNK = {"cpu": 1 << 20, "cuda": 1 << 26}
@@ -29,7 +32,7 @@ _CHUNK = {"cpu": 1 << 20, "cuda": 1 << 26}
 
 class Chunks:
     def __init__(
-        self, parties: Parties, case: Case, expected: TensorInfo, result: torch.Tensor
+        self, parties: "PortParties", case: Case, expected: TensorInfo, result: torch.Tensor
     ) -> None:
         self.parties, self.case, self.expected, self.result = parties, case, expected, result
         self.op = parties.op
@@ -50,7 +53,7 @@ class Chunks:
 
     def _small_call(self, party: str, arguments: dict[str, Any]) -> Any:
         functional = self.op.functional(self.schema)
-        call = functional and self.parties.bind(party, functional, arguments)
+        call = functional and self.parties.call_of(party, functional, arguments)
         try:
             result = call() if call else None
         except Exception:  # Then the reference judges this chunk's head.

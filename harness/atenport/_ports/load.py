@@ -12,19 +12,20 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from atenport._base.errors import SetupError, UsageError
-from atenport._ports.manifest.model import DEVICES, Family, Op
-from atenport._ports.manifest.specs import spec_of
-from atenport._ports.manifest.workspace import Workspace
-from atenport._toolchain.builder import build
-from atenport._toolchain.machine import probe
-from atenport._toolchain.plan import (
-    Library,
+from atenport._base.names import DEVICES
+from atenport._ports.libraries import (
     everyday_implementations,
     library_of,
     namespace_of,
     native_library,
 )
+from atenport._ports.manifest.model import Family, Op
+from atenport._ports.manifest.specs import spec_of
+from atenport._ports.manifest.workspace import Workspace
+from atenport._toolchain.builder import build
+from atenport._toolchain.machine import probe
 from atenport._toolchain.toolchain import Toolchain
+from atenport._toolchain.units import Library
 
 _Parts = dict[tuple[Family, str], Library]
 

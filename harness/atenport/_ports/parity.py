@@ -7,21 +7,20 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from atenport._base.errors import UsageError
+from atenport._base.names import CANDIDATE, DEVICES, Form, Progress, no_progress
 from atenport._engine.cases.model import Case
-from atenport._engine.checker import Checker
+from atenport._engine.results import Row, settle
 from atenport._engine.workers.process import Zygote
 from atenport._ports.bench.measure import time_briefly
-from atenport._ports.deviations import Judge
+from atenport._ports.door import WORKER, checker_of
 from atenport._ports.generators import levels
 from atenport._ports.generators.benchmarks import brief_benchmark
-from atenport._ports.generators.factory import primary_dtype
 from atenport._ports.generators.saved import saved_cases
-from atenport._ports.manifest.model import CANDIDATE, DEVICES, Op
+from atenport._ports.judge import Judge
+from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import blaming_spec
-from atenport._ports.run import Progress, Run, no_progress
-from atenport._ports.schema import Form
-from atenport._report.model import Arguments, Result, Row
-from atenport._report.verdicts import settle
+from atenport._ports.run import Run
+from atenport._report.model import Arguments, Result
 from atenport._toolchain.machine import cores
 
 _BATCH = 32
@@ -36,7 +35,7 @@ def run_parity(
     only: Case | None = None,
 ) -> Result:
     """After Ctrl-C the result holds what was checked so far. `only` replaces the level's cases."""
-    with blaming_spec(), Zygote(shares_cores=True) as zygote:
+    with blaming_spec(), Zygote(shares_cores=True, door=WORKER) as zygote:
         run = Run(arguments, zygote, progress)
         rows = run.rows
         run.build(with_legacy=run.subject != CANDIDATE and not arguments.sanitize)
@@ -45,7 +44,7 @@ def run_parity(
         try:
             _check_rows(run, rows, only)
             if timed and 1 in arguments.shards and not arguments.sanitize:
-                with Zygote() as run.zygote:
+                with Zygote(door=WORKER) as run.zygote:
                     time_briefly(run)
         except KeyboardInterrupt:
             run.result.interrupted = True
@@ -101,14 +100,18 @@ def _check_rows(run: Run, rows: list[Row], only: Case | None) -> None:
 def _check_row(run: Run, row: Row, gpu: int, only: Case | None) -> None:
     op, arguments = run.workspace.op(row.op), run.arguments
     judge = Judge(op, row.device, run.subject, run.machine.torch_series)
-    dtype = primary_dtype(op.dtypes_among(arguments.dtypes))
     start = time.monotonic()
     with run.session(row, gpu) as session:
         if session.setup.sanitized:
             session.prove_sanitizer()
         session.start()
-        cases = [only] if only else _cases(op, row, arguments, session.forms)
-        Checker(judge, session, arguments, row, dtype).check_all(cases)
+        checker = checker_of(judge, session, arguments, row)
+        for case in [only] if only else _cases(op, row, arguments, session.ready.forms):
+            checker.check(case)
+    # Refusals alone prove nothing, however right they are.
+    is_whole = not only and arguments.shard_count == 1
+    if is_whole and not (row.findings or any(row.coverage.forms.values())):
+        row.miss("the kernel gave no result to compare")
     row.seconds, row.reason = round(time.monotonic() - start, 2), ""
 
 

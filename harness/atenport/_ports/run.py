@@ -1,39 +1,29 @@
 """What parity, bench and replay share: choosing ops and devices, building, and sessions."""
 
 import hashlib
-import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from atenport._base.errors import SetupError
+from atenport._base.names import CANDIDATE, DEVICES, LEGACY, Device, Progress
+from atenport._engine.results import Row
 from atenport._engine.workers.process import Zygote
-from atenport._engine.workers.protocol import Setup
 from atenport._engine.workers.session import Session, sanitizer_command
-from atenport._ports.manifest.model import CANDIDATE, DEVICES, LEGACY, Device, Op
+from atenport._ports.door import setup_of
+from atenport._ports.libraries import has_source_for, library_of
+from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.request import select_ops
 from atenport._ports.status.sources import sources_hash
-from atenport._report.model import Arguments, Container, Environment, Result, Row
+from atenport._report.environment import environment_of
+from atenport._report.model import Arguments, Result
 from atenport._toolchain.builder import build
-from atenport._toolchain.machine import cpu_name, enclosing_base
-from atenport._toolchain.plan import Library, has_source_for, library_of
+from atenport._toolchain.machine import enclosing_base
 from atenport._toolchain.toolchain import Toolchain
-
-# The stage's name, how much of it is done, of how much, and the latest item.
-Progress = Callable[[str, int, int, str], None]
-
-
-def no_progress(stage: str, done: int, total: int, item: str) -> None:
-    pass
-
-
-def own_version() -> str:
-    try:
-        return version("atenport")
-    except PackageNotFoundError:
-        return "not installed"
+from atenport._toolchain.units import Library
 
 
 def _has_cuda_source(library: Library) -> bool:
@@ -58,7 +48,7 @@ class Run:
         self.wrapper = sanitizer_command(self.toolchain.cuda_home) if arguments.sanitize else []
         self.libraries: dict[tuple[str, str], Path] = {}
         rows = [self._row(op, device) for device in wanted or DEVICES for op in self.ops]
-        self.result = Result(environment=self._environment(), arguments=arguments, results=rows)
+        self.result = Result(environment=environment_of(machine), arguments=arguments, results=rows)
 
     @property
     def rows(self) -> list[Row]:
@@ -117,15 +107,8 @@ class Run:
     def session(self, row: Row, gpu: int = 0) -> Session:
         sanitized = self.arguments.sanitize and row.device == "cuda"
         libraries = {name: str(path) for (op, name), path in self.libraries.items() if op == row.op}
-        setup = Setup(
-            str(self.workspace.op(row.op).family.manifest),
-            row.op,
-            row.device,
-            libraries,
-            self.arguments.candidate,
-            gpu,
-            sanitized,
-        )
+        setup = setup_of(self.workspace.op(row.op), row.device, libraries, self.arguments.candidate)
+        setup = replace(setup, gpu=gpu, sanitized=sanitized)
         return Session(self.zygote, setup, self.wrapper if sanitized else ())
 
     def _row(self, op: Op, device: Device) -> Row:
@@ -150,21 +133,3 @@ class Run:
         digest.update(Path(source).read_bytes() if source.endswith(".py") else source.encode())
         digest.update(name.encode())
         return digest.hexdigest()[:16]
-
-    def _environment(self) -> Environment:
-        machine, base = self.machine, enclosing_base()
-        return Environment(
-            atenport=own_version(),
-            python=platform.python_version(),
-            system=platform.platform(),
-            torch=machine.torch,
-            cuda=machine.cuda,
-            cpu=cpu_name(),
-            cpu_capability=machine.cpu_capability,
-            threads=machine.threads,
-            gpus=[gpu.name for gpu in machine.gpus],
-            compilers=[],
-            flags=[],
-            driver=machine.driver,
-            container=Container(base=base) if base else None,
-        )

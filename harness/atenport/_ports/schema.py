@@ -2,21 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Literal
+from functools import cached_property
 
-from atenport._base.dtypes import DTYPES
-
-
-class DtypeName(str):
-    """The value of a ScalarType argument."""
-
-    def __repr__(self) -> str:
-        return f"torch.{self}"
-
-
-Form = Literal["functional", "in-place", "out"]
-Number = bool | int | float | complex | DtypeName | None
+from atenport._base.names import Form
+from atenport._base.numbers import parse_number
 
 _SCHEMA = re.compile(
     r"(?:\w+::)?(\w+)(?:\.(\w+))?\((.*)\)\s*->\s*(Tensor(?:\(\w!\))?|Tensor\[\]|\(\))"
@@ -26,22 +15,6 @@ _PARAMETER = re.compile(
 )
 _SUFFIXES = {"Tensor": ("[]",), "Scalar": ("[]", "?")}
 _OF_A_SPECS_CALL = ("info", "raw", "written_dtype")
-_WORDS: dict[str, Number] = {"none": None, "null": None, "true": True, "false": False}
-
-
-@lru_cache(maxsize=4096)
-def parse_number(text: str) -> Number:
-    """The inverse of repr. Numbers are stored as text: JSON has no NaN, infinity or complex."""
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
-    if text.startswith("torch.") and (name := text.removeprefix("torch.")) in DTYPES:
-        return DtypeName(name)
-    for number_type in (int, float, complex):
-        try:
-            return number_type(text)
-        except ValueError:
-            continue
-    raise ValueError(f"{text!r} is not a number")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from atenport._report.model import Result, Row
+from atenport._engine.results import Row
+from atenport._report.model import Result
 
 # In the order in which a reviewer needs them.
 KINDS = {

@@ -3,8 +3,10 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from atenport._report.model import Comparison, Result, Row
-from atenport._report.text import finding_lines, headline, printable
+from atenport._base.text import printable
+from atenport._engine.results import Row
+from atenport._report.model import Comparison, Result
+from atenport._report.text import finding_lines, headline
 
 
 def junit(result: Result, result_file: Path) -> bytes:

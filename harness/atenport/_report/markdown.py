@@ -4,10 +4,13 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from atenport._ports.manifest.model import BUILTIN, LEGACY
+from atenport._base.names import BUILTIN, LEGACY, party_name
+from atenport._base.text import counted, printable
+from atenport._engine.results import Row, Timing
 from atenport._report import differences, speed, text
-from atenport._report.model import Result, Row, Timing
-from atenport._report.text import counted, duration, party_name, speed_up
+from atenport._report.coverage import coverage_lines
+from atenport._report.model import Result
+from atenport._report.text import duration, speed_up
 
 _MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a pull request's text, and its author needs some.
 _MAX_LISTED = 20
@@ -29,7 +32,7 @@ def markdown(result: Result) -> str:
 
 
 def _escaped(words: str) -> str:
-    line = text.printable(words).replace("\n", r"\n").replace("\t", r"\t").strip()
+    line = printable(words).replace("\n", r"\n").replace("\t", r"\t").strip()
     line = line if len(line) <= _MAX_LINE else line[:_MAX_LINE] + "…"
     safe = _BLOCK_START.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", html.escape(line, quote=False)))
     if _LIVE.search(line):
@@ -77,6 +80,7 @@ def _opening(result: Result) -> Iterator[str]:
         "Compared with an earlier run": [
             line for each in result.comparisons for line in (each.conclusion, *each.details)
         ],
+        "Coverage": [f"{label}: {line}." for label, line in coverage_lines(result)],
         "Runs": [f"{text.scope(part)}: {text.machine(part.environment)}" for part in result.parts],
     }
     for title, items in sections.items():

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from atenport._base.errors import UsageError
 from atenport._base.files import read_json
-from atenport._ports.manifest.model import Device
-from atenport._report.model import DIGESTS, FORMAT, Part, Result, Row, Tally
-from atenport._report.verdicts import settle
+from atenport._base.names import Device
+from atenport._engine.results import DIGESTS, Row, Tally, settle
+from atenport._report.model import FORMAT, Part, Result
 
 _SHARED_BY_A_RUN = "command level seed dtypes implementation sanitize shard_count"
 
@@ -139,6 +139,7 @@ def _added(total: Row, part: Row, path: Path) -> Row:
     total.digest = (total.digest + part.digest) % DIGESTS
     total.not_run = dict(Counter(total.not_run) + Counter(part.not_run))
     total.not_covered = dict(Counter(total.not_covered) + Counter(part.not_covered))
+    total.coverage.join(part.coverage)
     total.incomplete |= part.incomplete
     total.notes = dict(Counter(total.notes) + Counter(part.notes))
     for kind, tally in part.kinds.items():

@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from atenport._base.errors import UsageError
-from atenport._report.model import Arguments, Comparison, Environment, Result, Row, Tally, Verdict
+from atenport._engine.results import Row, Tally, Verdict
+from atenport._report.model import Arguments, Comparison, Environment, Result
 from atenport._report.text import environment_facts
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from atenport._ports.manifest.model import Device
-from atenport._report.model import Result, Timing
-from atenport._report.statistics import median_interval
+from atenport._base.names import Device
+from atenport._engine.results import Timing
+from atenport._engine.statistics import median_interval
+from atenport._report.model import Result
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from atenport._ports.manifest.model import BUILTIN, LEGACY
+from atenport._base.names import BUILTIN, LEGACY, party_name
+from atenport._base.text import counted, printable
+from atenport._engine.results import Timing
+from atenport._engine.statistics import Ratio
 from atenport._report import speed, text
-from atenport._report.model import Ratio, Result, Timing
-from atenport._report.text import duration, party_name, printable
+from atenport._report.coverage import coverage_lines
+from atenport._report.model import Result
+from atenport._report.text import duration
 
 _STYLES = {"pass": "green", "fail": "bold red", "not-run": "yellow"}
 _MAX_FINDINGS = 40
@@ -36,7 +40,7 @@ def show(console: Console, result: Result, result_file: Path) -> None:
         for line in text.finding_lines(finding, result_file):
             say(console, f"  {line}")
     if (rest := len(findings) - _MAX_FINDINGS) > 0:
-        say(console, f"\nThe result file has {text.counted(rest, 'more finding')}.")
+        say(console, f"\nThe result file has {counted(rest, 'more finding')}.")
     if speed.has_benchmarks(result):
         for device, timings in speed.by_device(result.timings).items():
             _show_benchmarks(console, device, speed.subject_of(result, timings), timings)
@@ -45,12 +49,14 @@ def show(console: Console, result: Result, result_file: Path) -> None:
     for label, line in text.remarks(result):
         say(console, f"{label}: {line}", "yellow" if label == "not run" else "")
     if met := {each.name for row in result.results for each in row.differences if each.cases}:
-        say(console, f"{text.counted(len(met), 'declared difference')} occurred.")
+        say(console, f"{counted(len(met), 'declared difference')} occurred.")
     for comparison in result.comparisons:
         for line in comparison.details:
             say(console, line)
         if comparison.verdict == "pass":  # Or else the verdict gives it.
             say(console, comparison.conclusion, "green")
+    for label, line in coverage_lines(result):
+        say(console, f"{label}: {line}.")
     verdict = f"{text.verdict_word(result)}: {text.verdict_reason(result)}"
     say(console, verdict, "bold green" if result.verdict == "pass" else "bold red")
 
@@ -90,7 +96,7 @@ def _show_benchmarks(console: Console, device: str, subject: str, timings: list[
     for party, gain in speed.gains(timings).items():
         say(
             console,
-            f"{device}, {text.counted(gain.rows, 'large row')} against {party_name(party)}: "
+            f"{device}, {counted(gain.rows, 'large row')} against {party_name(party)}: "
             f"geometric mean {gain.mean:.2f}x, lowest {gain.lowest:.2f}x",
         )
 

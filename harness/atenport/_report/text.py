@@ -1,6 +1,5 @@
 """Plain wording that every renderer shares."""
 
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,26 +7,17 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
+from atenport._base.names import DEVICES, Device
+from atenport._base.text import counted
 from atenport._engine.cases.model import Case, parameter_of
-from atenport._ports.manifest.model import BUILTIN, DEVICES, Device
-from atenport._report.model import Environment, Finding, Part, Ratio, Result, Row, Verdict
+from atenport._engine.results import Finding, Row, Verdict
+from atenport._engine.statistics import Ratio
+from atenport._report.model import Environment, Part, Result
 
 VERDICTS: dict[Verdict, str] = {"pass": "pass", "fail": "FAIL", "not-run": "NOT RUN"}
 NOT_ASKED_FOR = "this run did not ask for it"
 
-_CONTROL = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
 _ENDS_OF_A_LIST = 3  # How many members are shown at each end of a long one.
-
-
-def printable(text: str) -> str:
-    """A kernel's output could otherwise steer a terminal, reverse a line, or break XML."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def duration(seconds: float | None) -> str:
@@ -43,15 +33,16 @@ def speed_up(ratio: Ratio | None) -> str:
     return f"{ratio.value:.2f}x [{ratio.low:.2f}, {ratio.high:.2f}] {ratio.verdict}"
 
 
-def party_name(party: str) -> str:
-    return "built-in" if party == BUILTIN else party
-
-
 def case_lines(case: Case) -> Iterator[str]:
     numbers = {name: f"{name}={text}" for name, text in case.numbers.items()}
     call = [case.overload, *(numbers.get(name, name) for name in _abridged(list(numbers)))]
     context = "" if case.context == "plain" else f", in the context {case.context}"
     yield f"case {case.id}: {', '.join(call)}{context}"
+    if case.recording:
+        yield f"  with the values of the recording {case.recording}"
+    if backward := case.backward:
+        wanted = ", ".join(backward.inputs) or "the parameters"
+        yield f"  gradients of {wanted}, from an incoming one that is {backward.layout}"
     for name in _abridged(list(case.tensors)):
         yield f"  {name}: {_tensor(case, name)}" if name in case.tensors else f"  {name}"
 
@@ -73,6 +64,7 @@ def _tensor(case: Case, name: str) -> str:
     extras = {
         f"offset {view.offset}": view.offset,
         f"in the storage of {first}": first != name,
+        f"first full of {case.filled.get(name, 0):#04x}": name in case.filled,
         "conjugate bit": view.conj,
         "negative bit": view.neg,
         "on the CPU": storage.on_cpu,

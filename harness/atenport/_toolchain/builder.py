@@ -4,7 +4,6 @@ A file enters the cache only by a rename, once it is whole, so a killed build le
 Locks only stop two builds from doing one job twice, and the kernel drops them with their process.
 """
 
-import hashlib
 import os
 import re
 import secrets
@@ -16,7 +15,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -25,8 +23,8 @@ from atenport._base.errors import SetupError
 from atenport._base.files import cache_folder, write_atomically
 from atenport._toolchain.machine import cores
 from atenport._toolchain.objects import Objects
-from atenport._toolchain.plan import Library, Unit
 from atenport._toolchain.toolchain import Toolchain
+from atenport._toolchain.units import Library, Unit
 
 Progress = Callable[[int, int, str], None]
 _ERROR_LINES = 8

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from atenport._base.errors import SetupError
 from atenport._base.files import write_atomically
-from atenport._toolchain.plan import Unit
 from atenport._toolchain.toolchain import Toolchain
+from atenport._toolchain.units import Unit
 
 _DEPENDENCY = re.compile(r"(?:\\[ #]|[^\s\\]|\\(?!\n))+")
 _SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/")

@@ -13,7 +13,7 @@ from pathlib import Path
 from atenport._base.errors import SetupError
 from atenport._toolchain.machine import Machine
 
-# Without the CPU_CAPABILITY macros Vectorized is scalar, whatever the -m flags say. NEON needs none.
+# Without the CPU_CAPABILITY macros Vectorized is scalar, whatever the -m flags. NEON needs none.
 _VECTOR_FLAGS = {
     "AVX2": "-mavx2 -mfma -mf16c",
     "AVX512": "-mavx512f -mavx512bw -mavx512vl -mavx512dq -mfma -mf16c",
@@ -103,7 +103,8 @@ class Toolchain:
             found = re.fullmatch(r"(\d+)\.(\d[af]?)(\+PTX)?", architecture)
             if not found:
                 raise SetupError(
-                    f"Cannot read {architecture!r} in TORCH_CUDA_ARCH_LIST. Write it like '8.0;9.0+PTX'."
+                    f"Cannot read {architecture!r} in TORCH_CUDA_ARCH_LIST. "
+                    "Write it like '8.0;9.0+PTX'."
                 )
             code = found[1] + found[2]
             targets = [f"sm_{code}", *([f"compute_{code}"] if found[3] else [])]

@@ -68,6 +68,13 @@ class Contents:
         return np.asarray(found)
 
 
+def holding(view: View, elements: Array, table: Array | None = None) -> Array:
+    """A table as long as the storage, in which the view has these elements."""
+    table = np.zeros(max(view.end, 1), elements.dtype) if table is None else table
+    values.strided(table, view, view.offset)[...] = elements
+    return table
+
+
 def repeating(table: Array, view: View) -> Array:
     """The elements of a view onto a table that merely repeats. It costs little at any size."""
     steps = [stride % len(table) for stride in view.strides]

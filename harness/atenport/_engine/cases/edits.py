@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from atenport._engine.cases.model import Case, Storage, View
+from atenport._engine.cases.model import Case, Shape, Storage, View
 
 
 def with_views(case: Case, views: dict[str, View], extra: tuple[Storage, ...] = ()) -> Case:
@@ -27,3 +27,10 @@ def with_storage(case: Case, name: str, **changes: Any) -> Case:
     storages = list(case.storages)
     storages[case.tensors[name].storage] = replace(case.storage(name), **changes)
     return replace(case, storages=tuple(storages))
+
+
+def moved(case: Case, name: str, shape: Shape, strides: Shape, offset: int) -> Case:
+    """Gives a tensor a storage of its own."""
+    new = replace(case.tensors[name], shape=shape, strides=strides, offset=offset)
+    own = replace(new, storage=len(case.storages))
+    return with_views(case, case.tensors | {name: own}, (case.storage(name),))

@@ -94,6 +94,11 @@ def reaching(limit: int, dim: int) -> Layout:
     return layout
 
 
+def placement(shape: Shape, strides: Shape, offset: int) -> tuple[Shape, int]:
+    """Equal for two layouts that put each element in the same place."""
+    return tuple(stride * (size > 1) for size, stride in zip(shape, strides, strict=True)), offset
+
+
 WRITABLE: dict[str, Layout] = {
     "transposed": transposed,
     "channels-last": channels_last,
@@ -113,6 +118,7 @@ READABLE: dict[str, Layout] = {
     "expanded-rows": expanded(-2),
     "expanded-batches": expanded(0),
 }
+BY_NAME: dict[str, Layout] = {"contiguous": contiguous, **READABLE}
 # In a benchmark row, these two give the tensor a smaller shape, to be broadcast.
 BROADCASTS: dict[str, Callable[[Shape], Shape]] = {
     "row": lambda shape: shape[-1:],

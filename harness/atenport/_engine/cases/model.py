@@ -12,8 +12,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from atenport._base.dtypes import DTYPES
-from atenport._ports.schema import Number, parse_number
+from atenport._base.dtypes import ITEM_SIZES
+from atenport._base.numbers import Number, parse_number
 
 Count = Annotated[int, Meta(ge=0)]
 Shape = tuple[Count, ...]
@@ -22,8 +22,9 @@ IndexFill = Literal["repeated", "negative", "above", "below", "far"]
 Fill = Literal[ValueFill, IndexFill]
 Context = Literal["plain", "side-stream", "graph", "other-gpu"]
 
-# All bits set is NaN or -1. The other is an ordinary number, for faults that NaN would hide.
-POISONS = (0xFF, 0x5A)
+# All bits set is NaN or -1. The second is an ordinary number, for faults that NaN would hide.
+# Zero is no poison: it gives a kernel that adds into empty() the answer that its author meant.
+POISONS = (0xFF, 0x5A, 0x00)
 # Above this many elements a case is filled on its device, and checked in chunks.
 CHUNKED_ABOVE = 1 << 21
 
@@ -43,7 +44,7 @@ class Storage(Record, frozen=True):
     spikes: tuple[Count, ...] = ()  # Places that hold a value which dwarfs all the others.
 
     def __post_init__(self) -> None:
-        if self.dtype not in DTYPES:
+        if self.dtype not in ITEM_SIZES:
             raise ValueError(f"unknown dtype {self.dtype!r}")
         for text in self.values:
             parse_number(text)
@@ -99,6 +100,15 @@ def parameter_of(name: str) -> str:
     return name.partition("[")[0]
 
 
+class Gradients(Record, frozen=True):
+    inputs: tuple[str, ...]  # Those that require one. A list's name stands for all its members.
+    layout: str = "contiguous"  # Of each incoming gradient.
+    packed: bool = False  # It holds the values of that layout, but is contiguous all the same.
+
+    def is_of(self, name: str) -> bool:
+        return name in self.inputs or parameter_of(name) in self.inputs
+
+
 class Case(Record, frozen=True, dict=True):
     op: str
     overload: str
@@ -106,10 +116,15 @@ class Case(Record, frozen=True, dict=True):
     storages: tuple[Storage, ...]
     tensors: dict[str, View]
     numbers: dict[str, str] = {}  # An argument that is absent takes its default.
-    poison: Literal[0, 1] = 0
+    poison: Literal[0, 1, 2] = 0
     context: Context = "plain"
     auxiliary: tuple[str, ...] = ()  # Masks and indices, whose dtypes are not the call's.
     calls: Annotated[int, Meta(ge=1, le=100)] = 2  # Of a functional form, with all results held.
+    backward: Gradients | None = None
+    fake: bool = False  # The call is also made on fake tensors.
+    # The file that gives the tensors their values, and the call its other arguments and its shape.
+    recording: str = ""
+    filled: dict[str, Annotated[int, Meta(ge=0, le=255)]] = {}  # Tensors that are full of one byte.
 
     def __post_init__(self) -> None:
         for name, view in self.tensors.items():
@@ -147,7 +162,7 @@ class Case(Record, frozen=True, dict=True):
 
     @cached_property
     def stored_bytes(self) -> int:
-        return sum(storage.size * DTYPES[storage.dtype].size for storage in self.storages)
+        return sum(storage.size * ITEM_SIZES[storage.dtype] for storage in self.storages)
 
     @property
     def is_vast(self) -> bool:

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from atenport._base.dtypes import DTYPES, Kind
+from atenport._base.numbers import parse_number
 from atenport._engine.cases.model import Fill, Storage, View
-from atenport._ports.schema import parse_number
 
 Array = NDArray[Any]
 

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 
 from atenport._engine.picture import picture_of_memory
+from atenport._engine.problems import Problem
 from atenport._engine.workers.memory import GUARD_BYTES
-from atenport._engine.workers.protocol import Problem
 from atenport._engine.workers.tensors import bytes_of
 
 _MAX_WATCHED = 64
@@ -62,7 +62,7 @@ class Allocations:
 
     @contextmanager
     def poisoned(self, poison: int) -> Iterator[None]:
-        self._watched, self._poison = {}, poison
+        self._poison = poison
         for name, hook in self._hooks.items():
             self._library.impl(name, self._key, hook, True)
         _mallopt(_M_PERTURB, 0x100 | ~poison & 0xFF)
@@ -72,14 +72,8 @@ class Allocations:
             _mallopt(_M_PERTURB, 0)
             self._library.reset()
 
-    def reaches(self) -> dict[int, int]:
-        """For each size of storage that was overrun, how many bytes past its end a write lay."""
-        reaches: dict[int, int] = {}
-        for tensor, used in self._watched.values():
-            end = max(used, _extent(tensor))
-            if len(changed := np.flatnonzero(bytes_of(tensor)[end:].cpu().numpy() != self._poison)):
-                reaches[end] = max(int(changed[-1]) + 1, reaches.get(end, 0))
-        return reaches
+    def forget(self) -> None:
+        self._watched = {}
 
     def overruns(self) -> Iterator[Problem]:
         watched, self._watched = self._watched, {}
@@ -93,7 +87,15 @@ class Allocations:
                 stray = np.pad(changed, (last, 0))
                 owned = np.arange(len(stray)) < last
                 picture = picture_of_memory("a fresh tensor's bytes", stray, owned, end - last)
-                yield Problem("out-of-bounds", detail, picture=picture)
+                reach, of = int(np.flatnonzero(changed)[-1]) + 1, f"a fresh tensor of {end} bytes"
+                yield Problem(
+                    "out-of-bounds",
+                    detail,
+                    picture=picture,
+                    of=of,
+                    sign="fresh-tensor",
+                    reach=reach,
+                )
 
     def _empty(self, original: Any, keys: Any, *arguments: Any, **options: Any) -> torch.Tensor:
         return self._prepare(original(keys, *arguments, **options), 0)

@@ -12,12 +12,11 @@ import numpy as np
 import torch
 
 from atenport._engine.cases.contents import Contents, turn_of
-from atenport._engine.cases.model import POISONS, Case, View, parameter_of
+from atenport._engine.cases.model import POISONS, Case, View
+from atenport._engine.problems import Problem
+from atenport._engine.rules import Rules
 from atenport._engine.workers.memory import change_of, stray_write
-from atenport._engine.workers.protocol import Problem
-from atenport._engine.workers.tensors import as_bytes, same_bits, views_onto
-from atenport._ports.manifest.model import Op
-from atenport._ports.oracle.inputs import contents_of
+from atenport._engine.workers.tensors import array_over, as_bytes, same_bits, views_onto
 
 _PIECE_BYTES = {"cpu": 1 << 20, "cuda": 1 << 28}
 _WORDS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.int64}
@@ -43,7 +42,7 @@ class _Storage:
         for start in range(0, len(self.inner), self._piece_bytes):
             place, piece = self.inner[start : start + self._piece_bytes], self._piece(start)
             if place.is_cpu:
-                place.numpy()[:] = piece.numpy()  # Torch would wake its threads for this.
+                array_over(place)[:] = piece.numpy()  # Torch would wake its threads for this.
             else:
                 place.copy_(piece)
 
@@ -52,10 +51,9 @@ class _Storage:
         count, device = min(self._piece_bytes, len(self.inner) - start), self.inner.device
         first, last = start // self.item_size, (start + count) // self.item_size
         if device.type == "cpu" or count <= _PIECE_BYTES["cpu"]:
-            line = self.contents.line(first, last) if self.contents else None
-            return as_bytes(np.full(count, self.poison, np.uint8) if line is None else line).to(
-                device
-            )
+            if self.contents:
+                return as_bytes(self.contents.line(first, last)).to(device)
+            return as_bytes(np.full(count, self.poison, np.uint8)).to(device)
         if self.contents is None:
             return torch.full((count,), self.poison, dtype=torch.uint8, device=device)
         length, rows = len(self.contents.table), self._turned_tables
@@ -88,51 +86,49 @@ class _Storage:
                 marks[start // self.item_size :][: len(own)] = own
         return marks
 
-    def broken_bands(self) -> Iterator[tuple[int, int]]:
-        """For each band that was written, how many elements, and the offset of the first."""
+    def broken_bands(self) -> Iterator[tuple[int, tuple[int, int]]]:
+        """For each band that was written, how many elements, and the first and last offset."""
         for band, origin in zip(self.bands, (-len(self.bands[0]), len(self.inner)), strict=True):
             places = ((band != self.poison).nonzero() + origin) // self.item_size
             if len(places):
-                yield len(places.unique()), int(places[0])
+                yield len(places.unique()), (int(places[0]), int(places[-1]))
 
 
 class LargeMemory:
-    def __init__(
-        self, op: Op, case: Case, device: torch.device, guard_bytes: int, resized: str | None = None
-    ) -> None:
-        self.case, self._storages = case, []
+    def __init__(self, case: Case, rules: Rules, device: torch.device, guard_bytes: int) -> None:
+        self.case, self.rules, self._storages = case, rules, []
         for index, recipe in enumerate(case.storages):
-            contents = contents_of(op, case, index).as_stored(recipe.dtype)
-            known = None if case.users[index] == ["out"] else contents
+            contents, users = rules.contents(index), case.users[index]
+            known = None if rules.blank.issuperset(users) else contents
             storage = _Storage(recipe.size, contents.table.itemsize, known, POISONS[case.poison])
-            # A slice of a storage cannot grow, so one that has to goes without bands.
-            bands = 0 if resized in case.users[index] else guard_bytes
+            # A slice of a storage cannot grow, so one that may goes without bands.
+            bands = guard_bytes if rules.growable.isdisjoint(users) else 0
             storage.allocate(torch.device("cpu") if recipe.on_cpu else device, bands)
             self._storages.append(storage)
-        self.resized = resized
         self.buffers = [storage.buffer for storage in self._storages]
         self.tensors: dict[str, Any] = views_onto(case, list(map(_own_storage, self._storages)))
 
-    def damage(self, written: str | None, refused: bool) -> Iterator[Problem]:
+    def damage(self, refused: bool, reframed: set[str]) -> Iterator[Problem]:
+        written, resized = self.rules.written, self.rules.growable & reframed
         for index, storage in enumerate(self._storages):
             views = {name: self.case.tensors[name] for name in self.case.users[index]}
             recipe, first_name = self.case.storages[index], next(iter(views))
-            for count, first in storage.broken_bands():
-                yield stray_write(first_name, count, first, recipe)
-            targets = [view for name, view in views.items() if parameter_of(name) == written]
+            for count, ends in storage.broken_bands():
+                yield stray_write(first_name, count, ends, recipe)
+            targets = [view for name, view in views.items() if name in written]
             may_all_change = any(v.is_dense and v.numel == recipe.size for v in targets)
-            if self.resized in views or (may_all_change and not refused):
+            if not resized.isdisjoint(views) or (may_all_change and not refused):
                 continue
             if (changed := storage.changed()) is None:
                 continue
-            for name in sorted(views, key=lambda name: parameter_of(name) != written):
-                own, is_written = _part(changed, views[name]), parameter_of(name) == written
-                if (refused or not is_written) and (count := int(own.count_nonzero())):
-                    yield change_of(name, count, is_written)
+            for name in sorted(views, key=lambda name: name not in written):
+                own = _part(changed, views[name])
+                if (refused or name not in written) and (count := int(own.count_nonzero())):
+                    yield change_of(name, count, name in written)
                 own.fill_(False)
             if count := int(changed.count_nonzero()):
                 first = int(changed.view(torch.uint8).argmax())
-                yield stray_write(first_name, count, first, recipe)
+                yield stray_write(first_name, count, (first, first), recipe)
 
 
 def _own_storage(storage: _Storage) -> torch.UntypedStorage:
@@ -144,6 +140,6 @@ def _part(marks: torch.Tensor, view: View) -> torch.Tensor:
     return marks.as_strided(view.shape, view.strides, view.offset)
 
 
-def filled_tensors(op: Op, case: Case, device: torch.device) -> dict[str, Any]:
+def filled_tensors(case: Case, rules: Rules, device: torch.device) -> dict[str, Any]:
     """A case's tensors as torch would allocate them, with no guards."""
-    return LargeMemory(op, case, device, 0).tensors
+    return LargeMemory(case, rules, device, 0).tensors

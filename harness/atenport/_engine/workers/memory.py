@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from atenport._base.dtypes import ITEM_SIZES
 from atenport._engine.cases import values
-from atenport._engine.cases.model import POISONS, Case, Storage, View, parameter_of
+from atenport._engine.cases.model import POISONS, Case, Storage, View
 from atenport._engine.cases.values import Array
 from atenport._engine.picture import Picture, picture_of_memory, picture_of_tensor
-from atenport._engine.workers.protocol import Problem
-from atenport._engine.workers.tensors import as_bytes, views_onto
-from atenport._ports.manifest.model import Op
-from atenport._ports.oracle.inputs import contents_of
+from atenport._engine.problems import Problem
+from atenport._engine.rules import Rules
+from atenport._engine.workers.tensors import array_over, as_bytes, views_onto
 
 GUARD_BYTES = 8192  # A multiple of 512, so that a storage is aligned as torch would align it.
 _MAX_FENCE = 1 << 30
@@ -42,13 +42,16 @@ def _fenced(size: int, reach: int) -> torch.Tensor:
 class Image:
     """What one storage holds before the call. Of a vast one, only the parts that views touch."""
 
-    def __init__(self, op: Op, case: Case, index: int, guard_bytes: int) -> None:
+    def __init__(self, case: Case, index: int, rules: Rules, guard_bytes: int) -> None:
         self.storage = storage = case.storages[index]
-        contents = contents_of(op, case, index).as_stored(storage.dtype)
-        self.item_size = contents.table.itemsize
-        self.guard = guard_bytes // self.item_size
-        self.length = storage.size + 2 * self.guard
         self.views = {name: case.tensors[name] for name in case.users[index]}
+        contents = rules.contents(index)
+        self.item_size = contents.table.itemsize
+        # A slice of a storage cannot grow, so one that may has a band only behind it.
+        self.may_grow = not rules.growable.isdisjoint(self.views)
+        behind = 0 if self.may_grow and not storage.size else guard_bytes // self.item_size
+        self.guard = 0 if self.may_grow else behind
+        self.length = self.guard + storage.size + behind
         self.watched: Array | None = None
         if storage.size > _SPARSE_ABOVE:
             places = [values.positions(view).reshape(-1) for view in self.views.values()]
@@ -58,11 +61,10 @@ class Image:
         self.data = np.full(count * self.item_size, POISONS[case.poison], np.uint8)
         elements = self.data.view(contents.table.dtype)
         for name, view in self.views.items():
-            if name != "out":
+            if name not in rules.blank:
                 self.put(elements, name, contents.of(view))
         # How far a kernel can stray by pairing the wrong stride with an index.
-        written = op.schemas[case.overload].written
-        views = [view for name, view in self.views.items() if parameter_of(name) == written]
+        views = [view for name, view in self.views.items() if name in rules.written]
         self.reach = max((view.numel * max(view.strides, default=1) for view in views), default=0)
 
     def get(self, cells: Array, name: str) -> Array:
@@ -103,12 +105,13 @@ class Image:
 
     def upload(self, device: torch.device) -> torch.Tensor:
         size, reach = self.length * self.item_size, self.reach * self.item_size
-        if device.type == "cpu" and (self.watched is not None or reach > GUARD_BYTES):
+        is_risky = self.watched is not None or (reach > GUARD_BYTES and not self.may_grow)
+        if device.type == "cpu" and is_risky:
             buffer = _fenced(size, reach)
         else:
             buffer = torch.empty(size, dtype=torch.uint8, device=device)
         if self.watched is None and device.type == "cpu":
-            buffer.numpy()[:] = self.data  # Torch would wake its threads for this.
+            array_over(buffer)[:] = self.data  # Torch would wake its threads for this.
             return buffer
         if self.watched is None:
             return buffer.copy_(as_bytes(self.data))
@@ -116,6 +119,8 @@ class Image:
         return buffer
 
     def download(self, buffer: torch.Tensor) -> Array:
+        if self.watched is None and buffer.is_cpu:
+            return array_over(buffer)
         part = buffer if self.watched is None else buffer[self._watched_bytes(buffer.device)]
         return part.cpu().numpy()
 
@@ -128,23 +133,17 @@ class Image:
 class Memory:
     """One party's own copy of the images."""
 
-    def __init__(
-        self, case: Case, images: list[Image], device: torch.device, resized: str | None
-    ) -> None:
-        self.case, self.images = case, images
+    def __init__(self, case: Case, images: list[Image], rules: Rules, device: torch.device) -> None:
+        self.case, self.images, self.rules = case, images, rules
         cpu = torch.device("cpu")
         self.buffers = [image.upload(cpu if image.storage.on_cpu else device) for image in images]
-        storages = [
-            buffer.untyped_storage()[
-                image.guard * image.item_size : (image.length - image.guard) * image.item_size
-            ]
-            for image, buffer in zip(images, self.buffers, strict=True)
-        ]
-        if resized:  # A slice of a storage cannot grow. The spare room keeps an overrun harmless.
-            index = case.tensors[resized].storage
-            size = storages[index].nbytes() and storages[index].nbytes() + GUARD_BYTES
-            spare = torch.full((size,), POISONS[case.poison], dtype=torch.uint8, device=device)
-            storages[index] = spare.untyped_storage()
+        storages = [buffer.untyped_storage() for buffer in self.buffers]
+        for index, image in enumerate(images):
+            if not image.may_grow:
+                start = image.guard * image.item_size
+                storages[index] = storages[index][
+                    start : start + image.storage.size * image.item_size
+                ]
         self.tensors: dict[str, Any] = views_onto(case, storages)
 
     def values_of(self, name: str) -> Array:
@@ -153,38 +152,43 @@ class Memory:
         elements = values.from_memory(self._after[view.storage], image.storage.dtype)
         return values.resolve(image.get(elements, name), view)
 
-    def damage(self, written: str | None, refused: bool) -> Iterator[Problem]:
+    def damage(self, refused: bool, reframed: set[str]) -> Iterator[Problem]:
         """Reads the memory back, for `values_of` too."""
+        written = self.rules.written
         self._after = [i.download(b) for i, b in zip(self.images, self.buffers, strict=True)]
         for image, after in zip(self.images, self._after, strict=True):
-            if image.is_intact(after):
+            if image.is_intact(after) or (image.may_grow and not reframed.isdisjoint(image.views)):
                 continue
             word = f"u{min(image.item_size, 8)}"
             changed = image.data.view(word) != after.view(word)
             if image.item_size > 8:
                 changed = changed[::2] | changed[1::2]
-            for name in sorted(image.views, key=lambda name: parameter_of(name) != written):
-                own, is_written = image.get(changed, name), parameter_of(name) == written
+            for name in sorted(image.views, key=lambda name: name not in written):
+                own, is_written = image.get(changed, name), name in written
                 if (refused or not is_written) and (count := int(own.sum())):
                     yield change_of(name, count, is_written, picture_of_tensor(name, own))
                 image.put(changed, name, False)
-            if count := int(changed.sum()):
-                first, name = image.place_of(int(changed.argmax())), next(iter(image.views))
-                yield stray_write(name, count, first, image.storage, image.picture_of(changed))
+            if len(stray := np.flatnonzero(changed)):
+                ends = image.place_of(stray[0]), image.place_of(stray[-1])
+                name, picture = next(iter(image.views)), image.picture_of(changed)
+                yield stray_write(name, len(stray), ends, image.storage, picture)
 
 
 def change_of(name: str, count: int, is_written: bool, picture: Picture | None = None) -> Problem:
     if is_written:
         detail = f"{name} was changed, though the call raised"
-        return Problem("writes-then-refuses", detail, picture=picture)
-    return Problem("changes-input", f"{count} of the elements of {name} changed", picture=picture)
+        return Problem("writes-then-refuses", detail, picture=picture, of=name)
+    detail = f"{count} of the elements of {name} changed"
+    return Problem("changes-input", detail, picture=picture, of=name)
 
 
 def stray_write(
-    name: str, count: int, first: int, storage: Storage, picture: Picture | None = None
+    name: str, count: int, ends: tuple[int, int], storage: Storage, picture: Picture | None = None
 ) -> Problem:
+    """`ends` are the offsets of the first element that was written, and of the last."""
     detail = (
         f"{count} element(s) that belong to no tensor changed, the first at "
-        f"offset {first} of the storage of {name}, which has {storage.size}"
+        f"offset {ends[0]} of the storage of {name}, which has {storage.size}"
     )
-    return Problem("out-of-bounds", detail, picture=picture)
+    reach = max(-ends[0], ends[1] + 1 - storage.size, 0) * ITEM_SIZES[storage.dtype]
+    return Problem("out-of-bounds", detail, picture=picture, of=name, reach=reach)

@@ -1,10 +1,10 @@
-"""Runs one case through each party, and judges each by the reference and the contract."""
+"""Runs one case through a party, under guard, and has the truth judge what it left behind."""
 
 import builtins
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,12 @@ import psutil
 import torch
 from msgspec.structs import replace
 
-from atenport._engine.cases.model import POISONS, Case, parameter_of
-from atenport._engine.workers import contexts
+from atenport._base.errors import first_line
+from atenport._base.names import BUILTIN, LEGACY
+from atenport._engine.cases.model import POISONS, Case
+from atenport._engine.problems import NotRun, Observation, Problem
+from atenport._engine.rules import Rules
+from atenport._engine.workers import contexts, fakes, gradients
 from atenport._engine.workers.allocations import (
     Allocations,
     keep_freed_memory,
@@ -21,167 +25,197 @@ from atenport._engine.workers.allocations import (
 )
 from atenport._engine.workers.large import LargeMemory
 from atenport._engine.workers.memory import GUARD_BYTES, Image, Memory
-from atenport._engine.workers.protocol import REFRAMED, Check, Observation, Problem
+from atenport._engine.workers.parties import Bound, Outcome, Parties, Truth, state_of
+from atenport._engine.workers.protocol import Check
+from atenport._engine.workers.repeats import reuse, same_results
 from atenport._engine.workers.tensors import synchronize
-from atenport._ports.manifest.model import BUILTIN, LEGACY
-from atenport._ports.oracle.contract import contract_of, parts_of
-from atenport._ports.parties import Parties
-from atenport._ports.results import Results, reuse, same_results, state_of
 
 
-class Observer:
-    def __init__(self, parties: Parties) -> None:
-        self.parties = parties
+@cache
+def _allocations(device: torch.device, guards: bool) -> Allocations:
+    keep_freed_memory()
+    torch.set_num_threads(max(2, min(torch.get_num_threads(), 4)))  # One would hide races.
+    return Allocations(device, guards)
+
+
+def check(parties: Parties, request: Check) -> Iterator[Observation]:
+    case, truth = request.case, parties.truth_of(request)
+    trial = Trial(parties, case, truth.rules)
+    for party in request.parties:
+        try:
+            for _ in range(request.repeats):
+                if not (seen := trial.observe(party, truth)).is_right:
+                    break
+        except NotRun as reason:
+            seen = reason.observation
+        lives = seen.outcome != "dies" and not seen.asserted
+        if lives and (case.is_vast or case.is_chunked) and parties.device.type == "cuda":
+            torch.cuda.empty_cache()  # Other workers share this GPU.
+        yield seen
+
+
+class Trial:
+    """One case in one worker. Each party gets memory of its own, made from the same images."""
+
+    def __init__(self, parties: Parties, case: Case, rules: Rules) -> None:
+        self.parties, self.case, self.rules, self.device = parties, case, rules, parties.device
         # Under the sanitizer an overrun has to leave its allocation to be seen.
-        self.guarded = not parties.setup.sanitized
-        self.allocations = Allocations(parties.device, self.guarded)
-        keep_freed_memory()
-        torch.set_num_threads(max(2, min(torch.get_num_threads(), 4)))  # One would hide races.
+        self.guard_bytes = 0 if parties.setup.sanitized else GUARD_BYTES
+        self.allocations = _allocations(self.device, bool(self.guard_bytes))
+        self._later_results: list[Any] = []
 
-    def check(self, request: Check) -> Iterator[Observation]:
-        trial = _Trial(self, request.case)
-        is_large = request.case.is_vast or request.case.is_chunked
-        for party in request.parties:
-            observation = trial.observe(party)
-            lives = observation.outcome != "dies" and not observation.asserted
-            if lives and is_large and self.parties.device.type == "cuda":
-                torch.cuda.empty_cache()  # Other workers share this GPU.
-            yield observation
+    def observe(self, party: str, truth: Truth) -> Observation:
+        seen, outcome = self.perform(party)
+        if outcome is None:
+            return seen
+        judged = truth.judge(party, outcome)
+        found = list(judged.problems)
+        if not (found or seen.problems):
+            found += self._faults_of_later_calls(party, truth, outcome)
+        self._later_results = []
+        if self.case.fake and not found:
+            found += fakes.faults(self.parties, party, self.case, outcome)
+        return replace(judged, problems=(*seen.problems, *found))
 
-
-class _Trial:
-    def __init__(self, observer: Observer, case: Case) -> None:
-        self.observer, self.parties, self.case = observer, observer.parties, case
-        self.op, self.device = self.parties.op, self.parties.device
-        self.schema = self.op.schemas[case.overload]
-        self.contract = contract_of(self.op, case)
-        self.guard_bytes = GUARD_BYTES if observer.guarded else 0
-
-    @cached_property
-    def images(self) -> list[Image]:
-        indices = range(len(self.case.storages))
-        return [Image(self.op, self.case, index, self.guard_bytes) for index in indices]
-
-    @cached_property
-    def results(self) -> Results:
-        return Results(self.parties, self.case, self.contract)
-
-    def observe(self, party: str) -> Observation:
-        case, written = self.case, self.schema.written
-        if reason := contexts.why_not(case.context, self.parties.setup.sanitized):
-            return Observation("not-covered", message=reason)
-        if lack := self._lack_of_memory():
-            return lack
-        try:
-            resized = written if self.contract.resizes else None
-            memory = (
-                LargeMemory(self.op, case, self.device, self.guard_bytes, resized)
-                if case.is_chunked
-                else Memory(case, self.images, self.device, resized)
-            )
-        except (torch.OutOfMemoryError, MemoryError, OSError) as lack:
-            return Observation("not-run", message=f"not enough memory: {str(lack).split('.')[0]}")
+    def perform(self, party: str) -> tuple[Observation, Outcome | None]:
+        """What the guards saw, and the outcome unless there is none to judge."""
+        case, rules, memory = self.case, self.rules, self._memory()
         tensors = memory.tensors
-        call = self.parties.bind(party, self.schema, case.arguments | tensors)
-        if call is None:
-            return Observation("not-run", message=f"{party} has no such overload")
+        leaves = gradients.require(case.backward, tensors) if case.backward else {}
+        bound = self.parties.bind(party, case, tensors)
+        before = {name: state_of(tensors[name]) for name in rules.written}
+        frames = _frames(tensors)
+        outcome = Outcome(None, tensors, before, memory if isinstance(memory, Memory) else None)
+        problems: list[Problem] = []
+        error, in_backward = self._call(party, bound, memory.buffers, outcome), False
+        if case.backward and not error:
+            backward = gradients.Backward(case, outcome, rules, self.device, self.guard_bytes)
+            with self.allocations.poisoned(POISONS[case.poison]):
+                error = backward.run({**leaves, **bound.parameters})
+            in_backward = error is not None
+        if death := self._death(error):
+            return death, None
 
-        before = {n: state_of(t) for n, t in tensors.items() if parameter_of(n) == written}
-        frames = self._frames_of_inputs(tensors)
-        results, error = self._call(party, call, memory.buffers)
-        try:
-            synchronize(self.device)
-        except RuntimeError as fault:
-            refusal = self.contract.refusal
-            if refusal and refusal.on_gpu == "asserts" and "device-side assert" in str(fault):
-                return Observation("raises", message=first_line(fault), asserted=True)
-            return Observation("dies", (Problem("crash", first_line(fault)),))
-        if error and case.context == "graph":  # A failed capture leaves the allocator unusable.
-            return Observation(
-                "dies", (Problem("crash", f"graph capture failed: {first_line(error)}"),)
-            )
-
-        problems = list(self.observer.allocations.overruns())
-        problems += memory.damage(written, refused=error is not None)
-        if moved := [n for n, now in self._frames_of_inputs(tensors).items() if now != frames[n]]:
-            problems.append(Problem("changes-input", f"{moved[0]} {REFRAMED}"))
+        if case.backward and (in_backward or not error):
+            problems += backward.damage()
+        problems += self.allocations.overruns()
+        reframed = {name for name, now in _frames(tensors).items() if now != frames[name]}
+        problems += memory.damage(bool(error) and not in_backward, reframed)
+        moved = [name for name in self._apart_from_written if name in reframed]
+        for name in moved:
+            detail = f"{name} was given another shape, other strides or other memory"
+            problems.append(Problem("changes-input", detail, of=name, sign="reframed"))
         if error:
-            message = f"{type(error).__name__}: {first_line(error)}"
-            if not (self.contract.refusal or self.contract.may_refuse):
-                problems.append(Problem("refuses", message))
-            return Observation(
-                "raises",
-                tuple(problems),
-                message,
-                _general_class(error),
-                lacks_memory=isinstance(error, torch.OutOfMemoryError | MemoryError),
-            )
-        if self.contract.refusal:
-            problems.append(Problem("accepts", f"it should raise, because {self.contract.refusal}"))
-        if self.contract.refusal or moved:
-            return Observation("returns", tuple(problems))
+            return self._refusal(error, problems, in_backward), None
+        if rules.must_refuse:
+            problems.append(Problem("accepts", f"it should raise, because {rules.must_refuse}"))
+        is_judged = not (rules.must_refuse or moved)
+        return Observation("returns", tuple(problems)), outcome if is_judged else None
 
-        small = memory if isinstance(memory, Memory) else None
-        found, strides, digest = self.results.judge(party, results[0], tensors, before, small)
-        found = found or list(reuse(results))
-        if not (found or same_results(results[0], results[-1])):  # It may keep a stale workspace.
-            later = self.results.judge(party, results[-1], tensors, before, small)[0]
-            found = [replace(p, detail=f"in a later call, {p.detail}", later=True) for p in later]
-        return Observation("returns", (*problems, *found), strides=strides, digest=digest)
+    @cached_property
+    def _images(self) -> list[Image]:
+        indices = range(len(self.case.storages))
+        return [Image(self.case, index, self.rules, self.guard_bytes) for index in indices]
 
-    def _frames_of_inputs(self, tensors: Mapping[str, torch.Tensor]) -> dict[str, object]:
-        inputs = ((name, tensors[name]) for name in self._apart_from_written)
-        return {name: (each.shape, each.stride(), each.data_ptr()) for name, each in inputs}
+    def _memory(self) -> Memory | LargeMemory:
+        if reason := contexts.why_not(self.case.context, self.parties.setup.sanitized):
+            raise NotRun(reason, planned=False)
+        self._require_room()
+        try:
+            if self.case.is_chunked:
+                return LargeMemory(self.case, self.rules, self.device, self.guard_bytes)
+            return Memory(self.case, self._images, self.rules, self.device)
+        except (torch.OutOfMemoryError, MemoryError, OSError) as lack:
+            raise NotRun(f"not enough memory: {str(lack).split('.')[0]}", planned=True) from None
+
+    def _require_room(self) -> None:
+        case = self.case
+        if not case.is_vast or (self.device.type == "cpu" and not case.is_chunked):
+            return  # Pages that are never touched cost nothing.
+        needed = (case.stored_bytes + self.rules.working_bytes) * 1.05
+        free, total = _room(self.device)
+        if needed >= free:
+            # What a level was asked to add is planned work, whatever the machine.
+            planned = needed < total or case.kind == "huge"
+            amount = f"{math.ceil(needed / 2**30)} GiB of {'free ' * planned}"
+            raise NotRun(f"needs {amount}{self.device.type} memory", planned)
 
     @cached_property
     def _apart_from_written(self) -> list[str]:
-        """Resizing the written tensor may move all that shares its storage."""
-        return [
-            name
-            for names in self.case.users.values()
-            if all(parameter_of(name) != self.schema.written for name in names)
-            for name in names
-        ]
+        """Resizing a written tensor may move all that shares its storage."""
+        users = self.case.users.values()
+        return [name for names in users if self.rules.written.isdisjoint(names) for name in names]
 
     def _call(
-        self, party: str, call: Callable[[], Any], buffers: list[torch.Tensor]
-    ) -> tuple[list[Any], Exception | None]:
-        """The result of each time that the call was made."""
+        self, party: str, bound: Bound, buffers: list[torch.Tensor], outcome: Outcome
+    ) -> Exception | None:
         case, poison = self.case, POISONS[self.case.poison]
         # ATen's own kernels mostly allocate past the hooks, so they would only cost time.
         hooked = party != BUILTIN and case.context == "plain"
-        repeats = hooked and party != LEGACY and not (self.schema.written or case.is_vast)
+        is_pure = not (self.rules.written or self.rules.must_refuse or case.backward)
+        repeats = hooked and is_pure and party != LEGACY and not case.is_vast
+        self.allocations.forget()
+        self._later_results = []
         try:
-            with self.observer.allocations.poisoned(poison) if hooked else nullcontext():
-                results = [contexts.call_in(case.context, call, buffers, poison)]
+            with torch.set_grad_enabled(case.backward is not None):
+                with self.allocations.poisoned(poison) if hooked else nullcontext():
+                    outcome.returned = contexts.call_in(case.context, bound.call, buffers, poison)
+                self._later_results += (bound.call() for _ in range((case.calls - 1) * repeats))
         except Exception as error:
-            return [], error.with_traceback(None)
-        if repeats and not self.contract.refusal:
-            try:
-                results += (call() for _ in range(case.calls - 1))
-            except Exception as error:
-                return [], error.with_traceback(None)
-        return results, None
+            return error.with_traceback(None)
+        return None
 
-    def _lack_of_memory(self) -> Observation | None:
-        if not self.case.is_vast or (self.device.type == "cpu" and not self.case.is_chunked):
-            return None
-        stored = self.case.stored_bytes
-        parts = parts_of(self.op, self.case, self.contract)
-        results = sum(contract.result.nbytes for _, contract in parts if contract.result)
-        fresh = {"functional": results, "in-place": stored * self.case.is_chunked, "out": 0}
-        needed = (stored + fresh[self.schema.form]) * 1.05
-        free, total = _memory(self.device)
-        if needed < free:
-            return None
-        # What a level was asked to add is planned work, whatever the machine.
-        is_beyond = needed > total and self.case.kind != "huge"
-        amount = f"{math.ceil(needed / 2**30)} GiB of {'' if is_beyond else 'free '}"
-        message = f"needs {amount}{self.device.type} memory"
-        return Observation("not-covered" if is_beyond else "not-run", message=message)
+    def _death(self, error: Exception | None) -> Observation | None:
+        """What leaves this worker useless."""
+        try:
+            synchronize(self.device)
+        except RuntimeError as fault:
+            if self.rules.may_assert and "device-side assert" in str(fault):
+                return Observation("raises", message=first_line(fault), asserted=True)
+            return Observation("dies", (Problem("crash", first_line(fault)),))
+        if error and self.case.context == "graph":  # A failed capture ruins the allocator.
+            failure = Problem("crash", f"graph capture failed: {first_line(error)}")
+            return Observation("dies", (failure,))
+        return None
+
+    def _refusal(self, error: Exception, problems: list[Problem], in_backward: bool) -> Observation:
+        if isinstance(error, NotRun):
+            raise error
+        message = f"{type(error).__name__}: {first_line(error)}" + " (in backward)" * in_backward
+        if self.case.backward and not (in_backward or self.rules.has_derivative):
+            # The same call with no gradient is a case of its own.
+            raise NotRun(f"gradients: with inputs that require one it raises {message}", False)
+        if not (self.rules.must_refuse or self.rules.may_refuse):
+            problems.append(Problem("refuses", message))
+        return Observation(
+            "raises",
+            tuple(problems),
+            message,
+            _general_class(error),
+            lacks_memory=isinstance(error, torch.OutOfMemoryError | MemoryError),
+            in_backward=in_backward,
+        )
+
+    def _faults_of_later_calls(
+        self, party: str, truth: Truth, outcome: Outcome
+    ) -> Iterator[Problem]:
+        if not self._later_results:
+            return
+        last = self._later_results[-1]
+        if shared := reuse([outcome.returned, *self._later_results], outcome.tensors.values()):
+            yield shared
+        elif not same_results(outcome.returned, last):  # It may keep a stale workspace.
+            again = Outcome(last, outcome.tensors, outcome.before, outcome.memory)
+            for problem in truth.judge(party, again).problems:
+                detail = f"in a later call, {problem.detail}"
+                yield replace(problem, detail=detail, sign="later-call")
 
 
-def _memory(device: torch.device) -> tuple[int, int]:
+def _frames(tensors: dict[str, torch.Tensor]) -> dict[str, object]:
+    return {name: (each.shape, each.stride(), each.data_ptr()) for name, each in tensors.items()}
+
+
+def _room(device: torch.device) -> tuple[int, int]:
     """The bytes that are free, and all of them."""
     release_freed_memory(device)
     if device.type == "cuda":
@@ -190,11 +224,6 @@ def _memory(device: torch.device) -> tuple[int, int]:
     text = file.read_text().strip() if file.exists() else ""
     limit, memory = int(text) if text.isdecimal() else 2**63, psutil.virtual_memory()
     return min(memory.available, limit), min(memory.total, limit)
-
-
-def first_line(error: BaseException) -> str:
-    line = str(error).strip().partition("\n")[0][:300]
-    return line.encode(errors="backslashreplace").decode()  # JSON cannot hold a lone surrogate.
 
 
 def _general_class(error: Exception) -> str:

@@ -9,21 +9,22 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import cache
 from multiprocessing.connection import Connection
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import msgspec
 
 from atenport._base.errors import SetupError, UsageError
 from atenport._base.files import python_path_for_children
+from atenport._engine.problems import Problem
 from atenport._engine.symptoms import Symptom
-from atenport._engine.workers.protocol import Failed, Message, Probe, Probed
+from atenport._engine.workers.protocol import Failed, Message, Probe, Probed, Reply
 from atenport._toolchain.machine import Machine
 
-R = TypeVar("R", bound=Message)
+R = TypeVar("R", bound=Reply)
 
 START_SECONDS = 900  # Importing a candidate may compile it.
 _FLOOD_BYTES = 4 << 20
@@ -31,7 +32,7 @@ _KEPT_BYTES = 1 << 16
 
 
 @cache
-def _decoder(reply_type: type[Message]) -> msgspec.json.Decoder[Any]:
+def _decoder(reply_type: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(reply_type | Failed)
 
 
@@ -40,24 +41,22 @@ class Interrupted(Exception):
 
 
 class Died(Exception):
-    def __init__(self, symptom: Symptom, cause: str, output: str) -> None:
+    def __init__(self, symptom: Symptom, cause: str, output: str, is_clean: bool = False) -> None:
         last_lines = [line[:200] for line in output.strip().splitlines()[-3:]]
         super().__init__("\n".join([cause, *last_lines]))
-        self.symptom, self.output = symptom, output
+        self.problem = Problem(symptom, str(self), sign="clean-exit" if is_clean else "")
 
 
 class Zygote:
-    def __init__(
-        self, shares_cores: bool = False, server: str = "atenport._engine.workers.server"
-    ) -> None:
+    def __init__(self, shares_cores: bool = False, door: str = "", **environment: str) -> None:
         """`shares_cores` stops idle OpenMP threads from spinning on other workers' cores.
-        Workers run the `serve` function of the module `server`."""
+        The module `door` is imported ahead of the workers that need it."""
         policy = {"OMP_WAIT_POLICY": "passive"} if shares_cores else {}
         self.interrupted = threading.Event()
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         search = {"PYTHONPATH": python_path_for_children()}
-        module = ["-m", "atenport._engine.workers.zygote", str(theirs.fileno()), server]
+        module = ["-m", "atenport._engine.workers.zygote", str(theirs.fileno()), door]
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", *module],
@@ -65,7 +64,7 @@ class Zygote:
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                env=policy | dict(os.environ) | search,
+                env=policy | dict(os.environ) | search | environment,
                 start_new_session=True,  # Ctrl-C is for the run, which then ends its workers.
             )
 
@@ -143,7 +142,7 @@ class Worker:
             elif self._channel.fileno() in ready:
                 try:
                     data = self._channel.recv_bytes()
-                    reply = _decoder(reply_type).decode(data)
+                    reply = _decoder(cast(Hashable, reply_type)).decode(data)
                 except (EOFError, OSError, msgspec.DecodeError):
                     raise self._crashed() from None
                 if isinstance(reply, Failed):
@@ -173,9 +172,9 @@ class Worker:
         self.output = (self.output + data)[-_KEPT_BYTES:]
         return len(data)
 
-    def _died(self, symptom: Symptom, cause: str) -> Died:
+    def _died(self, symptom: Symptom, cause: str, is_clean: bool = False) -> Died:
         self.close()
-        return Died(symptom, cause, self.output.decode(errors="replace"))
+        return Died(symptom, cause, self.output.decode(errors="replace"), is_clean)
 
     def _crashed(self) -> Died:
         select.select([self._status], [], [], 5)  # Let it end by itself, to learn how.
@@ -187,4 +186,4 @@ class Worker:
             if code < 0
             else f"exited with status {code}"
         )
-        return self._died("crash", cause)
+        return self._died("crash", cause, is_clean=code == 0)

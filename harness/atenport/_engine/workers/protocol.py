@@ -1,18 +1,14 @@
 """The messages between a run and its workers."""
 
-from typing import Literal
+from typing import Any
 
 from msgspec import Struct
 
-from atenport._engine.cases.model import Case, Shape
-from atenport._engine.picture import Picture
+from atenport._base.names import Device, Form
+from atenport._engine.cases.model import Case
+from atenport._engine.problems import Observation
 from atenport._engine.symptoms import Symptom
-from atenport._ports.manifest.model import Device
-from atenport._ports.oracle.reference import WrongElement
-from atenport._ports.schema import Form
 from atenport._toolchain.machine import Machine
-
-REFRAMED = "was given another shape, other strides or other memory"  # After an input's name.
 
 
 class Message(Struct, tag=True, frozen=True, omit_defaults=True):
@@ -28,17 +24,18 @@ class Probed(Message, frozen=True):
 
 
 class Setup(Message, frozen=True):
-    manifest: str  # The op's own, since a worker that read them all would be slow to replace.
-    op: str
+    door: str  # A module whose `load(setup)` gives the worker its Parties.
+    name: str  # Of what it loads, for messages.
     device: Device
-    libraries: dict[str, str]  # By implementation.
-    candidate: str | None = None
+    sources: Any = None  # Whatever the door needs for that.
     gpu: int = 0
     sanitized: bool = False
+    candidate: str | None = None  # A callable of the user's. Dying while it loads is their mistake.
 
 
 class Ready(Message, frozen=True):
-    forms: tuple[Form, ...]  # Those that the candidate has.
+    forms: tuple[Form, ...] = ()
+    entries: dict[str, tuple[str, str]] = {}  # Each native function's module, and its name there.
 
 
 class Stray(Message, frozen=True):
@@ -50,27 +47,28 @@ class Check(Message, frozen=True):
 
     case: Case
     parties: tuple[str, ...]
+    answer: str | None = None  # The file that holds the truth, if another worker measured it.
+    repeats: int = 1  # To look for a race. The first run that is not right ends them.
+    excuse_to: str | None = None  # Where to store that answer, less what this party gets wrong.
 
 
-class Problem(Struct, frozen=True, omit_defaults=True):
-    symptom: Symptom
-    detail: str
-    element: WrongElement | None = None
-    member: int = 0  # Of a list.
-    later: bool = False  # It shows only when the call is made again.
-    picture: Picture | None = None  # Of damage outside the result. `element` has its own.
+class Measure(Message, frozen=True):
+    """Has a trusted party make a recorded call several times, and stores its answer."""
+
+    case: Case
+    party: str
+    answer: str
+    ulps: float
+    seconds: float
 
 
-class Observation(Message, frozen=True):
-    outcome: Literal["returns", "raises", "dies", "not-run", "not-covered"]
-    problems: tuple[Problem, ...] = ()
-    message: str = ""  # The error, or why the case was not run.
-    error_class: str = ""
-    strides: Shape | None = None  # Of fresh results, with 0 for dims of size 1.
-    asserted: bool = False  # It raised by a device-side assert, which leaves the worker useless.
-    lacks_memory: bool = False  # That is what it raised.
-    digest: int = 0
-    was_first_call: bool = False  # It died in this worker's first call of its kind.
+class Measured(Message, frozen=True):
+    seen: Observation
+    written: tuple[str, ...] = ()
+    noise: float = 0  # The largest between two runs that rounding explains.
+    unstable: str = ""  # What varies by more than that.
+    erratic: bool = False  # There is no answer, since even its form varies.
+    mostly_noise: bool = False  # Most of some output varies, and so cannot be compared.
 
 
 class Time(Message, frozen=True):
@@ -97,5 +95,5 @@ class Failed(Message, frozen=True):
     exit_status: int
 
 
-Request = Probe | Setup | Stray | Check | Time
-Reply = Probed | Ready | Observation | Timed | Failed
+Request = Probe | Setup | Stray | Check | Measure | Time
+Reply = Probed | Ready | Observation | Measured | Timed | Failed

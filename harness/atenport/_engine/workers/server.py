@@ -1,5 +1,6 @@
 """A worker's main loop."""
 
+import importlib
 import os
 import resource
 import sys
@@ -12,52 +13,48 @@ import msgspec
 import torch
 
 from atenport._base.errors import AtenportError, SetupError
-from atenport._engine.workers.observe import Observer
-from atenport._engine.workers.protocol import (
-    Check,
-    Failed,
-    Probe,
-    Probed,
-    Ready,
-    Reply,
-    Request,
-    Setup,
-    Stray,
-)
+from atenport._engine.recordings.truth import RecordedParties, measure
+from atenport._engine.workers import protocol
+from atenport._engine.workers.observe import check
+from atenport._engine.workers.parties import Parties
 from atenport._engine.workers.tensors import read_out_of_bounds
-from atenport._engine.workers.timing import time_parties
-from atenport._ports.manifest.specs import blame_spec
-from atenport._ports.parties import Parties
 from atenport._toolchain.machine import probe
 
 
 class _Server:
-    parties: Parties
-    observer: Observer | None = None
+    parties: Parties | None = None
 
-    def answer(self, request: Request) -> Iterator[Reply]:
-        if isinstance(request, Probe):
-            yield Probed(probe())
-        elif isinstance(request, Setup):
-            if request.device == "cuda":
-                torch.cuda.set_device(request.gpu)
-            self.parties = Parties(request)
-            yield Ready(self.parties.forms)
-        elif isinstance(request, Stray):
-            read_out_of_bounds(self.parties.device)
-            yield Ready(self.parties.forms)
-        elif isinstance(request, Check):
-            self.observer = self.observer or Observer(self.parties)
-            yield from self.observer.check(request)
-        else:
-            yield time_parties(self.parties, request)
+    def answer(self, request: protocol.Request) -> Iterator[protocol.Reply]:
+        match request, self.parties:
+            case protocol.Probe(), _:
+                yield protocol.Probed(probe())
+            case protocol.Setup() as setup, _:
+                if setup.device == "cuda":
+                    torch.cuda.set_device(setup.gpu)
+                self.parties = loaded = importlib.import_module(setup.door).load(setup)
+                yield loaded.ready
+            case protocol.Stray(), Parties() as parties:
+                read_out_of_bounds(parties.device)
+                yield parties.ready
+            case protocol.Check() as asked, Parties() as parties:
+                yield from check(parties, asked)
+            case protocol.Measure() as wanted, RecordedParties() as recorded:
+                yield measure(recorded, wanted)
+            case protocol.Time() as timed, Parties() as parties:
+                yield parties.time(timed)
+
+    def failure(self, error: Exception) -> protocol.Failed:
+        known = (self.parties and self.parties.blame(error)) or error
+        if not isinstance(known, AtenportError):
+            known = SetupError(f"A worker failed:\n{traceback.format_exc()}")
+        return protocol.Failed(str(known), known.exit_status)
 
 
 def serve(descriptor: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
     channel, server, worker = Connection(descriptor), _Server(), os.getpid()
-    decoder = msgspec.json.Decoder(Request)
+    decoder = msgspec.json.Decoder(protocol.Request)
     while True:
         try:
             request = decoder.decode(channel.recv_bytes())
@@ -69,9 +66,7 @@ def serve(descriptor: int) -> None:
                     os._exit(0)
                 channel.send_bytes(msgspec.json.encode(reply))
         except Exception as error:
-            known = error if isinstance(error, AtenportError) else blame_spec(error)
-            known = known or SetupError(f"A worker failed:\n{traceback.format_exc()}")
-            channel.send_bytes(msgspec.json.encode(Failed(str(known), known.exit_status)))
+            channel.send_bytes(msgspec.json.encode(server.failure(error)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One op on one device, served by a worker that is replaced whenever it dies."""
+"""A door's parties on one device, served by a worker that is replaced whenever it dies."""
 
 import re
 import shutil
@@ -13,12 +13,13 @@ from msgspec.structs import replace
 
 from atenport._base.errors import SetupError, UsageError
 from atenport._engine.cases.model import Case
+from atenport._engine.problems import Observation, Problem
 from atenport._engine.symptoms import DESCRIPTIONS
 from atenport._engine.workers.process import START_SECONDS, Died, Worker, Zygote
 from atenport._engine.workers.protocol import (
     Check,
-    Observation,
-    Problem,
+    Measure,
+    Measured,
     Ready,
     Setup,
     Stray,
@@ -89,13 +90,11 @@ class Session:
         if self._worker is None:
             self._worker = Worker(self._zygote, self._wrapper)
             try:
-                self.forms = self._worker.ask(self.setup, Ready, START_SECONDS).forms
+                self.ready = self._worker.ask(self.setup, Ready, START_SECONDS)
             except Died as death:
-                if self.setup.candidate and not self._wrapper:
-                    raise UsageError(f"Loading {self.setup.candidate} {death}") from None
-                raise SetupError(
-                    f"The worker for {self.setup.op} did not start: it {death}"
-                ) from None
+                self._worker = None
+                error = UsageError if self.setup.candidate and not self._wrapper else SetupError
+                raise error(f"Loading {self.setup.candidate or self.setup.name} {death}") from None
             if self.setup.sanitized:
                 _require_attached(self._worker.output.decode(errors="replace"))
         return self._worker
@@ -115,35 +114,48 @@ class Session:
             )
 
     def check(
-        self, case: Case, parties: Sequence[str], seconds: float, may_assert: bool = False
+        self, request: Check, seconds: float, may_assert: bool = False
     ) -> dict[str, Observation]:
         """`may_assert` says that a device-side assert is a right answer to this case."""
-        takes_turns = self.setup.device == "cuda" and case.is_vast
-        with _VAST_CASE_LOCKS[self.setup.gpu] if takes_turns else nullcontext():
-            return self._check(case, parties, seconds, may_assert)
-
-    def _check(
-        self, case: Case, parties: Sequence[str], seconds: float, may_assert: bool
-    ) -> dict[str, Observation]:
+        takes_turns = self.setup.device == "cuda" and request.case.is_vast
         seen: dict[str, Observation] = {}
-        while waiting := tuple(party for party in parties if party not in seen):
-            worker = self.start()
-            worker.send(Check(case, waiting))
-            for party in waiting:
-                kind = party, case.overload, frozenset(case.dtypes), case.context
-                try:
-                    seen[party] = worker.receive(Observation, seconds)
-                except Died as death:
-                    problems = (Problem(death.symptom, str(death)),)
-                    is_first = kind not in self._served
-                    seen[party] = Observation("dies", problems, was_first_call=is_first)
-                self._served.add(kind)
-                if self.setup.sanitized:
-                    output = worker.output.decode(errors="replace")
-                    seen[party] = _as_sanitized(seen[party], output, may_assert)
-                if seen[party].outcome == "dies" or seen[party].asserted:
-                    self.retire()
-                    break
+        with _VAST_CASE_LOCKS[self.setup.gpu] if takes_turns else nullcontext():
+            while waiting := tuple(party for party in request.parties if party not in seen):
+                worker = self.start()
+                worker.send(replace(request, parties=waiting))
+                for party in waiting:
+                    try:
+                        reply = worker.receive(Observation, self._patiently(seconds))
+                    except Died as death:
+                        reply = Observation("dies", (death.problem,))
+                    seen[party] = self._settled(worker, party, request.case, reply, may_assert)
+                    if self._worker is None:
+                        break
+        return seen
+
+    def measure(self, request: Measure, seconds: float) -> Measured:
+        worker = self.start()
+        try:
+            reply = worker.ask(request, Measured, self._patiently(seconds))
+        except Died as death:
+            reply = Measured(Observation("dies", (death.problem,)))
+        return replace(reply, seen=self._settled(worker, request.party, request.case, reply.seen))
+
+    def _patiently(self, seconds: float) -> float:
+        return seconds * (10 if self.setup.sanitized else 1)
+
+    def _settled(
+        self, worker: Worker, party: str, case: Case, seen: Observation, may_assert: bool = False
+    ) -> Observation:
+        """Adds what the sanitizer printed, and retires a worker that is of no more use."""
+        kind = party, case.overload, frozenset(case.dtypes), case.context, case.backward is None
+        if seen.outcome == "dies":
+            seen = replace(seen, was_first_call=kind not in self._served)
+        self._served.add(kind)
+        if self.setup.sanitized:
+            seen = _as_sanitized(seen, worker.output.decode(errors="replace"), may_assert)
+        if seen.outcome == "dies" or seen.asserted:
+            self.retire()
         return seen
 
     def time(self, request: Time) -> Timed:
@@ -153,8 +165,8 @@ class Session:
             self.retire()
             subject, *rivals = request.parties
             if not rivals:
-                problem = f"{DESCRIPTIONS[death.symptom]}: {death}"
-                return Timed({}, {}, {subject: problem}, death.symptom)
+                problem = f"{DESCRIPTIONS[death.problem.symptom]}: {death}"
+                return Timed({}, {}, {subject: problem}, death.problem.symptom)
             blamed = dict.fromkeys(rivals, f"was in a worker that died: {death}")
         alone = self.time(replace(request, parties=(subject,)))  # A rival may have been the cause.
         return replace(alone, problems=alone.problems | blamed)

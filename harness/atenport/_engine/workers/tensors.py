@@ -1,16 +1,15 @@
 """Moves between a case's recipe, NumPy and torch."""
 
 import ctypes
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
 
+from atenport._engine.cases import values
 from atenport._engine.cases.model import Case, View
 from atenport._engine.cases.values import Array
-from atenport._ports.oracle.members import Member
 
 _memcmp = ctypes.CDLL(None).memcmp
 
@@ -21,6 +20,12 @@ def dtype_name(tensor: torch.Tensor) -> str:
 
 def as_bytes(array: Array) -> torch.Tensor:
     return torch.from_numpy(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+
+
+def array_over(buffer: torch.Tensor) -> Array:
+    """The bytes of a CPU tensor, which must outlive them. `numpy()` would forbid it to grow."""
+    memory = (ctypes.c_uint8 * buffer.nbytes).from_address(buffer.data_ptr())
+    return np.frombuffer(memoryview(memory), np.uint8)
 
 
 def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
@@ -39,14 +44,25 @@ def to_numpy(tensor: torch.Tensor) -> Array:
     return tensor.cpu().numpy()
 
 
+def to_words(tensor: torch.Tensor) -> Array:
+    """Its elements as opaque words."""
+    dense = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach())
+    data = dense.view(-1).view(torch.uint8).numpy()
+    return data.view(values.word_type(tensor.itemsize)).reshape(tensor.shape)
+
+
 def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Or the same values, where memcmp, which is several times as quick, cannot serve."""
     if (a.dtype, a.device) != (b.dtype, b.device):
         return False
-    if a.is_cpu and a.is_contiguous() and b.is_contiguous() and not (a.is_conj() or a.is_neg()):
+    if all(x.is_cpu and x.layout == torch.strided and _is_plain(x) for x in (a, b)):
         pointers = (ctypes.c_void_p(each.data_ptr()) for each in (a, b))
         return a.shape == b.shape and not _memcmp(*pointers, ctypes.c_size_t(a.nbytes))
-    return torch.equal(a, b)
+    return a.layout != torch.strided or torch.equal(a, b)
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    return tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg())
 
 
 def views_onto(case: Case, storages: list[torch.UntypedStorage]) -> dict[str, Any]:
@@ -63,16 +79,6 @@ def views_onto(case: Case, storages: list[torch.UntypedStorage]) -> dict[str, An
             torch._C._set_neg(tensor, view.neg)
             made[view] = tensor
     return {name: made[view] for name, view in case.tensors.items()}
-
-
-def member_tensors(member: Member, tensors: Mapping[str, Any], index: int) -> dict[str, Any]:
-    """The tensors of the index-th member of a case, under the schema's names."""
-    own = {name: tensors[member.names[name]] for name in member.case.tensors}
-    # Of a tensor with a number for each member, a list of one needs its part.
-    dealt = [
-        name for name, view in member.case.tensors.items() if own[name].dim() > len(view.shape)
-    ]
-    return own | {name: own[name][index : index + 1] for name in dealt}
 
 
 def synchronize(device: torch.device) -> None:

@@ -19,7 +19,9 @@ from typing import NoReturn
 
 def main() -> None:
     gc.disable()  # torch's million objects stay for good, so no collection needs to visit them.
-    serve = importlib.import_module(sys.argv[2]).serve
+    serve = importlib.import_module("atenport._engine.workers.server").serve
+    if door := sys.argv[2]:
+        importlib.import_module(door)
     gc.freeze()
     gc.enable()
     control = socket.socket(fileno=int(sys.argv[1]))

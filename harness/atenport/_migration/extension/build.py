@@ -19,7 +19,7 @@ from atenport._migration.extension.scripts import find_scripts
 from atenport._migration.extension.survey import Request, survey
 from atenport._migration.extension.toolchain import ExtensionToolchain
 from atenport._toolchain import builder
-from atenport._toolchain.plan import Library
+from atenport._toolchain.units import Library
 
 # Changes how a library is compiled, as to count the lines that run.
 Adapt = Callable[[Library, ExtensionToolchain], Library]

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from atenport._ports.manifest.workspace import BUNDLED
-from atenport._toolchain.plan import Unit
+from atenport._base.files import BUNDLED
+from atenport._toolchain.units import Unit
 
 _LEGACY = BUNDLED / "legacy"
 _COMPAT = _LEGACY / "compat"

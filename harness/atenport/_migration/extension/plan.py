@@ -14,7 +14,7 @@ from atenport._migration.extension.prototypes import read_prototypes, thunks
 from atenport._migration.extension.recipe import Recipe
 from atenport._migration.extension.toolchain import ExtensionToolchain
 from atenport._migration.scan.cpp.tokens import code_of
-from atenport._toolchain.plan import Library, Unit
+from atenport._toolchain.units import Library, Unit
 
 _NO_HALF = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
 _DIRECTIVE = r"^(?:\xef\xbb\xbf)?(?:[ \t]|/\*[^*\n]*\*/)*#[ \t]*"  # Sources are read as Latin-1.

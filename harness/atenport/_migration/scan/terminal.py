@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from rich.console import Console
 
+from atenport._base.text import printable
 from atenport._migration.scan.findings import ScanFinding
 from atenport._migration.scan.rules import RULES, SEVERITIES, Example, Severity
 from atenport._migration.scan.tree import Tree
 from atenport._report.terminal import say
-from atenport._report.text import printable
 
 _STYLES = {"build": "bold red", "run": "bold red", "hazard": "bold yellow", "deprecated": "bold"}
 _ABRIDGED_LINES = 5

@@ -1,22 +1,21 @@
 """Traces the working copy, and lists all that its patch must not be exported with."""
 
 from atenport._base.errors import SetupError
+from atenport._engine.recordings.header import native_key
 from atenport._migration import steps
-from atenport._migration.calls import native_key
 from atenport._migration.extension.model import Build
 from atenport._migration.extension.scripts import find_scripts
-from atenport._migration.parity import Outcome
-from atenport._migration.protocol import Run
+from atenport._migration.parity import Findings
 from atenport._migration.results import Gap
 from atenport._migration.scan.tree import language_of
 from atenport._migration.unrun import trace
 from atenport._migration.unrun.change import Change
-from atenport._migration.unrun.gaps import Coverage
+from atenport._migration.unrun.gaps import Reached
 
 _SLOWDOWN = 10  # Of a build that is not optimized.
 
 
-def find_gaps(checker: steps.Checker, outcome: Outcome, build: Build) -> list[Gap]:
+def find_gaps(checker: steps.Workbench, outcome: Findings, build: Build) -> list[Gap]:
     """`outcome` is of a check of `build`, the working copy."""
     workspace = checker.workspace
     change = Change(workspace.after(0), workspace.working_copy())
@@ -42,24 +41,21 @@ def find_gaps(checker: steps.Checker, outcome: Outcome, build: Build) -> list[Ga
     return gaps
 
 
-def _coverage(checker: steps.Checker, outcome: Outcome, build: Build, change: Change) -> Coverage:
+def _coverage(checker: steps.Workbench, outcome: Findings, build: Build, change: Change) -> Reached:
     workspace = checker.workspace
     # A refusal shows that a check works, but only an answer shows that the code before it does.
     answered = [each.call.header for each in outcome.agreed if each.answer]
-    entries = {(header.entry, header.device) for header in answered}
-    runs = [
-        Run(str(each.call.path), variant, str(each.answer) if each.answer else None)
-        for each in outcome.agreed
-        if (each.call.header.entry, each.call.header.device) in entries
-        for variant in each.variants
-    ]
+    entries = {header.entry for header in answered}
+    runs = [each for each in outcome.checks if each.case.op in entries]
     if any(language_of(piece.path) == "cpp" for piece in change.pieces):
         build = checker.build("the working copy", workspace.work, True, adapt=trace.counting)
     seconds = _SLOWDOWN * workspace.state.timeout * (len(runs) + 1)
     called = {native_key(outcome.places, h.module, h.name) for h in answered if h.kind == "native"}
-    return Coverage(
+    return Reached(
         change,
-        trace.trace(build, runs, change.after.pieces, seconds) if change.pieces else {},
+        trace.trace(build, workspace.recordings, runs, change.after.pieces, seconds)
+        if change.pieces
+        else {},
         sources={source for module in build.modules for source in module.sources},
         scripts={module.script for module in build.modules if module.kind != "jit"},
         uncalled=sorted(outcome.places.keys() - called),

@@ -26,7 +26,7 @@ def _is_named_for_cuda(path: str) -> bool:
 
 
 @dataclass
-class Coverage:
+class Reached:
     change: Change
     counts: Counts
     sources: Collection[str]  # Those that were compiled.

@@ -18,10 +18,10 @@ import msgspec
 
 from atenport._base.errors import SetupError
 from atenport._base.files import cache_folder, python_path_for_children
+from atenport._engine.workers.protocol import Check
 from atenport._migration.extension.model import Build
 from atenport._migration.extension.toolchain import ExtensionToolchain
-from atenport._migration.protocol import Run
-from atenport._toolchain.plan import Library, Unit
+from atenport._toolchain.units import Library, Unit
 
 # Only the build's scratch copy is counted, and not torch's headers.
 _COUNTING = ("--coverage", "-fprofile-filter-files=atenport-")
@@ -37,9 +37,10 @@ class Ran(IntEnum):
 Counts = dict[str, dict[int, Ran]]  # By file and line. A line that holds no code is left out.
 
 
-class Job(msgspec.Struct):
+class TraceJob(msgspec.Struct):
     build: Build
-    runs: list[Run]
+    recordings: str
+    runs: list[Check]
     answer: str  # The file for the lines of Python that ran.
 
 
@@ -60,14 +61,16 @@ def counting(library: Library, toolchain: ExtensionToolchain) -> Library:
     return replace(library, units=units, link_flags=(*library.link_flags, "--coverage"))
 
 
-def trace(build: Build, runs: Sequence[Run], paths: Collection[str], seconds: float) -> Counts:
+def trace(
+    build: Build, recordings: Path, runs: Sequence[Check], paths: Collection[str], seconds: float
+) -> Counts:
     """Of the tree's `paths`. Python's lines are listed only if they ran."""
     with tempfile.TemporaryDirectory() as scratch:
         answer = Path(scratch) / "python.json"
         settings = {"GCOV_PREFIX": scratch, "GCOV_PREFIX_STRIP": "999"}
         _run(
             [sys.executable, "-P", "-B", "-m", "atenport._migration.unrun.tracer"],
-            msgspec.json.encode(Job(build, list(runs), str(answer))),
+            msgspec.json.encode(TraceJob(build, str(recordings), list(runs), str(answer))),
             os.environ | settings | {"PYTHONPATH": python_path_for_children()},
             seconds,
         )

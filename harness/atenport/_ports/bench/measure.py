@@ -1,20 +1,18 @@
 """Times one benchmark row in a worker, and works out its figures."""
 
-import statistics
-
 from atenport._base.errors import AtenportError
+from atenport._base.names import BUILTIN, LEGACY
 from atenport._engine.cases.model import Case
+from atenport._engine.results import Finding, Row, Timing
 from atenport._engine.workers.protocol import Time
 from atenport._engine.workers.session import Session
 from atenport._ports.generators.benchmarks import brief_benchmark, bytes_moved, size_of
-from atenport._ports.manifest.model import BUILTIN, LEGACY, LIMIT, Op
+from atenport._ports.manifest.model import Op
 from atenport._ports.run import Run
-from atenport._report.model import Finding, Row, Timing
-from atenport._report.statistics import paired_ratio
 
 
 def rivals(session: Session, op: Op, case: Case) -> list[str]:
-    has_legacy = LEGACY in session.setup.libraries and op.legacy_takes(
+    has_legacy = LEGACY in session.setup.sources.libraries and op.legacy_takes(
         session.setup.device, case.dtypes
     )
     return [LEGACY, BUILTIN] if has_legacy else [BUILTIN]
@@ -35,19 +33,8 @@ def measure(session: Session, op: Op, name: str, request: Time) -> tuple[Timing,
         shape=list(max(case.tensors.values(), key=lambda view: view.numel).shape),
         bytes=sum(bytes_moved(op, case)),
         subject=subject,
-        medians={party: statistics.median(samples) for party, samples in timed.samples.items()},
-        host_seconds=timed.host_seconds,
-        problems=timed.problems,
-        samples={
-            party: [float(f"{s:.4g}") for s in samples] for party, samples in timed.samples.items()
-        },
     )
-    if ours := timed.samples.get(subject):
-        others = {party: samples for party, samples in timed.samples.items() if party != subject}
-        timing.ratios = {party: paired_ratio(ours, samples) for party, samples in others.items()}
-        timing.gb_per_second = timing.bytes / timing.medians[subject] / 1e9
-        if limit := timing.ratios.pop(LIMIT, None):
-            timing.share_of_limit = limit.value
+    timing.fill(timed.samples, timed.host_seconds, timed.problems)
     if not timed.fault:
         return timing, None
     return timing, Finding(
@@ -88,7 +75,7 @@ def _time_first_benchmark(run: Run, row: Row) -> None:
     op = run.workspace.op(row.op)
     with run.session(row) as session:
         session.start()
-        if found := brief_benchmark(op, row.device, run.arguments.dtypes, session.forms):
+        if found := brief_benchmark(op, row.device, run.arguments.dtypes, session.ready.forms):
             name, case = found
             parties = tuple(dict.fromkeys((run.subject, *rivals(session, op, case))))
             timing, finding = measure(session, op, name, Time(case, parties, 0.1, 5))

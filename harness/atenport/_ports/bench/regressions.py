@@ -1,9 +1,10 @@
 """Compares a benchmark run with an earlier one."""
 
 from atenport._base.errors import UsageError
-from atenport._ports.manifest.model import BUILTIN
-from atenport._report.model import Result, Timing
-from atenport._report.statistics import median_interval
+from atenport._base.names import BUILTIN
+from atenport._engine.results import Timing
+from atenport._engine.statistics import median_interval
+from atenport._report.model import Result
 
 # Two runs differ by more than the rounds of one do, so the intervals must be this far apart.
 _MARGIN = 1.05

@@ -2,23 +2,24 @@
 
 from collections.abc import Callable
 
+from atenport._base.names import COMPILED, LIMIT, Progress
+from atenport._engine.results import Row, settle
 from atenport._engine.workers.process import Zygote
 from atenport._engine.workers.protocol import Time
 from atenport._ports.bench.measure import keep, measure, rivals
+from atenport._ports.door import WORKER
 from atenport._ports.generators.benchmarks import benchmark_cases, size_of
-from atenport._ports.manifest.model import COMPILED, LIMIT
+from atenport._ports.libraries import native_library
 from atenport._ports.manifest.specs import blaming_spec
-from atenport._ports.run import Progress, Run
-from atenport._report.model import Arguments, Result, Row
-from atenport._report.verdicts import settle
-from atenport._toolchain.plan import native_library
+from atenport._ports.run import Run
+from atenport._report.model import Arguments, Result
 
 _MIN_ROUNDS = 11
 
 
 def run_bench(arguments: Arguments, progress: Progress, check: Callable[[Result], None]) -> Result:
     """`check` sees the environment before any time is spent, and may raise."""
-    with blaming_spec(), Zygote() as zygote:
+    with blaming_spec(), Zygote(door=WORKER) as zygote:
         run = Run(arguments, zygote, progress)
         check(run.result)
         rows = run.rows
@@ -50,7 +51,7 @@ def _time_row(run: Run, row: Row, stream_library: str | None) -> None:
         session.start()
         for name, case in benchmark_cases(op, row.device, arguments.dtypes):
             form, size = op.schemas[case.overload].form, size_of(op, case)
-            if form not in session.forms or (
+            if form not in session.ready.forms or (
                 arguments.rows and not {name, form, size} & set(arguments.rows)
             ):
                 continue

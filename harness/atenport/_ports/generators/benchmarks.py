@@ -2,26 +2,24 @@
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
-from typing import Literal
 
 from atenport._base.errors import UsageError
+from atenport._base.names import Device, Form
+from atenport._base.numbers import parse_number
+from atenport._engine import results
 from atenport._engine.cases import layouts
 from atenport._engine.cases.model import Case
 from atenport._ports.generators.factory import Factory, primary_dtype
 from atenport._ports.generators.lists import join
-from atenport._ports.manifest.model import Benchmark, Device, Op, Sizes
+from atenport._ports.manifest.model import Benchmark, Op, Sizes
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.oracle.contract import contract_of
 from atenport._ports.oracle.inputs import call_info
 from atenport._ports.oracle.members import members_of
-from atenport._ports.schema import Form, parse_number
-
-Size = Literal["tiny", "medium", "large"]
 
 
-def size_of(op: Op, case: Case) -> Size:
-    numel = sum(member.case.numel for member in members_of(op, case))
-    return "tiny" if numel <= 1 << 10 else "large" if numel >= 1 << 22 else "medium"
+def size_of(op: Op, case: Case) -> results.Size:
+    return results.size_of(sum(member.case.numel for member in members_of(op, case)))
 
 
 def bytes_moved(op: Op, case: Case) -> tuple[int, int]:

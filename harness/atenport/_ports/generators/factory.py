@@ -10,12 +10,14 @@ from msgspec.structs import replace
 
 from atenport._base import dtypes as _dtypes
 from atenport._base.dtypes import Kind
+from atenport._base.names import Device, Form
+from atenport._base.numbers import DtypeName, Number
 from atenport._engine.cases.layouts import Layout, contiguous
 from atenport._engine.cases.model import Case, Fill, Shape, Storage, View
-from atenport._ports.manifest.model import Device, Op
+from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.oracle.inputs import call_info
-from atenport._ports.schema import DtypeName, Form, Number, Schema
+from atenport._ports.schema import Schema
 from atenport.spec import Invalid
 
 T = TypeVar("T")

@@ -11,13 +11,16 @@ from typing import get_args
 from msgspec.structs import replace
 
 from atenport._base.dtypes import DTYPES, Kind
+from atenport._base.numbers import DtypeName, Number
 from atenport._engine.cases import layouts
 from atenport._engine.cases.edits import with_storage, with_view
-from atenport._engine.cases.model import Case, Context, Fill, IndexFill, Shape
+from atenport._engine.cases.model import Case, Fill, IndexFill, Shape
+from atenport._engine.cases.variations import VARIATIONS, Roles, misfit_shapes
 from atenport._ports.generators.factory import SMALL, Factory
 from atenport._ports.generators.lists import lists
 from atenport._ports.generators.sizes import decisive_elements, size_classes, tails
-from atenport._ports.schema import DtypeName, Number, Schema
+from atenport._ports.oracle.contract import contract_of
+from atenport._ports.schema import Schema
 
 Cases = Iterator[Case]
 
@@ -255,18 +258,48 @@ def _promotion_corners(make: Factory) -> Cases:
                     )
 
 
-def unwritten(make: Factory) -> Cases:
+def _roles(make: Factory, schema: Schema, case: Case) -> Roles:
+    names = [name for name in schema.tensors if name not in make.spec.one_per_member]
+    has_fractions = (n for n in names if DTYPES[case.storage(n).dtype].kind >= Kind.FLOAT)
+    return Roles(
+        make.device,
+        movable=tuple(name for name in names if name not in schema.shared),
+        written=frozenset([schema.written] if schema.written else ()),
+        # torch differentiates no call with out=.
+        differentiable=() if schema.form == "out" else tuple(has_fractions),
+        thorough=case.dtypes == {make.primary},
+    )
+
+
+def varied(make: Factory) -> Cases:
+    """The engine's variation of the factory's kind, on a valid call of each overload and dtype."""
+    shape = (64, 80) if make.kind == "streams" else (9, 11)
     for schema, dtype in make.spread(make.dtypes):
-        for case in make.make(schema, make.call((9, 11)), dtype):
-            yield replace(case, poison=0)
-            yield replace(case, poison=1)
+        for case in make.make(schema, make.call(shape, *SMALL), dtype):
+            if not contract_of(make.op, case).refusal:
+                yield from VARIATIONS[make.kind](case, _roles(make, schema, case))
 
 
-def reuse(make: Factory) -> Cases:
-    """Every call is made twice. A pool of result buffers takes more calls to come round."""
+def gradients(make: Factory) -> Cases:
+    """Also what a backward formula depends on: the other arguments, broadcasting and promotion."""
+    yield from varied(make)
     for schema in (schema for schema in make.schemas if not schema.written):
-        for case in make.make(schema, make.call(*SMALL)):
-            yield replace(case, calls=33)
+        calls = [
+            call
+            for shape in ((2, 3, 4), (3, 3), (), (0, 3))
+            for call in make.some(make.calls(shape), 8)
+        ]
+        calls += filter(None, [make.call((70, 133))])
+        cases = [case for call in calls for case in make.make(schema, call)]
+        if (call := make.call((2, 3, 4), (4, 5))) and len(schema.inputs) > 1:
+            other = make.pick(make.of_kind(Kind.FLOAT, Kind.COMPLEX) or make.dtypes)
+            for name in (name for name in schema.inputs if name not in schema.shared):
+                cases += make.make(schema, call | {name: (*call[name][1:-1], 1)})
+                cases += make.make(schema, call, dtypes={name: other})
+        for case in (case for case in cases if not contract_of(make.op, case).refusal):
+            yield from itertools.islice(
+                VARIATIONS["gradients"](case, _roles(make, schema, case)), 1
+            )
 
 
 def lost_checks(make: Factory) -> Cases:
@@ -280,9 +313,7 @@ def lost_checks(make: Factory) -> Cases:
         if call is None:
             continue
         for name in schema.inputs:
-            full = call[name]
-            longer = [(*full[:d], full[d] + 2, *full[d + 1 :]) for d in range(len(full))]
-            for misfit in (*longer, full[::-1], (2, *full)):
+            for misfit in misfit_shapes(call[name]):
                 yield from make.make(schema, call | {name: misfit})
         for name, dtype in itertools.product(make.auxiliary, ("uint8", "int32", "float32")):
             yield from make.make(schema, call, dtypes={name: dtype})
@@ -302,28 +333,6 @@ def alignment(make: Factory) -> Cases:
         for name in schema.tensors:
             call = make.call((256,), (8, 64))
             yield from make.make(schema, call, dtype, layouts={name: layouts.shifted(1)})
-
-
-def streams(make: Factory) -> Cases:
-    contexts: tuple[Context, ...] = ("side-stream", "graph", "other-gpu")
-    for schema, context in itertools.product(
-        make.schemas if make.device == "cuda" else (), contexts
-    ):
-        for layout in (layouts.contiguous, layouts.transposed, layouts.sliced(-1, step=2)):
-            for case in make.make(schema, make.call((64, 80)), layouts={schema.inputs[0]: layout}):
-                yield replace(case, context=context)
-
-
-def lazy_bits(make: Factory) -> Cases:
-    for schema, name in make.operands():
-        if name in make.auxiliary:
-            continue
-        for dtype in make.of_kind(Kind.COMPLEX):
-            for case in make.make(schema, make.call(*SMALL), dtype):
-                yield with_view(case, name, conj=True)
-        if DTYPES[make.primary].kind >= Kind.FLOAT:
-            for case in make.make(schema, make.call(*SMALL)):
-                yield with_view(case, name, neg=True)
 
 
 def masks(make: Factory) -> Cases:
@@ -354,23 +363,20 @@ def indices(make: Factory) -> Cases:
                 yield with_storage(case, name, fill=fill)
 
 
-# Every case also checks that inputs are unchanged, guards are whole and versions rise.
-KINDS: dict[str, Callable[[Factory], Cases]] = {
+_OWN: dict[str, Callable[[Factory], Cases]] = {
     "formula": formula,
     "empty": empty,
     "input-layout": input_layout,
     "broadcasting": broadcasting,
     "output-layout": output_layout,
     "aliasing": aliasing,
-    "unwritten": unwritten,
-    "reuse": reuse,
+    "unwritten": varied,
     "promotion": promotion,
     "precision": precision,
     "specials": specials,
     "extreme-scalars": extreme_scalars,
     "lost-checks": lost_checks,
     "alignment": alignment,
-    "lazy-bits": lazy_bits,
     "masks": masks,
     "indices": indices,
     "lists": lists,
@@ -378,5 +384,7 @@ KINDS: dict[str, Callable[[Factory], Cases]] = {
     "sizes": size_classes,
     "reductions": decisive_elements,
     "wide-offsets": wide_offsets,
-    "streams": streams,
+    "gradients": gradients,
 }
+# Every case also checks that inputs are unchanged, guards are whole and versions rise.
+KINDS = _OWN | {kind: varied for kind in VARIATIONS if kind not in _OWN}

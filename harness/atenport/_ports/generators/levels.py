@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from atenport._base.dtypes import DTYPES
+from atenport._base.names import Device
 from atenport._engine.cases import layouts
 from atenport._engine.cases.model import Case, Fill, ValueFill
 from atenport._ports.generators.factory import Factory
 from atenport._ports.generators.kinds import KINDS
 from atenport._ports.generators.lists import in_lists, join
-from atenport._ports.manifest.model import Device, Op
+from atenport._ports.manifest.model import Op
 from atenport._ports.schema import Schema
 
 _SIZES = (0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 65, 100, 129, 257, 300, 1025)

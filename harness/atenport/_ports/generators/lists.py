@@ -38,7 +38,8 @@ def in_lists(make: Factory, cases: Iterator[Case]) -> Iterator[Case]:
         else:
             numbers = tuple(item for item in case.numbers.items() if item[0] not in schema.lists)
             dtypes = tuple(case.storage(name).dtype for name in schema.tensors)
-            key = schema.name, numbers, dtypes, case.context, traits_of(op, case)
+            manner = case.context, case.backward, case.calls
+            key = schema.name, numbers, dtypes, manner, traits_of(op, case)
             waiting[key].append(case)
             if len(waiting[key]) == _JOINED:
                 yield join(make, waiting.pop(key))

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from atenport._base.errors import UsageError
 from atenport._base.files import read_json, write_json
+from atenport._base.numbers import DtypeName
 from atenport._engine.cases.model import Case
 from atenport._ports.manifest.model import Op
 from atenport._ports.oracle.members import lengths_of
-from atenport._ports.schema import DtypeName
 
 FORMAT = "atenport-case/1"
 _NUMBER_TYPES: dict[str, tuple[type, ...]] = {

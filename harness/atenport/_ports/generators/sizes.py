@@ -41,6 +41,11 @@ def tails(make: Factory) -> Iterator[Case]:
         for schema in make.each_form() if size == _LAUNCH_EDGES[-1] else [make.pick(make.schemas)]:
             for shape in _along_each_dim(size):
                 yield from make.make(schema, _long_call(make, shape))
+    # One call may happen to leave the last elements as they are, and then proves little.
+    for shape in _along_each_dim(_LAUNCH_EDGES[-1]):
+        calls = make.calls(shape)
+        for call in make.some(calls, 3) if len(calls) > 1 else ():
+            yield from make.make(make.each_form()[0], call)
     for schema, name in make.shaped_operands():
         layout = make.pick((layouts.transposed, layouts.sliced(-1, margin=1)))
         yield from make.make(schema, make.call((301, 263)), layouts={name: layout})

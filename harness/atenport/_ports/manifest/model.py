@@ -8,17 +8,13 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from atenport._base.errors import UsageError
+from atenport._base.names import LEGACY, Device, Form
 from atenport._engine.symptoms import Symptom
-from atenport._ports.schema import Form, Schema
+from atenport._ports.schema import Schema
 
-Device = Literal["cpu", "cuda"]
-DEVICES: tuple[Device, ...] = ("cpu", "cuda")
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 TorchSeries = Annotated[str, Meta(pattern=r"^\d+\.\d+$")]
 Sizes = tuple[Annotated[int, Meta(ge=1)], ...]
-
-LEGACY, PORTED, BUILTIN, CANDIDATE = "legacy", "ported", "builtin", "candidate"
-COMPILED, LIMIT = "compile", "limit"  # Parties that only a benchmark has.
 
 
 class Entry(Struct, forbid_unknown_fields=True, frozen=True):

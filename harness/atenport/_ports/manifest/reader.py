@@ -7,15 +7,11 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from atenport._base import dtypes as _dtypes
+from atenport._base.names import BUILTIN, CANDIDATE, COMPILED, DEVICES, LIMIT, PORTED
+from atenport._base.numbers import parse_number
 from atenport._engine.cases.layouts import BENCHMARK_LAYOUTS
 from atenport._ports.manifest.document import Document, Place
 from atenport._ports.manifest.model import (
-    BUILTIN,
-    CANDIDATE,
-    COMPILED,
-    DEVICES,
-    LIMIT,
-    PORTED,
     Benchmark,
     Difference,
     Family,
@@ -24,7 +20,7 @@ from atenport._ports.manifest.model import (
     Op,
     OpEntry,
 )
-from atenport._ports.schema import Schema, parse_number, parse_schema
+from atenport._ports.schema import Schema, parse_schema
 
 T = TypeVar("T")
 

@@ -6,20 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from atenport._base.errors import UsageError
-from atenport._base.files import PACKAGE
+from atenport._base.files import BUNDLED, INSTALLED, PACKAGE
 from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.reader import read_ops
 
 _MANIFESTS = "ported/*/op.yaml"
-_INSTALLED = PACKAGE / "_workspace"
-BUNDLED = _INSTALLED if _INSTALLED.is_dir() else PACKAGE.parents[1]
 
 
 def is_installed(path: Path) -> bool:
     """Whether pip owns this path, in this environment or in any other."""
     path = path.resolve()
     in_a_wheel = any(
-        each.match(f"{PACKAGE.name}/{_INSTALLED.name}") for each in (path, *path.parents)
+        each.match(f"{PACKAGE.name}/{INSTALLED.name}") for each in (path, *path.parents)
     )
     return in_a_wheel or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 

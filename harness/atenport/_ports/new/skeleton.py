@@ -9,11 +9,12 @@ from typing import get_args
 import jinja2
 
 from atenport._base.errors import UsageError
-from atenport._base.files import write_new_folders
-from atenport._ports.manifest.workspace import BUNDLED, Workspace, is_installed, is_workspace
+from atenport._base.files import BUNDLED, write_new_folders
+from atenport._base.names import Form
+from atenport._ports.manifest.workspace import Workspace, is_installed, is_workspace
 from atenport._ports.new import aten
 from atenport._ports.new.signatures import Signature, require_served, signatures_of
-from atenport._ports.schema import Form, Schema, parse_schema
+from atenport._ports.schema import Schema, parse_schema
 
 _SHARED_FOLDERS = ("common", "binding", "TH", "THC")
 _TEMPLATES = {

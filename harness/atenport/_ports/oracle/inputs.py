@@ -8,13 +8,14 @@ from functools import lru_cache
 import numpy as np
 from msgspec.structs import replace
 
+from atenport._base.numbers import parse_number
 from atenport._engine.cases import values
 from atenport._engine.cases.contents import Contents, repeating
 from atenport._engine.cases.model import Case, Fill, Storage, View, parameter_of
 from atenport._engine.cases.values import Array
 from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import spec_of
-from atenport._ports.schema import Schema, parse_number
+from atenport._ports.schema import Schema
 from atenport.spec import Call, TensorInfo
 
 

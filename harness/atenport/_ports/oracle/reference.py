@@ -3,35 +3,23 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
 from atenport._base import dtypes as _dtypes
 from atenport._base.dtypes import DTYPES, Kind
 from atenport._engine.cases import values
-from atenport._engine.cases.model import Case, Shape, View
+from atenport._engine.cases.model import Case, View
 from atenport._engine.cases.values import Array
-from atenport._engine.picture import Picture, picture_of_tensor
+from atenport._engine.picture import picture_of_tensor
+from atenport._engine.problems import WrongElement, wrong_element
 from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import spec_error, spec_of
 from atenport._ports.oracle.inputs import call_info, converted_values, input_values
 from atenport.spec import Call, TensorInfo
 
 _WIDER = {"float64": "longdouble", "complex128": "clongdouble", "complex64": "complex128"}
-
-
-class WrongElement(Struct, frozen=True, omit_defaults=True):
-    index: Shape
-    expected: str
-    actual: str
-    bound: str
-    wrong: int  # How many of the elements compared are wrong.
-    compared: int
-    picture: Picture | None = None
-
-    def __str__(self) -> str:
-        return f"at {list(self.index)} expected {self.expected}, got {self.actual}"
 
 
 @dataclass
@@ -79,9 +67,19 @@ class Reference:
                 return None
             index = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
             bound = self._bounds[1][index] if self._rounds else 0
-            expected, got, bound = (_text(x) for x in (self._expected[index], actual[index], bound))
+            sizes = np.abs(self._expected[np.isfinite(self._expected)])
         picture = picture_of_tensor(self._schema.written or "the result", wrong)
-        return WrongElement(index, expected, got, bound, int(wrong.sum()), wrong.size, picture)
+        roundoff = self._limits[-1].eps * float(sizes.max(initial=0))
+        expected, got, bound = (_number(x) for x in (self._expected[index], actual[index], bound))
+        counts = int(wrong.sum()), wrong.size
+        return wrong_element(index, expected, got, bound, counts, picture, roundoff)
+
+    def of(self, inputs: Mapping[str, Array]) -> Array:
+        """The reference's float64 values where some of the tensors hold these instead."""
+        changed = {**inputs, "raw": Call(**self._raw | dict(inputs))}
+        with np.errstate(all="ignore"):
+            found = self._spec.reference(Call(**vars(self._exact_call) | changed))
+        return np.array(self._shaped(found), np.float64)
 
     def _call(self, convert: Callable[[Array], Array]) -> Call:
         numbers = {name: getattr(self._info, name) for name in self._schema.of_type("Scalar")}
@@ -114,7 +112,8 @@ class Reference:
         if self._rounds:
             return expected
         expected = values.cast(values.cast(expected, self.result.dtype), self.dtype)
-        return self._through_repeats(expected) if self._schema.form == "in-place" else expected
+        fills = self._spec.fills_repeats and self._schema.form == "in-place"
+        return self._through_repeats(expected) if fills else expected
 
     def _through_repeats(self, expected: Array) -> Array:
         """In an expanded tensor, an element changes if any of its repeats does."""
@@ -187,8 +186,8 @@ def _identical(actual: Array, expected: Array) -> Array:
     return np.asarray(same | np.isnan(actual) & np.isnan(expected))
 
 
-def _text(number: object) -> str:
+def _number(number: object) -> Any:
     array = np.asarray(number)
     if array.dtype.kind in "fc":
         array = array.astype(complex if array.dtype.kind == "c" else float)
-    return repr(array.item())
+    return array.item()

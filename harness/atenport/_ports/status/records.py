@@ -13,10 +13,11 @@ from filelock import FileLock
 from msgspec import Struct
 
 from atenport._base.errors import UsageError
-from atenport._base.files import cache_folder, read_json, write_json
-from atenport._ports.manifest.model import Device, Op
-from atenport._ports.manifest.workspace import BUNDLED
-from atenport._report.model import Level, Result, Row
+from atenport._base.files import BUNDLED, cache_folder, read_json, write_json
+from atenport._base.names import Device
+from atenport._engine.results import Row
+from atenport._ports.manifest.model import Op
+from atenport._report.model import Level, Result
 
 
 class LastRun(Struct, kw_only=True):

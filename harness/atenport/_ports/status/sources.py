@@ -6,11 +6,13 @@ from pathlib import Path
 
 import msgspec
 
+from atenport._base.names import LEGACY, Device
 from atenport._ports.generators.saved import saved_cases
-from atenport._ports.manifest.model import LEGACY, Device, Op
+from atenport._ports.libraries import library_of
+from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.workspace import Workspace
 from atenport._report.model import Result
-from atenport._toolchain.plan import Unit, library_of
+from atenport._toolchain.units import Unit
 
 _LEFT_TO_WRITE = re.compile(r'left to write: [^"]*')
 

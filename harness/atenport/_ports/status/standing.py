@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from atenport._ports.manifest.model import PORTED, Device, Op
-from atenport._ports.manifest.workspace import BUNDLED
+from atenport._base.files import BUNDLED
+from atenport._base.names import PORTED, Device
+from atenport._ports.manifest.model import Op
 from atenport._ports.status.records import LastParity, LastTiming, last
 from atenport._ports.status.sources import sources_hash
 

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from atenport._base.errors import AtenportError, UsageError
 from atenport._base.files import locked, write_atomically
+from atenport._base.names import LEGACY, Device
+from atenport._ports.libraries import has_source_for
 from atenport._ports.manifest.dispatch import with_dispatch
-from atenport._ports.manifest.model import LEGACY, Device, Op
+from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.workspace import Workspace, is_installed
 from atenport._ports.status.standing import Standing
-from atenport._toolchain.plan import has_source_for
 
 _OBSTACLES = {
     "none": "it has no parity pass there (a run narrowed by --dtype or --shard is none)",

@@ -8,11 +8,12 @@ import yaml
 
 from atenport._base.errors import UsageError
 from atenport._base.files import write_new_folders
+from atenport._base.names import DEVICES, LEGACY, PORTED
+from atenport._ports.libraries import TOUR_FOLDER
 from atenport._ports.manifest.document import Document
-from atenport._ports.manifest.model import DEVICES, LEGACY, PORTED
 from atenport._ports.manifest.workspace import is_installed
 from atenport._ports.tour.model import Tour, tour_file
-from atenport._toolchain.plan import TOUR_FOLDER, Unit
+from atenport._toolchain.units import Unit
 
 _OWN_FOLDER = "step"
 _WIDTH = 120

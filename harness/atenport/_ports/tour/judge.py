@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from atenport._engine.cases.model import Case
+from atenport._engine.door import Failure, Judgement
+from atenport._engine.problems import Observation, Problem
 from atenport._engine.symptoms import Symptom
-from atenport._engine.workers.protocol import Observation, Problem
-from atenport._ports.deviations import Deviation, Judge, Judgement
+from atenport._ports.judge import Judge
 from atenport._ports.oracle.traits import traits_of
-from atenport._ports.tour.model import Step
+from atenport._ports.tour.model import TourStep
 
 # What became of a case. The checker counts these among a row's notes.
 AGREES, IDENTICAL, CHANGED, MENDED, ALONE = "agrees", "identical", "changed", "mended", "alone"
@@ -20,8 +21,8 @@ AGREES, IDENTICAL, CHANGED, MENDED, ALONE = "agrees", "identical", "changed", "m
 
 @dataclass(frozen=True, kw_only=True)
 class StepJudge(Judge):
-    step: Step
-    before: Step | None
+    step: TourStep
+    before: TourStep | None
     mended: list[Case] = field(default_factory=list)
 
     def parties(self, case: Case) -> list[str]:
@@ -31,21 +32,21 @@ class StepJudge(Judge):
         compared = len(super().parties(case)) > 1
         return [self.subject, self.before.implementation] if compared else [self.subject]
 
-    def shows_wrong_turn(self, step: Step, case: Case) -> bool:
+    def shows_wrong_turn(self, step: TourStep, case: Case) -> bool:
         turn = step.wrong_turn
         return turn is not None and not traits_of(self.op, case).isdisjoint(turn.traits)
 
     def judge(self, case: Case, seen: Mapping[str, Observation]) -> Judgement:
-        own, judgement = seen[self.subject], Judgement([], set(), set())
+        own, judgement = seen[self.subject], Judgement(seen)
         for problem in own.problems:
             if kept := self._kept(self.step, case, problem.symptom):
                 judgement.declared |= kept if self.before is None else set()
             elif not self.why_undefined(case, problem.symptom):
-                judgement.failures.append(Deviation(self.subject, problem))
+                judgement.failures.append(Failure(self.subject, problem))
         if judgement.failures:
             return judgement
         other = seen.get(self.before.implementation) if self.before else None
-        if other is None or other.outcome == "not-run":
+        if other is None or not other.ran:
             judgement.notes.add(ALONE)
         else:
             self._compare(case, own, other, judgement)
@@ -66,13 +67,13 @@ class StepJudge(Judge):
                 self.mended.append(case)
                 outcome = MENDED
             else:
-                into.failures.append(Deviation(before.implementation, problem, is_relative=True))
+                into.failures.append(Failure(before.implementation, problem, is_relative=True))
         if not into.failures:
             into.notes.add(outcome)
             if outcome == AGREES and (own.outcome, own.digest) == (other.outcome, other.digest):
                 into.notes.add(IDENTICAL)
 
-    def _kept(self, step: Step, case: Case, symptom: Symptom) -> set[str]:
+    def _kept(self, step: TourStep, case: Case, symptom: Symptom) -> set[str]:
         """The differences that `step` keeps, and that allow it this symptom in this case."""
         form, traits = self.op.schemas[case.overload].form, traits_of(self.op, case)
         return {

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from atenport._base.dtypes import DTYPES
 from atenport._base.errors import UsageError
+from atenport._base.names import LEGACY, Device
+from atenport._ports.libraries import TOUR_FOLDER, has_source_for
 from atenport._ports.manifest.document import Document
-from atenport._ports.manifest.model import LEGACY, Device, Entry, Op
+from atenport._ports.manifest.model import Entry, Op
 from atenport._ports.manifest.workspace import Workspace
-from atenport._toolchain.plan import TOUR_FOLDER, has_source_for
 
 FORMAT = 1
 Names = Annotated[tuple[str, ...], Meta(min_length=1)]
@@ -23,7 +24,7 @@ class WrongTurn(Entry, frozen=True):
     why: str
 
 
-class Step(Entry, frozen=True):
+class TourStep(Entry, frozen=True):
     implementation: str
     title: str
     why: str
@@ -36,7 +37,7 @@ class TourFile(Entry, frozen=True):
     format: int
     dtypes: Names
     benchmarks: tuple[str, ...]
-    steps: Annotated[tuple[Step, ...], Meta(min_length=1)]
+    steps: Annotated[tuple[TourStep, ...], Meta(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Tour:
     op: Op
     dtypes: tuple[str, ...]
     benchmarks: tuple[str, ...]
-    steps: dict[int, Step]  # By number, from 1.
+    steps: dict[int, TourStep]  # By number, from 1.
 
     def runs_on(self, number: int, device: Device) -> bool:
         return has_source_for(self.op.family, self.steps[number].implementation, device)
@@ -77,7 +78,7 @@ def read_tour(workspace: Workspace, name: str) -> Tour:
     return Tour(op, file.dtypes, file.benchmarks, steps)
 
 
-def _checked(document: Document, op: Op, index: int, step: Step) -> Step:
+def _checked(document: Document, op: Op, index: int, step: TourStep) -> TourStep:
     place = ("steps", index)
     implementations = op.family.implementations
     document.require_known(place, [step.implementation], implementations, "implementation")

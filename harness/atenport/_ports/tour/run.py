@@ -5,26 +5,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from atenport._base.errors import SetupError
-from atenport._engine.checker import Checker
+from atenport._base.names import DEVICES, LEGACY, Device, Progress
+from atenport._engine.results import Finding, Row, Timing
 from atenport._engine.workers.process import Zygote
-from atenport._engine.workers.protocol import Setup, Time
+from atenport._engine.workers.protocol import Time
 from atenport._engine.workers.session import Session
 from atenport._ports.bench.measure import measure
+from atenport._ports.door import checker_of, setup_of
 from atenport._ports.generators.benchmarks import benchmark_cases
 from atenport._ports.generators.factory import primary_dtype
 from atenport._ports.generators.levels import default_cases
-from atenport._ports.manifest.model import DEVICES, LEGACY, Device
-from atenport._ports.run import Progress
+from atenport._ports.libraries import library_of
 from atenport._ports.tour.judge import StepJudge
 from atenport._ports.tour.model import Tour
-from atenport._report.model import Arguments, Finding, Row, Timing
+from atenport._report.model import Arguments
 from atenport._toolchain.builder import build
-from atenport._toolchain.plan import library_of
 from atenport._toolchain.toolchain import Toolchain
 
 
 @dataclass
-class Outcome:
+class Visit:
     """Of one step on one device."""
 
     row: Row
@@ -68,15 +68,15 @@ class Guide:
         paths = build(libraries, self._toolchain, lambda *state: progress("Building", *state))
         self._libraries.update(zip(unbuilt, paths, strict=True))
 
-    def visit(self, number: int, device: Device) -> Outcome:
+    def visit(self, number: int, device: Device) -> Visit:
         tour = self.tour
-        outcome = Outcome(Row(op=tour.op.name, device=device), tour.before(number, device))
+        outcome = Visit(Row(op=tour.op.name, device=device), tour.before(number, device))
         libraries = {
             tour.steps[n].implementation: str(self._libraries[n])
             for n in (number, outcome.before)
             if n
         }
-        setup = Setup(str(tour.op.family.manifest), tour.op.name, device, libraries)
+        setup = setup_of(tour.op, device, libraries)
         judge = StepJudge(
             tour.op,
             device,
@@ -93,13 +93,15 @@ class Guide:
                 self._time(session, tuple(libraries), outcome)
         return outcome
 
-    def _check(self, judge: StepJudge, session: Session, outcome: Outcome) -> None:
+    def _check(self, judge: StepJudge, session: Session, outcome: Visit) -> None:
         op, dtypes, row = self.tour.op, self.tour.dtypes, outcome.row
         arguments = Arguments(dtypes=list(dtypes), implementation=judge.subject)
         session.start()
-        checker = Checker(judge, session, arguments, row, primary_dtype(dtypes))
+        checker = checker_of(judge, session, arguments, row)
         told = set(judge.step.wrong_turn.traits if judge.step.wrong_turn else ())
         for case in default_cases(op, row.device, dtypes, seed=0):
+            if case.backward or case.fake:  # A step is about the kernel alone.
+                continue
             if outcome.caught and judge.shows_wrong_turn(judge.step, case):
                 continue
             faults = len(row.findings) + len(judge.mended)
@@ -109,7 +111,7 @@ class Guide:
                 if row.findings and not told.isdisjoint(row.findings[-1].traits):
                     outcome.caught = row.findings.pop()
 
-    def _time(self, session: Session, parties: tuple[str, ...], outcome: Outcome) -> None:
+    def _time(self, session: Session, parties: tuple[str, ...], outcome: Visit) -> None:
         op = self.tour.op
         rows = list(benchmark_cases(op, outcome.row.device, [primary_dtype(self.tour.dtypes)]))
         for name in self.tour.benchmarks:
@@ -122,7 +124,7 @@ class Guide:
                 ]
 
 
-def _missed(judge: StepJudge, outcome: Outcome) -> list[str]:
+def _missed(judge: StepJudge, outcome: Visit) -> list[str]:
     """What the tour tells of, and no case showed."""
     step, before, row = judge.step, judge.before, outcome.row
     missed = [] if row.cases else ["no case ran"]

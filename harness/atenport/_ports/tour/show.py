@@ -8,7 +8,7 @@ from rich.console import Console
 
 from atenport._ports.tour.judge import AGREES, ALONE, CHANGED, IDENTICAL, MENDED
 from atenport._ports.tour.model import Tour
-from atenport._ports.tour.run import Outcome
+from atenport._ports.tour.run import Visit
 from atenport._report.terminal import say
 from atenport._report.text import duration, finding_lines, headline
 
@@ -36,7 +36,7 @@ def show_step(console: Console, tour: Tour, number: int) -> None:
     say(console, "")
 
 
-def show_outcome(console: Console, tour: Tour, number: int, outcome: Outcome) -> None:
+def show_outcome(console: Console, tour: Tour, number: int, outcome: Visit) -> None:
     row, turn = outcome.row, tour.steps[number].wrong_turn
     if outcome.caught and turn:
         say(console, f"{row.device}: WRONG TURN, caught: {outcome.caught.title}", "bold yellow")
@@ -66,7 +66,7 @@ def show_outcome(console: Console, tour: Tour, number: int, outcome: Outcome) ->
         say(console, f"{row.device}: time, {timing.name}: {own}{against}")
 
 
-def _tallies(outcome: Outcome) -> Iterator[str]:
+def _tallies(outcome: Visit) -> Iterator[str]:
     row, before = outcome.row, outcome.before
     counts = {name: row.notes.get(name, 0) for name in (AGREES, IDENTICAL, CHANGED, MENDED, ALONE)}
     met = ", ".join(f"{each.name} ({each.cases})" for each in row.differences if each.cases)

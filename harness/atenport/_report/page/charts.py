@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from atenport._ports.manifest.model import BUILTIN, COMPILED, LEGACY, LIMIT
-from atenport._report.model import Timing
+from atenport._base.names import BUILTIN, COMPILED, LEGACY, LIMIT
+from atenport._engine.results import Timing
+from atenport._engine.statistics import median_interval
 from atenport._report.speed import Gain
-from atenport._report.statistics import median_interval
 
 _ROOM = 1.25  # An outlier's interval is cut off here, or it would flatten every bar.
 GAIN_TICKS = (0.5, 1, 2, 4, 8, 16)

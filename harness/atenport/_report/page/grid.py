@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from atenport._ports.generators.kinds import KINDS
-from atenport._ports.manifest.model import DEVICES, Device
-from atenport._report.model import Result, Row, Verdict
-from atenport._report.text import NOT_ASKED_FOR, counted
+from atenport._base.names import DEVICES, Device
+from atenport._base.text import counted
+from atenport._engine.results import Row, Verdict
+from atenport._report.model import Result
+from atenport._report.text import NOT_ASKED_FOR
 
 State = Literal["pass", "fail", "partly-run", "not-run", "no-case"]
 
@@ -29,8 +30,8 @@ class Grid:
 
 
 def grids(result: Result) -> list[Grid]:
-    met = dict.fromkeys(kind for row in result.results for kind in row.kinds)
-    kinds = [kind for kind in dict.fromkeys([*KINDS, *met]) if kind in met]
+    fullest_first = sorted(result.results, key=lambda row: -len(row.kinds))
+    kinds = list(dict.fromkeys(kind for row in fullest_first for kind in row.kinds))
     found = [_grid(result, device, kinds) for device in DEVICES]
     return sorted(found, key=lambda grid: (not grid.counts["fail"], not grid.rows))
 

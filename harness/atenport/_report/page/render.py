@@ -13,8 +13,11 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from atenport._base.names import party_name
+from atenport._base.text import counted, printable
+from atenport._engine.results import Finding, Row
 from atenport._report import differences, speed, text
-from atenport._report.model import Finding, Result, Row
+from atenport._report.model import Result
 from atenport._report.page import charts
 from atenport._report.page.drawing import drawing
 from atenport._report.page.grid import grids
@@ -42,6 +45,7 @@ def page(result: Result, result_file: Path) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals |= {"counted": counted, "party_name": party_name}
     templates.globals |= {"text": text, "speed": speed, "charts": charts, "drawing": drawing}
     templates.tests["brief"] = speed.is_brief
     style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))
@@ -57,7 +61,7 @@ def page(result: Result, result_file: Path) -> str:
 
 
 def _printable(value: object) -> object:
-    return text.printable(value) if type(value) is str else value
+    return printable(value) if type(value) is str else value
 
 
 def _batches(template: jinja2.Template, result: Result, result_file: Path) -> Iterator[_Batch]:

@@ -32,11 +32,13 @@ Tensor add(const Tensor& self, const Tensor& other, const at::Scalar& alpha) {
     return tensor.to(device).expand(shape).contiguous();
   };
   const Tensor a = dense(self), b = dense(other);
+  if (a.is_meta()) return a.new_empty(shape);
   return filled(a, Add{a.const_data_ptr<int8_t>(), b.const_data_ptr<int8_t>(), alpha.toChar()});
 }
 
 Tensor triu(const Tensor& self, c10::SymInt diagonal) {
   TORCH_CHECK(self.dim() >= 2, "triu: the input is not a matrix");
+  if (self.is_meta()) return self.new_empty(self.sizes());
   const int64_t rows = self.size(-2), cols = self.size(-1);
   const bool strided = self.dim() == 2 && rows > 1 && cols > 1;
   const Tensor input = strided ? self : self.contiguous();

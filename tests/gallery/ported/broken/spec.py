@@ -1,6 +1,6 @@
 import runpy
 
-from atenport._ports.manifest.workspace import BUNDLED
+from atenport._base.files import BUNDLED
 
 SPECS = {
     name: spec

@@ -1,5 +1,5 @@
 import runpy
 
-from atenport._ports.manifest.workspace import BUNDLED
+from atenport._base.files import BUNDLED
 
 SPECS = runpy.run_path(str(BUNDLED / "ported/arithmetic/spec.py"))["SPECS"]

@@ -1,15 +1,13 @@
-"""Which sources make a library."""
+"""Which sources make the library of a family's implementation."""
 
-import hashlib
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
-from atenport._base.files import PACKAGE
-from atenport._ports.manifest.model import PORTED, Device, Family, Op
+from atenport._base.files import BUNDLED, PACKAGE
+from atenport._base.names import PORTED, Device
+from atenport._ports.manifest.model import Family, Op
 from atenport._ports.manifest.reader import SOURCE_SUFFIXES
-from atenport._ports.manifest.workspace import BUNDLED
+from atenport._toolchain.units import Library, Unit
 
 TOUR_FOLDER = "tour"  # In a family's folder.
 
@@ -19,56 +17,6 @@ _RUNTIME_FOLDERS = {
     "aten": ("ported/common", "ported/common/cpu", "ported/common/cuda"),
 }
 _INCLUDE_FOLDERS = {"th": ("legacy", "legacy/TH", "legacy/THC"), "aten": ("ported",)}
-# Any file named in a directive counts, since TH includes its generic files through a macro.
-# It need not start its line: a byte-order mark or a comment may come first.
-_NAMED_FILE = re.compile(
-    rb'(?<!//)(?<!// )#[ \t]*(?:include|define)(?:[^"<\n]|(?<=\\)\n)*["<]([^">\n]+)[">]'
-)
-
-
-@dataclass(frozen=True)
-class Unit:
-    source: Path
-    includes: tuple[Path, ...] = ()
-    defines: tuple[str, ...] = ()
-    precompiled: str = ""  # A system header that is read first, and compiled once for all units.
-
-    @property
-    def needs_cuda(self) -> bool:
-        source = self.source
-        return (
-            source.suffix == ".cu" or source.stem.endswith("_cuda") or source.parent.name == "THC"
-        )
-
-    def files(self) -> dict[Path, bytes]:
-        """The source and the project files that it may include, in any branch of an #if.
-
-        This is for questions that have to be answered with no compiler. It keys no object.
-        """
-        texts = {self.source: self.source.read_bytes()}
-        waiting = [self.source]
-        for file in waiting:
-            for name in _NAMED_FILE.findall(texts[file]):
-                for folder in (file.parent, *self.includes):
-                    named = folder / name.decode(errors="replace")
-                    if len(name) < 200 and named.is_file() and named.resolve() not in texts:
-                        waiting.append(named.resolve())
-                        texts[waiting[-1]] = named.read_bytes()
-        return texts
-
-    def content_hash(self) -> str:
-        """The same wherever the folder lies."""
-        digest = hashlib.sha256(repr((self.source.name, self.defines)).encode())
-        for text in self.files().values():
-            digest.update(hashlib.sha256(text).digest())
-        return digest.hexdigest()
-
-
-@dataclass(frozen=True)
-class Library:
-    name: str
-    units: tuple[Unit, ...]
-    link_flags: tuple[str, ...] = ()
 
 
 def namespace_of(implementation: str) -> str:

@@ -1,39 +1,32 @@
-"""Times several parties on one case, interleaved in random order."""
+"""In a worker: times a benchmark row's parties, and checks what they gave."""
 
 import ctypes
-import gc
-import random
-import statistics
-import time
-from collections.abc import Callable
-from functools import cached_property, partial
-from pathlib import Path
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import torch
 
-from atenport._engine.cases.model import POISONS, parameter_of
+from atenport._base.errors import first_line
+from atenport._base.names import BUILTIN, COMPILED, LIMIT
+from atenport._engine.cases.model import POISONS
+from atenport._engine.problems import Problem
 from atenport._engine.symptoms import DESCRIPTIONS, Symptom
+from atenport._engine.workers.clock import Clock, Thunk
 from atenport._engine.workers.large import filled_tensors
-from atenport._engine.workers.observe import first_line
-from atenport._engine.workers.protocol import Problem, Time, Timed
+from atenport._engine.workers.parties import Outcome, state_of
+from atenport._engine.workers.protocol import Time, Timed
+from atenport._engine.workers.repeats import same_results
 from atenport._engine.workers.tensors import synchronize
 from atenport._ports.generators.benchmarks import bytes_moved, size_of
-from atenport._ports.manifest.model import BUILTIN, COMPILED, LIMIT
-from atenport._ports.oracle.contract import contract_of
-from atenport._ports.parties import Parties
-from atenport._ports.results import Results, same_results, state_of
+from atenport._ports.truth import SpecTruth
 
-Thunk = Callable[[], Any]
+if TYPE_CHECKING:
+    from atenport._ports.parties import PortParties
 
-_MAX_ROUNDS = 101
-_HOST_CALLS = 100
-_MIN_DELAY = 2e-4  # In seconds. It keeps the GPU waiting until the host has queued the call.
-_CYCLES_PER_SECOND = 2e9
 _COPY_BYTES = 1 << 30
 
 
-def time_parties(parties: Parties, request: Time) -> Timed:
+def time_parties(parties: "PortParties", request: Time) -> Timed:
     row = _Row(parties, request)
     calls: dict[str, Thunk] = {}
     problems: dict[str, str] = {}
@@ -44,7 +37,7 @@ def time_parties(parties: Parties, request: Time) -> Timed:
             if call is None:
                 problems[party] = "has no such overload"
             else:
-                row.reset()
+                row.clock.reset()
                 call()
                 synchronize(parties.device)
                 calls[party] = call
@@ -55,27 +48,12 @@ def time_parties(parties: Parties, request: Time) -> Timed:
         faults.clear()
 
     kernels = {party: call for party, call in calls.items() if party != LIMIT}
-    on_gpu = parties.device.type == "cuda"
-    host = {party: row.host_seconds(call, 5) for party, call in kernels.items() if on_gpu}
     # Launching is the work of a list of small tensors, so there the host's time must count.
-    if row.schema.lists and size_of(parties.op, request.case) != "large":
-        row.delay = 0
-    else:
-        row.delay = max(_MIN_DELAY, 2 * max(host.values(), default=0))
-
-    samples: dict[str, list[float]] = {party: [] for party in calls}
-    order = list(calls)
-    deadline = time.perf_counter() + request.seconds
-    gc.disable()
-    for done in range(_MAX_ROUNDS):
-        if done >= request.min_rounds and time.perf_counter() > deadline:
-            break
-        random.shuffle(order)
-        for party in order:
-            samples[party].append(
-                row.sample(calls[party]) * (row.limit_scale if party == LIMIT else 1)
-            )
-    gc.enable()
+    counts_host = bool(row.schema.lists) and size_of(parties.op, request.case) != "large"
+    host = row.clock.host_seconds(kernels, counts_host)
+    samples = row.clock.rounds(calls, request)
+    if LIMIT in samples:
+        samples[LIMIT] = [seconds * row.limit_scale for seconds in samples[LIMIT]]
 
     for party, call in kernels.items():
         if problem := row.problem_of(call):
@@ -87,21 +65,17 @@ def time_parties(parties: Parties, request: Time) -> Timed:
 
 
 class _Row:
-    def __init__(self, parties: Parties, request: Time) -> None:
+    def __init__(self, parties: "PortParties", request: Time) -> None:
         self.parties, self.request = parties, request
         self.op, self.case, self.device = parties.op, request.case, parties.device
         self.schema = self.op.schemas[self.case.overload]
-        self.tensors = filled_tensors(self.op, self.case, self.device)
-        self.written = [name for name in self.tensors if parameter_of(name) == self.schema.written]
+        self.truth = SpecTruth(parties, self.case)
+        self.tensors = filled_tensors(self.case, self.truth.rules, self.device)
+        self.written = [name for name in self.tensors if name in self.truth.rules.written]
         in_place = self.schema.form == "in-place"
         self.changed = [self.tensors[name] for name in self.written if in_place]
-        self.originals = [tensor.clone() for tensor in self.changed]
+        self.clock = Clock(self.device, self.changed, size_of(self.op, self.case) == "tiny")
         self.right_list: list[torch.Tensor] = []
-        self.is_tiny = size_of(self.op, self.case) == "tiny"
-        self.delay = _MIN_DELAY
-        self.flush = torch.ones(
-            0 if self.is_tiny else _flush_bytes(self.device) // 4, device=self.device
-        )
         self.limit_scale = 1.0
 
     def bind(self, party: str) -> Thunk | None:
@@ -109,10 +83,10 @@ class _Row:
         if party == LIMIT:
             return self._limit()
         if party != COMPILED:
-            return self.parties.bind(party, self.schema, arguments)
+            return self.parties.call_of(party, self.schema, arguments)
         functional = self.schema if self.schema.lists else self.op.functional(self.schema)
         inputs = {name: value for name, value in arguments.items() if name != "out"}
-        eager = functional and self.parties.bind(BUILTIN, functional, inputs)
+        eager = functional and self.parties.call_of(BUILTIN, functional, inputs)
         if not eager:
             return None
         target = self.tensors.get(self.schema.written or "")
@@ -121,50 +95,9 @@ class _Row:
         whole = (lambda: eager()) if target is None else (lambda: target.copy_(eager()))
         return torch.compile(whole, dynamic=False)
 
-    def reset(self) -> None:
-        for tensor, original in zip(self.changed, self.originals, strict=True):
-            tensor.copy_(original)
-
-    def sample(self, call: Thunk) -> float:
-        if self.is_tiny:
-            return self.host_seconds(call, _HOST_CALLS)
-        self.reset()
-        # The cache is left full of dirty lines, so a kernel pays for as many as it leaves behind.
-        self.flush.neg_() if self.device.type == "cpu" else self.flush.zero_()
-        if self.device.type == "cpu":
-            start = time.perf_counter()
-            result = call()
-            seconds = time.perf_counter() - start
-            del result  # Freeing it is not the kernel's work.
-            return seconds
-        begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        if self.delay:
-            torch.cuda._sleep(int(self.delay * _CYCLES_PER_SECOND))
-        else:
-            torch.cuda.synchronize()
-        begin.record()
-        result = call()
-        end.record()
-        end.synchronize()
-        del result
-        return float(begin.elapsed_time(end)) / 1e3
-
-    def host_seconds(self, call: Thunk, count: int) -> float:
-        self.reset()
-        synchronize(self.device)
-        stamps = [time.perf_counter()]
-        for _ in range(count):
-            call()
-            stamps.append(time.perf_counter())
-        return statistics.median(b - a for a, b in zip(stamps, stamps[1:], strict=False))
-
-    @cached_property
-    def results(self) -> Results:
-        return Results(self.parties, self.case, contract_of(self.op, self.case))
-
     def problem_of(self, call: Thunk) -> Problem | None:
         """Checks the output once more, now that the timing is over."""
-        self.reset()
+        self.clock.reset()
         if self.schema.form == "out":
             self.tensors["out"].untyped_storage().fill_(POISONS[0])
         before = {name: state_of(self.tensors[name]) for name in self.written}
@@ -172,7 +105,7 @@ class _Row:
         outputs = [self.tensors[name] for name in self.written] or returned
         if self.schema.lists and self.right_list and same_results(outputs, self.right_list):
             return None  # Judging thousands of members again would take seconds.
-        problems = self.results.judge(BUILTIN, returned, self.tensors, before, None)[0]
+        problems = self.truth.judge(BUILTIN, Outcome(returned, self.tensors, before)).problems
         for problem in problems:
             if problem.symptom.startswith("wrong-"):
                 return problem
@@ -210,14 +143,4 @@ class _Row:
 
         # Which kind of store is faster depends on the machine, and on whether the row is in place.
         calls = [partial(call, past_cache) for past_cache in (False, True)]
-        return min(calls, key=lambda each: min(self.sample(each) for _ in range(2)))
-
-
-def _flush_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        return 4 * int(torch.cuda.get_device_properties(device).L2_cache_size)
-    sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
-    largest = max(
-        (int(path.read_text().strip().rstrip("K")) << 10 for path in sizes), default=32 << 20
-    )
-    return min(3 * largest, 512 << 20)
+        return min(calls, key=lambda each: min(self.clock.sample(each) for _ in range(2)))

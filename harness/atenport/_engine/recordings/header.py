@@ -1,4 +1,4 @@
-"""A workspace's recordings, as far as they can be read without torch."""
+"""A recorded call's header, and all else of it that can be read without torch."""
 
 import zipfile
 import zlib
@@ -10,13 +10,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from atenport._base.errors import UsageError
-from atenport._ports.manifest.model import Device
+from atenport._base.names import Device
 
 FORMAT = "atenport-call/1"
 Count = Annotated[int, Meta(ge=0)]
 
 
-class View(Struct, frozen=True):
+class StoredTensor(Struct, frozen=True):
     name: str
     dtype: str
     device: Device
@@ -30,8 +30,13 @@ class View(Struct, frozen=True):
         if len(self.shape) != len(self.strides):
             raise ValueError("the shape and the strides differ in length")
 
+    @property
+    def is_argument(self) -> bool:
+        """Or else it belongs to a module: to its constructor's arguments, or to its state."""
+        return self.name.startswith("argument")
 
-class Arguments(Struct, frozen=True):
+
+class ArgumentNames(Struct, frozen=True):
     """Names of the archive's values."""
 
     positional: list[str]
@@ -39,7 +44,7 @@ class Arguments(Struct, frozen=True):
 
 
 class Instance(Struct, frozen=True):
-    constructor: Arguments
+    constructor: ArgumentNames
     training: bool
 
 
@@ -51,17 +56,17 @@ class Header(Struct, frozen=True):
     folder: str  # Where a Python module is imported from, relative to the tree.
     device: Device
     backward: bool
-    arguments: Arguments
+    arguments: ArgumentNames
     instance: Instance | None  # Of an nn.Module.
     values: dict[str, Any]
-    tensors: list[View]
+    tensors: list[StoredTensor]
 
     @property
     def entry(self) -> str:
         return f"{self.module}.{self.name}"
 
 
-class Call(Struct, frozen=True):
+class Recording(Struct, frozen=True):
     path: Path
     header: Header
 
@@ -74,8 +79,8 @@ def native_key(keys: Collection[str], module: str, name: str) -> str | None:
     return namesakes[0] if len(namesakes) == 1 else None
 
 
-def read_calls(folder: Path) -> list[Call]:
-    return [Call(path, read_header(path)) for path in sorted(folder.glob("*.zip"))]
+def read_calls(folder: Path) -> list[Recording]:
+    return [Recording(path, read_header(path)) for path in sorted(folder.glob("*.zip"))]
 
 
 def read_header(path: Path) -> Header:

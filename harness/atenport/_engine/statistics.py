@@ -3,12 +3,22 @@
 import math
 import statistics
 from collections.abc import Sequence
+from typing import Annotated, Literal
 
-from atenport._report.model import Ratio
+from msgspec import Meta, Struct
 
 _RISK = 0.01  # The chance that an interval misses the true median.
 _MARGIN = 1.02  # A smaller difference is not called one.
 _SAME_WITHIN = 1.05
+
+
+class Ratio(Struct):
+    """How many times faster the subject is, with its interval."""
+
+    value: Annotated[float, Meta(gt=0)]
+    low: float
+    high: float
+    verdict: Literal["faster", "slower", "same", "unclear"]
 
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float] | None:

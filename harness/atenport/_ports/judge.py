@@ -5,32 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from atenport._base.errors import UsageError
+from atenport._base.names import BUILTIN, CANDIDATE, LEGACY, Device
 from atenport._engine.cases.model import Case
+from atenport._engine.door import Failure, Judgement
+from atenport._engine.problems import Observation, Problem
 from atenport._engine.symptoms import DESCRIPTIONS, FATAL, Symptom
-from atenport._engine.workers.protocol import Observation, Problem
-from atenport._ports.manifest.model import BUILTIN, CANDIDATE, LEGACY, Device, Difference, Op
+from atenport._ports.manifest.model import Difference, Op
 from atenport._ports.oracle.contract import contract_of
 from atenport._ports.oracle.members import members_of
 from atenport._ports.oracle.traits import known_traits, traits_of
-
-
-@dataclass(frozen=True)
-class Deviation:
-    party: str
-    problem: Problem
-    # The party did nothing wrong by the reference. It and the subject just chose differently.
-    is_relative: bool = False
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.party, self.problem.symptom
-
-
-@dataclass
-class Judgement:
-    failures: list[Deviation]
-    notes: set[str]
-    declared: set[str]
 
 
 @dataclass(frozen=True)
@@ -65,7 +48,8 @@ class Judge:
         ]
 
     def parties(self, case: Case) -> list[str]:
-        if case.is_chunked or case.context == "graph" or self.on_gpu(case) == "asserts":
+        is_alone = case.is_chunked or case.backward or case.fake or case.context == "graph"
+        if is_alone or self.on_gpu(case) == "asserts":
             return [self.subject]
         if self.subject == CANDIDATE:  # The built-in is only there for notes.
             return (
@@ -77,11 +61,6 @@ class Judge:
             [LEGACY] if LEGACY in self.op.family.implementations and self.subject != LEGACY else []
         )
         return [self.subject, *legacy, BUILTIN]
-
-    def needs_builtin(self, subject: Observation) -> bool:
-        """Whether the built-in's own answer could excuse the subject's refusal."""
-        refuses = any(problem.symptom == "refuses" for problem in subject.problems)
-        return refuses and (self.subject == CANDIDATE or subject.lacks_memory)
 
     def on_gpu(self, case: Case) -> str:
         """What a call that is invalid for its values may do on this device."""
@@ -96,21 +75,21 @@ class Judge:
         return str(contract.refusal) if self.on_gpu(case) == "undefined" else contract.undefined
 
     def judge(self, case: Case, seen: Mapping[str, Observation]) -> Judgement:
-        judgement = Judgement([], set(), set())
-        deviations = list(self._deviations(case, seen))
-        if not deviations:
+        judgement = Judgement(seen)
+        failures = list(self._failures(case, seen))
+        if not failures:
             return judgement
         traits = traits_of(self.op, case)
-        for deviation in deviations:
-            party, symptom = deviation.party, deviation.problem.symptom
+        for failure in failures:
+            party, symptom = failure.party, failure.problem.symptom
             what = DESCRIPTIONS[symptom]
-            if party != self.subject and (names := self._declared(case, traits, deviation, seen)):
+            if party != self.subject and (names := self._declared(case, traits, failure, seen)):
                 judgement.declared |= names
             elif undefined := self.why_undefined(case, symptom):
                 if party == self.subject:
                     judgement.notes.add(f"{party} {what} where {undefined}, which is undefined")
             elif self.subject == CANDIDATE and party == BUILTIN:
-                if deviation.is_relative and symptom.startswith("other-"):
+                if failure.is_relative and symptom.startswith("other-"):
                     judgement.notes.add(f"candidate {what} than the built-in")
             elif party == CANDIDATE and _refuses_as_torch_does(symptom, seen):
                 judgement.notes.add("candidate refuses a valid call that the built-in refuses too")
@@ -126,23 +105,23 @@ class Judge:
                     f"the built-in {what}; op.yaml has not surveyed torch {self.torch_series} here"
                 )
             else:
-                judgement.failures.append(deviation)
+                judgement.failures.append(failure)
         return judgement
 
-    def _deviations(self, case: Case, seen: Mapping[str, Observation]) -> Iterator[Deviation]:
+    def _failures(self, case: Case, seen: Mapping[str, Observation]) -> Iterator[Failure]:
         subject = seen[self.subject]
         for party, other in seen.items():
             if party == LEGACY != self.subject and not self._legacy_takes(case, other):
                 if other.outcome == "returns":
-                    yield Deviation(
+                    yield Failure(
                         party, Problem("accepts", "op.yaml does not list this dtype for it")
                     )
-                yield from (Deviation(party, p) for p in other.problems if p.symptom in FATAL)
+                yield from (Failure(party, p) for p in other.problems if p.symptom in FATAL)
                 continue
-            yield from (Deviation(party, problem) for problem in other.problems)
+            yield from (Failure(party, problem) for problem in other.problems)
             if party != self.subject and not (subject.problems or other.problems):
                 for problem in self._disagreements(subject, other, party):
-                    yield Deviation(party, problem, is_relative=True)
+                    yield Failure(party, problem, is_relative=True)
 
     def _legacy_takes(self, case: Case, legacy: Observation) -> bool:
         """It may read a 0-dim operand as a number, whatever its dtype. Then it has to be right."""
@@ -178,11 +157,11 @@ class Judge:
         self,
         case: Case,
         traits: frozenset[str],
-        deviation: Deviation,
+        failure: Failure,
         seen: Mapping[str, Observation],
     ) -> set[str]:
         form = self.op.schemas[case.overload].form
-        subject, problem = seen[self.subject], deviation.problem
+        subject, problem = seen[self.subject], failure.problem
         # A wrong element of a list is its own member's doing, whatever dtypes the others have.
         dtypes = (
             members_of(self.op, case)[problem.member].case if problem.element else case
@@ -191,7 +170,7 @@ class Judge:
             difference.name
             for difference in self.differences
             if problem.symptom
-            in (difference.legacy if deviation.party == LEGACY else difference.builtin)
+            in (difference.legacy if failure.party == LEGACY else difference.builtin)
             # A subject that is wrong has its own finding, whatever its outcome.
             and (subject.outcome in difference.ported or subject.problems)
             and difference.covers(form, dtypes, traits)

@@ -11,8 +11,9 @@ import json
 import math
 import numbers
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,11 @@ import torch
 
 Json = dict[str, Any]
 Function = Callable[..., Any]
+GRADIENT_OF = "the gradient of "
 _ALIGNMENT = 16
 
 
 class Unstorable(Exception):
-    pass
-
-
-class BackwardFailed(Exception):
     pass
 
 
@@ -207,65 +205,87 @@ class _Interior(torch.autograd.Function):
         return gradient, None
 
 
-_tied: Function = _Interior.apply
+def tie(tensor: torch.Tensor) -> torch.Tensor:
+    """Makes the tensor require a gradient, and returns the leaf that gets it."""
+    leaf = torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device, requires_grad=True)
+    apply: Callable[..., Any] = _Interior.apply
+    apply(leaf, [tensor])
+    return leaf
 
 
-def observe(
-    call: Archive,
-    function: Function,
-    variant: Json,
-    backward: bool,
-    through: Callable[[Function, list[torch.Tensor]], Any] = lambda run, tensors: run(),
-) -> Outputs:
-    """For a module, `function` is its class. `through` makes the call."""
-    header, tensors, leaves = call.header, call.tensors(variant), {}
-    names = [view["name"] for view in header["tensors"]]
-    for index, view in enumerate(header["tensors"]):
-        if backward and view["requires_grad"] and view["name"].startswith("argument"):
-            leaf = leaves[view["name"]] = torch.zeros_like(tensors[index], requires_grad=True)
-            tensors[index] = _tied(leaf, [tensors[index]])
-    values = call.values(tensors)
-
-    def apply(target: Function, arguments: Json) -> Any:
-        keywords = {key: values[name] for key, name in arguments["keywords"].items()}
-        return target(*(values[name] for name in arguments["positional"]), **keywords)
-
-    torch.manual_seed(0)
-    if instance := header["instance"]:
-        module = apply(function, instance["constructor"]).to(header["device"])
-        module.load_state_dict(values["state"], assign=True)
-        function = module.train(instance["training"])
-        leaves |= {name: p for name, p in module.named_parameters() if p.requires_grad}
-    with torch.set_grad_enabled(backward):
-        result = through(lambda: apply(function, header["arguments"]), tensors)
-    outputs = dict(_flatten(result, "result"))
-    if backward:
-        outputs |= _gradients(list(outputs.values()), leaves)
-    triples = zip(names, tensors, call.tensors(), strict=True)
-    changed = [name for name, after, before in triples if not _same_bits(after, before)]
-    return Outputs(outputs | dict(zip(names, tensors, strict=True)), changed)
-
-
-def _flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+def flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """Unlike torch's pytree it opens subclasses, and numbers a named tuple's items."""
     if isinstance(value, list | tuple | dict):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _flatten(item, f"{name}[{key}]")
+            yield from flatten(item, f"{name}[{key}]")
     else:
         yield name, value
 
 
-def _gradients(results: list[Any], leaves: dict[str, torch.Tensor]) -> Json:
-    ends = [each for each in results if isinstance(each, torch.Tensor) and each.requires_grad]
-    if not ends or not leaves:
-        return {}
-    random = torch.Generator().manual_seed(0)
-    # Sixty-fourths are exact in every dtype, and integers are drawn alike on every machine.
-    weights = [(torch.randint(-64, 65, end.shape, generator=random) / 64).to(end) for end in ends]
-    try:
-        found = torch.autograd.grad(ends, list(leaves.values()), weights, allow_unused=True)
-    except Exception as error:
-        raise BackwardFailed(f"{type(error).__name__}: {error}") from error
-    return {f"the gradient of {name}": each for name, each in zip(leaves, found, strict=True)}
+def ends_of(result: Any) -> dict[str, torch.Tensor]:
+    """The parts of a result that a gradient can come in by."""
+    tensors = {n: each for n, each in flatten(result, "result") if isinstance(each, torch.Tensor)}
+    return {n: each for n, each in tensors.items() if each.is_floating_point() or each.is_complex()}
+
+
+def incoming_gradients(ends: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Odd 128ths are exact in every dtype, and integers are drawn alike on every machine."""
+    random, drawn = torch.Generator().manual_seed(0), {}
+    for name, end in ends.items():
+        real, imaginary = (torch.randint(-64, 64, (2, *end.shape), generator=random) + 0.5) / 64
+        drawn[name] = (torch.complex(real, imaginary) if end.is_complex() else real).to(end.dtype)
+    return drawn
+
+
+def gradients(
+    ends: Mapping[str, Any], incoming: Mapping[str, Any], leaves: Mapping[str, Any]
+) -> Json:
+    """None for a leaf that nothing reaches."""
+    names = [name for name, end in ends.items() if end.requires_grad]
+    if not names or not leaves:
+        return dict.fromkeys(leaves)
+    outputs, weights = [ends[n] for n in names], [incoming[n].to(ends[n].device) for n in names]
+    found = torch.autograd.grad(outputs, list(leaves.values()), weights, allow_unused=True)
+    return dict(zip(leaves, found, strict=True))
+
+
+def prepare(header: Json, function: Function, values: Json) -> tuple[Function, Json]:
+    """The call, ready to make, and a module's parameters. For a module, `function` is its class."""
+
+    def bound(target: Function, arguments: Json) -> Function:
+        keywords = {key: values[name] for key, name in arguments["keywords"].items()}
+        return partial(target, *(values[name] for name in arguments["positional"]), **keywords)
+
+    parameters = {}
+    if instance := header["instance"]:
+        torch.manual_seed(0)
+        module = bound(function, instance["constructor"])().to(header["device"])
+        module.load_state_dict(values["state"], assign=True)
+        function = module.train(instance["training"])
+        parameters = {name: p for name, p in module.named_parameters() if p.requires_grad}
+    return bound(function, header["arguments"]), parameters
+
+
+def outputs_of(result: Any, found: Mapping[str, Any], tensors: Mapping[str, Any]) -> Json:
+    named = {GRADIENT_OF + name: each for name, each in found.items()}
+    return {**dict(flatten(result, "result")), **named, **tensors}
+
+
+def observe(call: Archive, function: Function, variant: Json) -> Outputs:
+    """Makes a stored call with no guards. The variant's `gradients` names the inputs for those."""
+    names = [view["name"] for view in call.header["tensors"]]
+    tensors = dict(zip(names, call.tensors(variant), strict=True))
+    wanted = variant.get("gradients")
+    leaves = {name: tie(tensors[name]) for name in wanted or ()}
+    run, parameters = prepare(call.header, function, call.values(list(tensors.values())))
+    torch.manual_seed(0)
+    with torch.set_grad_enabled(wanted is not None):
+        result = run()
+    ends = ends_of(result)
+    found = {} if wanted is None else gradients(ends, incoming_gradients(ends), leaves | parameters)
+    triples = zip(names, tensors.values(), call.tensors(), strict=True)
+    changed = [name for name, after, before in triples if not _same_bits(after, before)]
+    return Outputs(outputs_of(result, found, tensors), changed)
 
 
 def _same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
@@ -310,19 +330,22 @@ class Answer:
         self.values: Json = values["outputs"]
         self.free: dict[str, torch.Tensor] = values["free"]  # Elements that may hold anything.
 
+    def bounds(self, name: str) -> torch.Tensor:
+        """How far from the answer each element may be."""
+        tolerance, expected = self.header["tolerances"][name], widened(self.values[name])
+        if not tolerance["relative"]:
+            return torch.zeros(expected.shape, device=expected.device)
+        scale = expected.abs().nan_to_num(0, 0) + tolerance["typical"]
+        noise = (tolerance["noise_share"] * scale).clamp(max=tolerance["noise"])
+        return torch.as_tensor(tolerance["relative"] * scale + noise)
+
     def errors(self, outputs: Outputs) -> dict[str, torch.Tensor]:
-        """Each element's error as a multiple of its tolerance, for outputs of the right form."""
+        """Each element's error as a multiple of its bound, for outputs of the right form."""
         errors = {}
-        for name, tolerance in self.header["tolerances"].items():
+        for name in self.header["tolerances"]:
             if describe(outputs.values.get(name)) == describe(self.values[name]):
-                expected = widened(self.values[name])
-                apart = distance(widened(outputs.values[name]), expected)
-                if tolerance["relative"]:
-                    size = expected.abs().nan_to_num(0, 0)
-                    scale = size + tolerance["typical"]
-                    noise = (tolerance["noise_share"] * scale).clamp(max=tolerance["noise"])
-                    allowed = tolerance["relative"] * scale + noise
-                    apart = torch.where(apart > 0, apart / allowed, 0)
+                apart = distance(widened(outputs.values[name]), widened(self.values[name]))
+                apart = torch.where(apart > 0, apart / self.bounds(name), 0)
                 errors[name] = apart.masked_fill(self.free[name], 0) if name in self.free else apart
         return errors
 

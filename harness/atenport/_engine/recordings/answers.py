@@ -1,10 +1,18 @@
-"""Turns several runs of the original into an answer: its values, and how far from them is right."""
+"""Turns several runs of a trusted party into an answer: its values, and their bounds."""
 
 from typing import Any
 
 import torch
 
-from atenport._migration.portable import Answer, Json, Outputs, describe, distance, pack, widened
+from atenport._engine.recordings.portable import (
+    Answer,
+    Json,
+    Outputs,
+    describe,
+    distance,
+    pack,
+    widened,
+)
 
 FORMAT = "atenport-answer/1"
 _NOISE_FACTOR = 4  # A few runs seldom show the worst order of a sum.
@@ -43,8 +51,10 @@ class Spread:
     def varies(self) -> bool:
         return any(bool(apart.any()) for apart in self._apart.values())
 
-    def answer(self, ulps: float, backward: bool) -> tuple[bytes, float, str]:
-        """The archive, the largest rounding noise, and what varies by more than rounding."""
+    def answer(self, ulps: float, facts: Json) -> tuple[bytes, float, str]:
+        """The archive, the largest rounding noise, and what varies by more than rounding.
+
+        `facts` go into its header."""
         outputs, tolerances, free, unstable, noises = self._outputs(), {}, {}, [], [0.0]
         for name, apart in self._apart.items():
             relative, typical, limit = _rounding(outputs[name], ulps)
@@ -66,7 +76,7 @@ class Spread:
                 free[name] = racing
                 unstable.append(f"{name} varies in {spare} of {apart.numel()} elements")
         untouched = [name for name in self._arguments if name not in self.written]
-        header = {"format": FORMAT, "backward": backward, "untouched": untouched}
+        header = {"format": FORMAT, "untouched": untouched, "written": self.written, **facts}
         values = {"outputs": {name: _dense(v) for name, v in outputs.items()}, "free": free}
         return pack(header | {"tolerances": tolerances}, values), max(noises), "; ".join(unstable)
 

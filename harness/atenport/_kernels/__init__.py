@@ -1,0 +1,1 @@
+"""The door for a callable whose truth is another callable."""
