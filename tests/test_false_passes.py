@@ -205,7 +205,7 @@ def test_cases_that_find_no_memory_are_no_pass(space):
 def test_a_form_that_the_candidate_lacks_is_not_covered():
     report, row = check("triu", f"{GALLERY}/right.py:triu", ["int8"])
     assert report.passed and not row.not_run
-    assert set(row.not_covered) >= {f"the candidate has no {form} form" for form in FORMS}
+    assert set(row.not_covered) == {f"the candidate has no {form} form" for form in FORMS}
 
 
 @pytest.mark.parametrize(

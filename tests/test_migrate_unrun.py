@@ -58,7 +58,7 @@ def test_export_waits_until_each_change_has_run_or_is_accepted(tmp_path):
     right = python.read_text()
     start = right.index("def backward")
     python.write_text(right[:start] + right[start:].replace("2.0", "-2.0"))
-    assert "gives a wrong gradient" in migrate("export", "--accept=*", status=1)
+    assert "the gradient of argument 0" in migrate("export", "--accept=*", status=1)
     python.write_text(right)
 
     output = migrate("export", *(f"--accept={name}" for name in ["cuda", *OTHERS]))

@@ -11,7 +11,7 @@ import pytest
 from atenport._base.errors import SetupError, UsageError
 from atenport._migration import export, snapshots, steps, workspace
 from atenport._migration.destination import PATCH, Destination
-from atenport._migration.parity import Agreed, Outcome
+from atenport._migration.parity import Agreed, Findings
 from atenport._migration.workspace import Migration
 from support import cli, write
 
@@ -145,7 +145,7 @@ def test_the_exported_test_follows_a_renamed_extension(tmp_path):
     header = SimpleNamespace(kind="native", module="_C", name="forward", device="cpu")
     call = SimpleNamespace(path=write(tmp_path / "call.zip", ""), header=header)
     agreed = [Agreed(call, None, [{"name": "as recorded"}])]
-    outcome = Outcome(None, agreed, places={"_ops.forward": ("pool._ops", "forward")})
+    outcome = Findings(None, agreed, places={"_ops.forward": ("pool._ops", "forward")})
     module = SimpleNamespace(name="pool._ops", location="pool/_ops", kind="setup")
     assert export.files_of_test(outcome, SimpleNamespace(modules=[module]), "t.py", "d")[1] == 1
 

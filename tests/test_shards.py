@@ -147,7 +147,7 @@ def test_the_terminal_keeps_hostile_text_as_text(failing_shards):
     assert HOSTILE in output and "\x1b" not in output
 
 
-def test_junit_shows_what_did_not_run_as_skipped(shards, tmp_path):
+def test_junit_shows_planned_work_that_did_not_run_as_an_error(shards, tmp_path):
     cli("report", shards[0], "--junit", tmp_path / "junit.xml", status=3)
     [test] = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
-    assert "missing" in test.find("skipped").get("message")
+    assert "missing" in test.find("error").get("message")

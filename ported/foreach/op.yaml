@@ -339,6 +339,15 @@ differences:
     legacy: [wrong-values]
     ported: [returns]
     reason: THC multiplies by a scalar's reciprocal, which overflows for a subnormal one.
+  - name: subnormal-reciprocal
+    kind: legacy-bug
+    ops: [foreach_div]
+    devices: [cuda]
+    dtypes: [float32, float64]
+    when: [extreme-values, tensor-operand]
+    legacy: [wrong-values]
+    ported: [returns]
+    reason: That reciprocal is subnormal for a scalar near the largest float, and so loses digits.
   - name: repeats-race
     kind: builtin-bug
     devices: [cuda]

@@ -39,6 +39,26 @@ differences:
     legacy: [wrong-values, accepts]
     ported: [raises]
     reason: TH did not check for an output that overlaps itself.
+  - name: lost-fill
+    kind: legacy-bug
+    devices: [cuda]
+    forms: [in-place]
+    when: [expanded-output]
+    legacy: [wrong-values]
+    ported: [returns]
+    intermittent: true
+    reason: >-
+      THC fills a contiguous copy of an expanded tensor and copies it back, where a kept repeat
+      races with a filled one.
+  - name: builtin-lost-fill
+    kind: builtin-bug
+    devices: [cuda]
+    forms: [in-place]
+    when: [expanded-output]
+    builtin: [wrong-values]
+    ported: [returns]
+    intermittent: true
+    reason: On CUDA, ATen writes back the elements that it keeps, over a repeat that it fills.
   - name: out-overlaps-self
     kind: legacy-bug
     devices: [cpu]

@@ -40,6 +40,9 @@ class Checker:
             tally.not_run += 1
             if subject.outcome == "not-run":
                 row.miss(subject.message)
+            elif subject.lacks:
+                note = f"{subject.lacks} not covered: {subject.message}"
+                row.notes[note] = row.notes.get(note, 0) + 1
             else:
                 row.not_covered[subject.message] = row.not_covered.get(subject.message, 0) + 1
             return judgement

@@ -1,7 +1,7 @@
 """What a worker saw when a party made a call, and what was wrong with it."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -78,6 +78,7 @@ class Observation(Struct, tag=True, frozen=True, omit_defaults=True):
     outcome: Literal["returns", "raises", "dies", "not-run", "not-covered"]
     problems: tuple[Problem, ...] = ()
     message: str = ""  # The error, or why the case was not run.
+    lacks: str = ""  # The further check, such as of gradients, that is all that is not covered.
     error_class: str = ""
     strides: Shape | None = None  # Of fresh results, with 0 for dims of size 1.
     asserted: bool = False  # It raised by a device-side assert, which leaves the worker useless.
@@ -102,6 +103,7 @@ class Observation(Struct, tag=True, frozen=True, omit_defaults=True):
 class NotRun(Exception):
     """Ends a party's turn at a case, without blaming it."""
 
-    def __init__(self, reason: str, planned: bool) -> None:
+    def __init__(self, reason: str, planned: bool = False, lacks: str = "") -> None:
         super().__init__(reason)
-        self.observation = Observation("not-run" if planned else "not-covered", message=reason)
+        outcome: Any = "not-run" if planned else "not-covered"
+        self.observation = Observation(outcome, message=reason, lacks=lacks)

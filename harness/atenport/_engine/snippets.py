@@ -19,7 +19,8 @@ def view(flat, shape, strides, offset, values=None, turns=False):
         places = torch.tensor(offset)
         for size, stride in zip(shape, strides):
             places = places[..., None] + torch.arange(size) * stride
-        turn = (places // len(values)) ** 2 % 2147483647 * 1103515245 % 2147483647 * turns
+        turn = (places // len(values)) ** 2 % 2147483647 * 1103515245 % 2147483647
+        turn = turn**2 % 2147483647 * turns
         table = torch.tensor(values, dtype=flat.dtype)
         flat[places] = table[(places + turn) % len(values)].to(flat.device)
     return flat.as_strided(shape, strides, offset)

@@ -88,8 +88,14 @@ class PortDoor(Door):
             self._has_derivative |= subject.outcome == "returns"
             # A backward that never works is none. In place, autograd refuses most compositions.
             if subject.in_backward and (form == "in-place" or not self._has_derivative):
-                why = f"gradients of the {form} form: its backward raises"
-                return Judgement({self.subject: Observation("not-covered", message=why)})
+                why = f"the backward of the {form} form raises"
+                return Judgement(
+                    {
+                        self.subject: Observation(
+                            "not-covered", message=why, lacks=coverage.GRADIENTS
+                        )
+                    }
+                )
         # The built-in's own answer may excuse a refusal.
         if subject.shows("refuses") and (self.subject == CANDIDATE or subject.lacks_memory):
             if BUILTIN not in seen:

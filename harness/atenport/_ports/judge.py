@@ -11,7 +11,7 @@ from atenport._engine.door import Failure, Judgement
 from atenport._engine.problems import Observation, Problem
 from atenport._engine.symptoms import DESCRIPTIONS, FATAL, Symptom
 from atenport._ports.manifest.model import Difference, Op
-from atenport._ports.oracle.contract import contract_of
+from atenport._ports.oracle.contract import NotListed, contract_of
 from atenport._ports.oracle.members import members_of
 from atenport._ports.oracle.traits import known_traits, traits_of
 
@@ -100,6 +100,8 @@ class Judge:
                 and not refusal.binding
             ):
                 judgement.notes.add("candidate accepts a number or 0-dim operand that ATen refuses")
+            elif party == BUILTIN and isinstance(contract_of(self.op, case).refusal, NotListed):
+                judgement.notes.add("the built-in takes a dtype that op.yaml does not list")
             elif party == BUILTIN and not self.builtin_is_surveyed:
                 judgement.notes.add(
                     f"the built-in {what}; op.yaml has not surveyed torch {self.torch_series} here"

@@ -18,7 +18,7 @@ from atenport._engine.workers.tensors import dtype_name, to_numpy
 from atenport._ports.chunks import Chunks
 from atenport._ports.gradients import wrong_gradients
 from atenport._ports.oracle.contract import Contract, contract_of, parts_of
-from atenport._ports.oracle.members import Member
+from atenport._ports.oracle.members import Member, tensors_of
 from atenport._ports.oracle.reference import Reference
 from atenport._ports.oracle.rules import rules_of
 
@@ -89,7 +89,7 @@ class SpecTruth(Truth):
                 else:
                     assert contract.result
                     chunks = Chunks(self.parties, member.case, contract.result, result)
-                    wrong = chunks.first_wrong(_tensors_of(member, inputs, index), party)
+                    wrong = chunks.first_wrong(tensors_of(member, inputs, index), party)
                 if wrong:
                     found.append(self._problem(wrong, result))
             for problem in found:
@@ -142,16 +142,6 @@ class SpecTruth(Truth):
             return problem
         detail = f"{problem.detail}. That may be poison, from memory that was never written."
         return replace(problem, detail=detail, sign="poison")
-
-
-def _tensors_of(member: Member, tensors: Mapping[str, Any], index: int) -> dict[str, Any]:
-    """The tensors of the index-th member of a case, under the schema's names."""
-    own = {name: tensors[member.names[name]] for name in member.case.tensors}
-    # Of a tensor with a number for each member, a list of one needs its part.
-    dealt = [
-        name for name, view in member.case.tensors.items() if own[name].dim() > len(view.shape)
-    ]
-    return own | {name: own[name][index : index + 1] for name in dealt}
 
 
 def _freshness(result: Any, member: Member, tensors: Mapping[str, Any]) -> Iterator[Problem]:

@@ -20,7 +20,8 @@ _DENSE_ENOUGH = 8  # Places for each element, up to which making all of them bea
 
 def turn_of(block: Any, length: int) -> Any:
     """Takes arrays and tensors alike. A saved case depends on this formula."""
-    return block * block % 2147483647 * 1103515245 % 2147483647 % length
+    mixed = block * block % 2147483647 * 1103515245 % 2147483647
+    return mixed * mixed % 2147483647 % length
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from atenport._base.errors import first_line
 from atenport._engine.cases.model import Case
+from atenport._engine.coverage import FAKE_KERNELS
 from atenport._engine.problems import NotRun, Problem
 from atenport._engine.recordings.portable import flatten
 from atenport._engine.workers.parties import Outcome, Parties
@@ -19,7 +20,7 @@ from atenport._engine.workers.parties import Outcome, Parties
 
 def faults(parties: Parties, party: str, case: Case, outcome: Outcome) -> Iterator[Problem]:
     if not _has_fake_kernel(parties.bind(party, case, outcome.tensors).op):
-        raise NotRun("fake kernel: the kernel is no registered op that has one", planned=False)
+        raise NotRun("the kernel is no registered op that has one", lacks=FAKE_KERNELS)
     mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)
     tensors = {name: mode.from_tensor(each) for name, each in outcome.tensors.items()}
     try:

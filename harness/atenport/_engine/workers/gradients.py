@@ -9,6 +9,7 @@ from torch._library.custom_ops import OPDEFS
 from atenport._engine.cases import layouts
 from atenport._engine.cases.contents import Contents, holding
 from atenport._engine.cases.model import Case, Gradients, Storage, View
+from atenport._engine.coverage import GRADIENTS
 from atenport._engine.problems import NotRun, Problem
 from atenport._engine.recordings import portable
 from atenport._engine.rules import Rules
@@ -16,7 +17,7 @@ from atenport._engine.workers.memory import Image, Memory
 from atenport._engine.workers.parties import Outcome, Tensors
 from atenport._engine.workers.tensors import dtype_name, to_words
 
-_NO_DERIVATIVE = "gradients: the kernel has no derivative"
+_NO_DERIVATIVE = "the kernel has no derivative"
 # The nodes that torch's own fallbacks put in place of a derivative.
 _STAND_INS = ("NotImplemented", "WarnNotImplemented")
 
@@ -58,11 +59,11 @@ class Backward:
     def run(self, leaves: Tensors) -> Exception | None:
         """Puts the gradients in the outcome, or returns what backward raised."""
         if not (self._is_expected or _has_derivative(self._ends)):
-            return NotRun(_NO_DERIVATIVE, planned=False)
+            return NotRun(_NO_DERIVATIVE, lacks=GRADIENTS)
         try:
             self._outcome.gradients = portable.gradients(self._ends, self._incoming, leaves)
         except NotImplementedError as error:
-            return error if self._is_expected else NotRun(_NO_DERIVATIVE, planned=False)
+            return error if self._is_expected else NotRun(_NO_DERIVATIVE, lacks=GRADIENTS)
         except Exception as error:
             return error.with_traceback(None)
         return None

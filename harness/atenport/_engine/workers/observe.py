@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from atenport._base.errors import first_line
 from atenport._base.names import BUILTIN, LEGACY
 from atenport._engine.cases.model import POISONS, Case
+from atenport._engine.coverage import GRADIENTS
 from atenport._engine.problems import NotRun, Observation, Problem
 from atenport._engine.rules import Rules
 from atenport._engine.workers import contexts, fakes, gradients
@@ -184,7 +185,7 @@ class Trial:
         message = f"{type(error).__name__}: {first_line(error)}" + " (in backward)" * in_backward
         if self.case.backward and not (in_backward or self.rules.has_derivative):
             # The same call with no gradient is a case of its own.
-            raise NotRun(f"gradients: with inputs that require one it raises {message}", False)
+            raise NotRun(f"with inputs that require one it raises {message}", lacks=GRADIENTS)
         if not (self.rules.must_refuse or self.rules.may_refuse):
             problems.append(Problem("refuses", message))
         return Observation(

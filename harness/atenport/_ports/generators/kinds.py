@@ -273,7 +273,7 @@ def _roles(make: Factory, schema: Schema, case: Case) -> Roles:
 
 def varied(make: Factory) -> Cases:
     """The engine's variation of the factory's kind, on a valid call of each overload and dtype."""
-    shape = (64, 80) if make.kind == "streams" else (9, 11)
+    shape = {"streams": (64, 80), "gradients": (4, 5)}.get(make.kind, (9, 11))
     for schema, dtype in make.spread(make.dtypes):
         for case in make.make(schema, make.call(shape, *SMALL), dtype):
             if not contract_of(make.op, case).refusal:

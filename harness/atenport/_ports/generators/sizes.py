@@ -10,6 +10,7 @@ from atenport._engine.cases import layouts
 from atenport._engine.cases.edits import with_storage
 from atenport._engine.cases.model import Case, Shape, View
 from atenport._ports.generators.factory import Factory
+from atenport._ports.oracle.contract import contract_of
 from atenport._ports.schema import Schema
 
 _VECTOR_EDGES = [edge + step for edge in (2**n for n in range(2, 13)) for step in (-1, 0, 1)]
@@ -71,7 +72,7 @@ def size_classes(make: Factory) -> Iterator[Case]:
         for schema in forms:
             long = _long_call(make, (count,), (2, count // 2 + 1), (side, side))
             if schema.form == forms[0].form or count != _CLASSES[-1]:
-                yield from make.make(schema, long, dtype)
+                yield from _valid(make, schema, long, dtype)
             if schema is forms[0] or count != _CLASSES[0]:
                 shape = make.pick(((side, side), (count // 3 + 1, 3)))
                 call = _long_call(make, shape) or long
@@ -91,11 +92,21 @@ def _grid(make: Factory, turns: Iterator[layouts.Layout]) -> Iterator[Case]:
         if dtype == make.primary:  # Only an output with gaps can show a write between its rows.
             turned = [(first, layouts.transposed), *((s, _MAIN_LAYOUTS[1]) for s in others)]
         else:
-            yield from make.make(first, _long_call(make, (rows * side,), (rows, side)), dtype)
+            yield from _valid(make, first, _long_call(make, (rows * side,), (rows, side)), dtype)
             turned = [(make.pick(others or [first]), next(turns))]
         for schema, layout in turned:
             call = make.call((rows, side), (rows * side,))
             yield from make.make(schema, call, dtype, layouts=_laid(make, schema, layout))
+
+
+def _valid(make: Factory, schema: Schema, call: dict[str, Any] | None, dtype: str) -> list[Case]:
+    """A drawn scalar may not suit the dtype, nor may an overload. Another then serves."""
+    others = [each for each in make.schemas if each.form == schema.form]
+    for each in (schema, schema, *others * 2):
+        cases = make.make(each, call, dtype)
+        if not any(contract_of(make.op, case).refusal for case in cases):
+            break
+    return cases
 
 
 def _laid(make: Factory, schema: Schema, layout: layouts.Layout) -> dict[str, layouts.Layout]:

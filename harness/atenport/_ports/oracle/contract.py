@@ -15,6 +15,10 @@ from atenport.spec import Invalid, Spec, TensorInfo, Undefined
 _OVERLAP = "strided views overlap"
 
 
+class NotListed(Invalid):
+    """The manifest does not list the call's dtype, which ATen may well serve."""
+
+
 @dataclass(frozen=True)
 class Contract:
     refusal: Invalid | None = None  # Why the call must raise. If it need not, `result` is set.
@@ -91,7 +95,7 @@ def _of_single(op: Op, case: Case) -> Contract:
         if not isinstance(result, TensorInfo):
             raise spec_error(op, f"result() must return a TensorInfo, not {result!r}")
         if result.dtype.replace("complex32", "complex64") not in op.dtypes:
-            raise Invalid(f"{op.name} does not take {result.dtype}")
+            raise NotListed(f"{op.name} does not take {result.dtype}")
         resizes = _check_written(spec, schema, case, result)
         if not case.is_chunked:
             spec.check_values(info, partial(input_values, op, case))

@@ -4,8 +4,9 @@ In a call on lists the i-th tensor of `self` is named `self[i]`. Specs, contract
 only ever see one member, whose names are the schema's own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -104,3 +105,11 @@ def keeping(op: Op, case: Case, indices: Sequence[int]) -> Case:
         if tensors[name].shape:
             tensors[name] = replace(tensors[name], shape=(len(indices), *tensors[name].shape[1:]))
     return with_views(replace(case, numbers=numbers), tensors)
+
+
+def tensors_of(member: Member, tensors: Mapping[str, Any], index: int) -> dict[str, Any]:
+    """The tensors of the index-th member of a case, under the schema's names."""
+    own = {name: tensors[member.names[name]] for name in member.case.tensors}
+    # Of a tensor with a number for each member, a list of one needs its part.
+    dealt = [name for name, view in member.case.tensors.items() if own[name].ndim > len(view.shape)]
+    return own | {name: own[name][index : index + 1] for name in dealt}
