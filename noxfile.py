@@ -22,7 +22,7 @@ TORCH = os.environ.get("ATENPORT_TORCH", "2.13.0")
 CUDA_TORCH = nox.project.dependency_groups(PYPROJECT, "image-torch")[0].partition("==")[2]
 BESIDE_TORCH = [d for d in PYPROJECT["project"]["dependencies"] if not re.match(r"torch\b", d)]
 NATIVE_SUFFIXES = (".c", ".cpp", ".cu", ".cuh", ".h")
-CONTAINER_TESTS = "tests/test_container.py"
+CONTAINER_TESTS = "tests/container/test_container.py"
 
 WITH_A_RUNNER = ["parity", "bench"]
 WITH_TORCH = ["replay", "build", "doctor", "tour", "new", "status", "switch", "migrate"]

@@ -12,7 +12,7 @@ import torch
 
 import atenport
 
-LINES = (Path(__file__).parent / "th-1.0" / "cases.jsonl").read_text().splitlines()
+LINES = (Path(__file__).parents[1] / "th-1.0" / "cases.jsonl").read_text().splitlines()
 RECORDS = {
     f"{record['op']}-line{number}": record
     for number, record in enumerate(map(json.loads, LINES), 1)

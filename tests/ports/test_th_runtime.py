@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-LEGACY = Path(__file__).parents[1] / "legacy"
-SOURCES = Path(__file__).parent / "th_runtime"
+LEGACY = Path(__file__).parents[2] / "legacy"
+SOURCES = Path(__file__).parents[1] / "th_runtime"
 CHECKS = re.findall(r"^static void (\w+)\(void\)", (SOURCES / "checks.c").read_text(), re.MULTILINE)
 COMPILER = [*shlex.split(os.environ.get("CXX", "c++")), "-Wall", "-Wextra", f"-I{LEGACY}"]
 
