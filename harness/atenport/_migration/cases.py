@@ -18,7 +18,6 @@ from atenport._migration.results import Fault
 UNRECORDED = ("promotion", "sizes", "lost-checks")
 # Old code predates lazy bits, graphs and fake tensors, so it would share every such fault.
 _LEFT_OUT = ("lazy-bits", "fake-kernel")
-_CONTEXTS = ("plain", "side-stream")
 _UNPOISONED = 2
 
 
@@ -68,9 +67,16 @@ def cases_of(
         cases = list(own[kind] if kind in own else VARIATIONS[kind](base, roles))
         cases += _bad_numbers(base, header) if kind == "lost-checks" else ()
         for case in cases:
-            if case.id not in known and case.context in _CONTEXTS:
+            if case.id not in known and _suits_old_code(case, base):
                 known.add(case.id)
                 yield replace(case, kind=kind)
+
+
+def _suits_old_code(case: Case, base: Case) -> bool:
+    """It may refuse a layout or get it wrong, which must not be put down to the stream."""
+    return case.context == "plain" or (
+        case.context == "side-stream" and case.tensors == base.tensors
+    )
 
 
 def _roles(base: Case, header: Header, written: Collection[str]) -> Roles:

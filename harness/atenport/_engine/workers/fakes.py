@@ -1,6 +1,7 @@
 """Checks a registered op's fake kernel, which torch.compile trusts, against the real result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch._library.simple_registry import singleton as registry
 from torch._ops import OpOverload, OpOverloadPacket
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._pytree import tree_map_only
 
 from atenport._base.errors import first_line
 from atenport._engine.cases.model import Case
@@ -19,35 +21,50 @@ from atenport._engine.workers.parties import Outcome, Parties
 
 
 def faults(parties: Parties, party: str, case: Case, outcome: Outcome) -> Iterator[Problem]:
-    if not _has_fake_kernel(parties.bind(party, case, outcome.tensors).op):
+    overloads = _overloads(parties.bind(party, case, outcome.tensors).op)
+    in_python = any(registry.find(op.name()).fake_impl.kernel for op in overloads if _has_fake(op))
+    if not any(map(_has_fake, overloads)):
         raise NotRun("the kernel is no registered op that has one", lacks=FAKE_KERNELS)
-    mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)
-    tensors = {name: mode.from_tensor(each) for name, each in outcome.tensors.items()}
-    try:
-        with mode:
-            faked = dict(flatten(parties.bind(party, case, tensors).call(), "result"))
-    except Exception as error:
-        yield Problem("wrong-fake", f"it raises {type(error).__name__}: {first_line(error)}")
-        return
-    real = dict(flatten(outcome.returned, "result"))
-    for name in real | faked:
-        if difference := _difference(faked.get(name), real.get(name)):
-            yield Problem("wrong-fake", f"{name} has {difference}", of=name)
-            return
+
+    def fault(
+        mode: AbstractContextManager[Any], convert: Callable[[Any], Any], real: Any
+    ) -> Problem | None:
+        tensors = {name: convert(each) for name, each in outcome.tensors.items()}
+        try:
+            with mode:
+                faked = dict(flatten(parties.bind(party, case, tensors).call(), "result"))
+        except Exception as error:
+            return Problem("wrong-fake", f"it raises {type(error).__name__}: {first_line(error)}")
+        results = dict(flatten(real, "result"))
+        for name in results | faked:
+            if difference := _difference(faked.get(name), results.get(name)):
+                return Problem("wrong-fake", f"{name} has {difference}", of=name)
+        return None
+
+    # A C++ kernel sees only meta tensors anyway, and they spare a second of importing the compiler.
+    on_meta = tree_map_only(torch.Tensor, _on_meta, outcome.returned)
+    if in_python or fault(nullcontext(), _on_meta, on_meta):
+        mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)
+        yield from filter(None, [fault(mode, mode.from_tensor, outcome.returned)])
 
 
-def _has_fake_kernel(op: Any) -> bool:
-    """A composite kernel does not count: it may well read its tensors' memory."""
+def _on_meta(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+
+
+def _overloads(op: Any) -> list[OpOverload]:
     if isinstance(op, OpOverloadPacket):
-        return any(_has_fake_kernel(getattr(op, name)) for name in op.overloads())
-    if isinstance(op, OpOverload):
-        op = OPDEFS.get(op.name(), op)
-    if isinstance(op, CustomOpDef):
-        return op._abstract_fn is not None
-    if not isinstance(op, OpOverload) or not torch._C._dispatch_has_kernel(op.name()):
-        return False
-    has_meta = torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "Meta")
-    return has_meta or registry.find(op.name()).fake_impl.kernel is not None
+        return [getattr(op, name) for name in op.overloads()]
+    op = op._opoverload if isinstance(op, CustomOpDef) else op
+    return [op] if isinstance(op, OpOverload) else []
+
+
+def _has_fake(op: OpOverload) -> bool:
+    """A composite kernel does not count: it may well read its tensors' memory."""
+    if definition := OPDEFS.get(op.name()):
+        return definition._abstract_fn is not None
+    is_known = torch._C._dispatch_has_kernel(op.name())
+    return is_known and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "Meta")
 
 
 def _difference(fake: Any, real: Any) -> str | None:

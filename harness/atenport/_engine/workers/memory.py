@@ -111,7 +111,7 @@ class Image:
         else:
             buffer = torch.empty(size, dtype=torch.uint8, device=device)
         if self.watched is None and device.type == "cpu":
-            array_over(buffer)[:] = self.data  # Torch would wake its threads for this.
+            self._array(buffer)[:] = self.data  # Torch would wake its threads for this.
             return buffer
         if self.watched is None:
             return buffer.copy_(as_bytes(self.data))
@@ -120,9 +120,12 @@ class Image:
 
     def download(self, buffer: torch.Tensor) -> Array:
         if self.watched is None and buffer.is_cpu:
-            return array_over(buffer)
+            return self._array(buffer)
         part = buffer if self.watched is None else buffer[self._watched_bytes(buffer.device)]
         return part.cpu().numpy()
+
+    def _array(self, buffer: torch.Tensor) -> Array:
+        return array_over(buffer) if self.may_grow else buffer.numpy()
 
     def _watched_bytes(self, device: torch.device) -> torch.Tensor:
         assert self.watched is not None

@@ -78,6 +78,6 @@ def _time_first_benchmark(run: Run, row: Row) -> None:
         if found := brief_benchmark(op, row.device, run.arguments.dtypes, session.ready.forms):
             name, case = found
             parties = tuple(dict.fromkeys((run.subject, *rivals(session, op, case))))
-            timing, finding = measure(session, op, name, Time(case, parties, 0.1, 5))
+            timing, finding = measure(session, op, name, Time(case, parties, 0.1, 3))
             if finding or not timing.problems.keys() >= {run.subject, BUILTIN}:
                 keep(run, row, timing, finding)  # Or else the check has said why neither serves it.

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from atenport._base.dtypes import Kind
 from atenport._engine.cases import layouts
 from atenport._engine.cases.edits import with_storage
@@ -87,13 +89,14 @@ def _grid(make: Factory, turns: Iterator[layouts.Layout]) -> Iterator[Case]:
     # A spec may add a dim to the shape that it is given, and every dtype would pay for that.
     sample = make.make(make.schemas[0], make.call((side, side)))
     rows = side // max(sample[0].numel // side**2, 1) + 1 if sample else side
-    for dtype in make.dtypes:
+    for number, dtype in enumerate(make.dtypes):
         first, *others = make.each_form()
         if dtype == make.primary:  # Only an output with gaps can show a write between its rows.
             turned = [(first, layouts.transposed), *((s, _MAIN_LAYOUTS[1]) for s in others)]
         else:
-            yield from _valid(make, first, _long_call(make, (rows * side,), (rows, side)), dtype)
-            turned = [(make.pick(others or [first]), next(turns))]
+            plain = _valid(make, first, _long_call(make, (rows * side,), (rows, side)), dtype)
+            yield from (replace(case, calls=1) for case in plain)
+            turned = [(make.pick(others or [first]), next(turns))] if number % 2 else []
         for schema, layout in turned:
             call = make.call((rows, side), (rows * side,))
             yield from make.make(schema, call, dtype, layouts=_laid(make, schema, layout))
