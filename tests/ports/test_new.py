@@ -39,6 +39,8 @@ def test_ops_of_each_origin_share_a_workspace(tmp_path):
     [
         ("clmap", [], "ATen has no op 'clmap'. Did you mean clamp?"),
         ("cat", [], r"(?s)serves no overload of cat:.*cat\.out: .*Tensor\[\]"),
+        ("sort", [], "sort.stable: it returns Tensor, Tensor, and not one Tensor"),
+        ("equal", [], "equal: it returns bool"),
         ("../up", [], "cannot name an op"),
         ("clamp_", [], "cannot name an op"),
         ("common", ["common(Tensor self) -> Tensor"], "has a meaning to the build"),
@@ -54,6 +56,12 @@ def test_what_cannot_be_started_gets_the_cause_and_no_file(name, schemas, messag
     with pytest.raises(UsageError, match=message):
         start(name, schemas, tmp_path / "ports")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_results_name_is_dropped(tmp_path):
+    start("cudnn_grid_sampler", [], tmp_path)
+    [schema] = Workspace(tmp_path).op("cudnn_grid_sampler").schemas.values()
+    assert schema.text == "cudnn_grid_sampler(Tensor self, Tensor grid) -> Tensor"
 
 
 def test_nothing_is_overwritten(tmp_path):

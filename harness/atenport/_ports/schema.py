@@ -1,4 +1,8 @@
-"""ATen's schema strings, read without torch."""
+"""The schemas of a manifest.
+
+torch's parsers cannot read them. The container runner checks a manifest with no torch installed,
+and each refuses some of format 1: torchgen `f_(Tensor(a!) x)`, and torch._C a default of `true`.
+"""
 
 import re
 from dataclasses import dataclass

@@ -93,10 +93,10 @@ def _sift(name: str, declared: list[aten.Declaration]) -> tuple[list[Schema], di
     schemas, left_out = [], {}
     for each in declared:
         try:
-            schema = parse_schema(each.schema)
+            schema = each.schema()
             require_served(schema)
         except ValueError as error:
-            left_out[each.schema.partition("(")[0]] = str(error)
+            left_out[each.text.partition("(")[0]] = str(error)
         else:
             schemas.append(schema)
     if not schemas:
