@@ -70,7 +70,9 @@ class Run:
 
     def _compile_cuda_without_gpu(self, names: Iterable[str]) -> None:
         """The image always has the toolkit, so there a missing GPU need not hide a broken build."""
-        rows = [row for row in self.result.results if row.reason == self.machine.why_no_gpu]
+        if self.machine.gpus:
+            return
+        rows = [row for row in self.result.results if row.device == "cuda"]
         plans = self._plans(rows, names, with_cuda=True)
         toolchain = Toolchain(self.machine, with_cuda=True)
         self.build_libraries(list(dict.fromkeys(plans.values())), toolchain)
