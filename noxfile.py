@@ -23,6 +23,7 @@ CUDA_TORCH = nox.project.dependency_groups(PYPROJECT, "image-torch")[0].partitio
 BESIDE_TORCH = [d for d in PYPROJECT["project"]["dependencies"] if not re.match(r"torch\b", d)]
 NATIVE_SUFFIXES = (".c", ".cpp", ".cu", ".cuh", ".h")
 CONTAINER_TESTS = "tests/container/test_container.py"
+PYTEST = ("python", "-m", "pytest", "-n", "2", "--dist", "worksteal", "--ignore", CONTAINER_TESTS)
 
 WITH_A_RUNNER = ["parity", "bench"]
 WITH_TORCH = ["replay", "build", "doctor", "tour", "new", "status", "switch", "migrate"]
@@ -98,8 +99,15 @@ def tests(session: nox.Session) -> None:
     install_project(session, "test")
     install_torch(session)
     session.run("python", "-m", "atenport", "build")
-    options = ("-n", "2", "--dist", "worksteal", "--ignore", CONTAINER_TESTS)
-    session.run("python", "-m", "pytest", *options, *session.posargs)
+    session.run(*PYTEST, *session.posargs)
+
+
+@nox.session
+def quick(session: nox.Session) -> None:
+    """Run the tests that need no compiler and are not slow."""
+    install_project(session, "test")
+    install_torch(session)
+    session.run(*PYTEST, "--quick", *session.posargs)
 
 
 @nox.session
