@@ -192,7 +192,7 @@ class Trial:
             "raises",
             tuple(problems),
             message,
-            _general_class(error),
+            error_class=_general_class(error),
             lacks_memory=isinstance(error, torch.OutOfMemoryError | MemoryError),
             in_backward=in_backward,
         )
