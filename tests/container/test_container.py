@@ -26,8 +26,20 @@ import pytest
 
 import stand_ins
 from atenport._container.launch import LABEL
+from atenport._migration.workspace import Migration
 from atenport._report.merge import read_result
-from support import GALLERY, ROOT, cli, environment, finish, python, start_cli, wait_until, write
+from support import (
+    GALLERY,
+    ROOT,
+    cli,
+    edit,
+    environment,
+    finish,
+    python,
+    start_cli,
+    wait_until,
+    write,
+)
 
 BASE = os.environ.get("ATENPORT_BASE_IMAGE")
 pytestmark = pytest.mark.skipif(
@@ -387,3 +399,19 @@ def test_auto_takes_an_engine_that_can_attach_a_gpu(stand_in_hook, tmp_path):
     assert python("-m", "atenport._cli.needs_torch", env=env).stdout == "no\n"
     output = cli("doctor", env=env | {"PATH": tmp_path}, status=3)
     assert "runner: local, because Docker " in output and "cannot attach a GPU" in output
+
+
+def test_a_migration_is_checked_and_replayed_without_the_hosts_compilers(tmp_path):
+    source, root = ROOT / "examples/row_shift", tmp_path / "workspace"
+    cli("migrate", "init", source, "--workspace", root, "--device", "cpu", status=0)
+    record = ("migrate", "record", "--workspace", root, "--", sys.executable, "demo.py")
+    cli(*record, status=0, cwd=source)
+    edit(root / "work/row_shift/__init__.py", ".zero_()", "")
+    there = {"cwd": tmp_path, "env": {"CXX": "absent"}}
+    output = cli("migrate", "next", "--runner", "container", "--gpus", "none", status=1, **there)
+    assert "leaves output unwritten" in output
+    migration = Migration(root)
+    assert migration.state.steps[-1].verdict == "differs"
+    assert migration.last_check().run.environment.container.image_digest
+    replayed = cli("replay", root / "last-check.json", status=1, **there)
+    assert "Runner: container" in replayed and "leaves output unwritten" in replayed

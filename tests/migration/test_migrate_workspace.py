@@ -12,6 +12,7 @@ from atenport._base.errors import SetupError, UsageError
 from atenport._migration import export, snapshots, steps, workspace
 from atenport._migration.destination import PATCH, Destination
 from atenport._migration.parity import Agreed, Findings
+from atenport._migration.workbench import Workbench
 from atenport._migration.workspace import Migration
 from support import cli, write
 
@@ -134,7 +135,7 @@ def test_a_change_that_no_patch_can_carry_is_refused(migration):
 
 
 def test_an_edit_during_a_check_voids_it(migration, tmp_path):
-    checker = steps.Workbench(migration, print, print, tmp_path)
+    checker = Workbench(migration, print, tmp_path)
     checker.build = lambda *_: SimpleNamespace(modules=[])
     checker._compare = lambda *_, **__: write(migration.work / "src/kernel.c", "int two;")
     with pytest.raises(SetupError, match="src/kernel.c changed while it was checked"):

@@ -26,6 +26,15 @@ Runner = Annotated[
     RunnerChoice,
     Option(help="Where to build and run. auto takes the container if Docker can attach a GPU."),
 ]
+LocalRunner = Annotated[
+    RunnerChoice | None,
+    Option(help="Where to build and run. Default: local, which has your own packages."),
+]
+Sanitize = Annotated[bool, Option("--sanitize", help="Run the CUDA cases under compute-sanitizer.")]
+MigrationFolder = Annotated[
+    Path | None,
+    Option("--workspace", help="The migration's folder. Default: found from the current one."),
+]
 GpuNames = Annotated[
     str | None,
     Option(

@@ -1,11 +1,13 @@
 """Progress while a command runs, and its files and exit status when it ends."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import rich.progress
+from msgspec import Struct
+from rich.console import Console
 
 from atenport._base.errors import UsageError
 from atenport._base.files import new_result_file, write_atomically, write_json
@@ -19,6 +21,10 @@ from atenport._report.terminal import new_console, say, show
 
 INTERRUPTED = 130
 _IN_A_FOLDER = _RESULT, _PAGE, _MARKDOWN = "result.json", "report.html", "report.md"
+
+
+def line(text: str, style: str = "") -> None:
+    say(new_console(), text, style)
 
 
 def tell(text: str) -> None:
@@ -79,18 +85,34 @@ class Files:
             taken.add(path.resolve())
 
 
-def finish(result: Result, files: Files | None = None) -> int:
-    """Keeps the result, since each finding's replay command reads it, and shows it."""
-    files = files or Files()
+def finish(
+    result: Result,
+    files: Files | None = None,
+    stored: Struct | None = None,
+    display: Callable[[Console, Path], None] | None = None,
+) -> int:
+    """Keeps the result, since each finding's replay command reads it, and shows it.
+
+    A migration has its own file around the result, `stored`, and its own way to `display` it."""
+    files, console = files or Files(), new_console()
+    content, private = stored or result, result.arguments.is_migration
+
+    def show_with(result_file: Path) -> None:
+        if display:
+            display(console, result_file)
+        else:
+            show(console, result, result_file)
+        say(console, f"Result file: {result_file}", "dim")
+
     try:
-        result_file = _keep(result, files)
+        result_file = _keep(content, files, private)
     except UsageError:  # A mistyped path must not cost the run.
-        _show(result, _keep(result, Files()))
+        show_with(_keep(content, Files(), private))
         raise
     try:
         _render(result, result_file, files)
     finally:
-        _show(result, result_file)
+        show_with(result_file)
     if files.folder:
         say(new_console(), f"Report folder: {files.folder.absolute()}", "bold")
     return INTERRUPTED if result.interrupted else result.exit_status
@@ -104,34 +126,29 @@ def record_and_finish(result: Result, files: Files) -> int:
         record(result)
 
 
-def _show(result: Result, result_file: Path) -> None:
-    console = new_console()
-    show(console, result, result_file)
-    say(console, f"Result file: {result_file}", "dim")
-
-
-def _keep(result: Result, files: Files) -> Path:
+def _keep(content: Struct, files: Files, private: bool) -> Path:
     paths = [path for path in (files.json, files.folder and files.folder / _RESULT) if path]
     if not paths and len(files.read) == 1 and files.read[0].is_file():
         return files.read[0].absolute()
     paths = paths or [new_result_file()]
     for path in paths:
-        write_json(path, result)
+        write_json(path, content, private)
     return paths[0].absolute()
 
 
 def _render(result: Result, result_file: Path, files: Files) -> None:
+    private = result.arguments.is_migration  # Its scripts spell out the user's recorded data.
     if files.junit:
-        write_atomically(files.junit, junit(result, result_file))
+        write_atomically(files.junit, junit(result, result_file), private)
     if files.markdown:
-        write_atomically(files.markdown, markdown(result).encode())
+        write_atomically(files.markdown, markdown(result).encode(), private)
     if files.html:
         from atenport._report.page.render import page
 
         # The page is passed around, and another clone has the same relative path.
         here = Path.cwd()
         named = result_file.relative_to(here) if result_file.is_relative_to(here) else result_file
-        write_atomically(files.html, page(result, named).encode())
+        write_atomically(files.html, page(result, named).encode(), private)
     if folder := files.folder:
         inside = Files(html=folder / _PAGE, markdown=folder / _MARKDOWN)
         _render(result, (folder / _RESULT).absolute(), inside)

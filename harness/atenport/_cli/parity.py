@@ -49,9 +49,7 @@ def parity(
     timeout: Annotated[
         float, Option(min=0.1, max=1e6, help="Seconds after which a call counts as hung.")
     ] = 10,
-    sanitize: Annotated[
-        bool, Option("--sanitize", help="Run the CUDA cases under compute-sanitizer.")
-    ] = False,
+    sanitize: options.Sanitize = False,
     reproduce: Annotated[
         Path | None,
         Option(metavar="RESULT.json", help="Repeat that run, and compare verdicts and digests."),

@@ -6,17 +6,18 @@ from typer import Argument, Exit, Option
 
 from atenport._base.errors import UsageError
 from atenport._base.files import read_json
-from atenport._cli import options, output
+from atenport._cli import migrate_checks, options, output
 from atenport._cli.runner import run
-from atenport._container.job import Job
+from atenport._container.job import Job, MigrationJob
 from atenport._engine.results import Finding, Row
 from atenport._ports.generators import saved
 from atenport._ports.manifest.workspace import Workspace
-from atenport._report.model import FORMAT, Arguments, Result
+from atenport._report.merge import FORMATS, MigrationFile, result_in
+from atenport._report.model import Arguments, Result
 from atenport._report.terminal import new_console, say
 
-_FORMATS: dict[str, type[Result | saved.SavedCase]] = {
-    FORMAT: Result,
+_FORMATS: dict[str, type[Result | MigrationFile | saved.SavedCase]] = {
+    **FORMATS,
     saved.FORMAT: saved.SavedCase,
 }
 
@@ -35,13 +36,15 @@ def replay(
     device: options.Devices = None,
     candidate: options.Candidate = None,
     workspace: Annotated[
-        Path | None, Option(help="A folder with legacy/ and ported/. Default: the recorded one.")
+        Path | None,
+        Option(help="The workspace, or the migration's folder. Default: the recorded one."),
     ] = None,
     runner: options.Runner = options.RunnerChoice.auto,
 ) -> None:
     """Run one recorded case again."""
     stored, recorded = read_json(file, _FORMATS), None
-    if isinstance(stored, Result):
+    if not isinstance(stored, saved.SavedCase):
+        stored = result_in(stored, file)
         row, chosen = _choose(stored, finding, file)
         assert chosen.case
         case, title = chosen.case, chosen.title
@@ -51,6 +54,14 @@ def replay(
         if script:
             print(chosen.script, end="")
             return
+        if arguments.is_migration:
+            if save or device or candidate:
+                raise UsageError("--save, --device and --candidate are not for a migration's case.")
+            arguments.workspace = str(workspace.resolve()) if workspace else arguments.workspace
+            arguments.sanitize &= row.device == "cuda"
+            job = MigrationJob(arguments, only=case)
+            checked = run(job, runner, recorded=recorded)
+            raise Exit(migrate_checks.finish(job.migration, checked, output.Files()))
     elif script:
         raise UsageError("--script needs a result file. Replay the case first, to get one.")
     else:

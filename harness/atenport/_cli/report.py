@@ -11,7 +11,8 @@ from atenport._report.merge import merge, missing_shards
 
 def report(
     files: Annotated[
-        list[Path], Argument(help="Result files: of parity, of its shards, and of bench.")
+        list[Path],
+        Argument(help="Result files: of parity, of its shards and of bench, or a migration's."),
     ],
     html_file: Annotated[
         Path | None, Option("--html", dir_okay=False, help="Write a self-contained page here.")

@@ -9,30 +9,32 @@ from atenport._base.errors import UsageError
 from atenport._cli import options, output
 from atenport._container.choice import choose
 from atenport._container.gpus import Gpus
-from atenport._container.job import Job
-from atenport._ports.request import select_ops
-from atenport._report.model import Environment, Result
+from atenport._container.job import AnyJob, T
+from atenport._report.model import Environment
 from atenport._report.terminal import new_console, say
 
 
 def run(
-    job: Job,
-    runner: options.RunnerChoice,
+    job: AnyJob[T],
+    runner: options.RunnerChoice | None,
     gpu_names: str | None = None,
     recorded: Environment | None = None,
-) -> Result:
-    """`recorded` is the environment of an earlier run that this one repeats."""
+) -> T:
+    """`recorded` is the environment of an earlier run that this one repeats.
+
+    With no `runner` it is local, and there is no choice to announce."""
     arguments, gpus = job.arguments, Gpus.parse(gpu_names)
-    select_ops(arguments)  # A mistake should not cost the building of an image.
+    job.prepare()
     if gpus.required and not arguments.devices and not arguments.sanitize:
         arguments.devices = ["cpu", "cuda"]
     needs_gpu = "cuda" in arguments.devices or arguments.sanitize
     if needs_gpu and gpu_names == "none":
         raise UsageError("--gpus none cannot go with a run that needs CUDA.")
 
-    choice = choose(runner.value, recorded)
-    say(new_console(), f"Runner: {choice}.")
-    if arguments.workspace:
+    choice = choose(runner.value if runner else "local", recorded)
+    if runner:
+        say(new_console(), f"Runner: {choice}.")
+    if runner and arguments.workspace:
         say(new_console(), f"Workspace: {arguments.workspace}")
     if not choice.engine:
         os.environ.update(gpus.local_environment())

@@ -8,13 +8,13 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
 from atenport._base.errors import AtenportError, SetupError
 from atenport._base.text import printable
-from atenport._container.job import Job
-from atenport._report.model import Result
+from atenport._container.job import Job, MigrationJob
 
 
 class Progressed(msgspec.Struct, tag=True):
@@ -25,7 +25,7 @@ class Progressed(msgspec.Struct, tag=True):
 
 
 class Finished(msgspec.Struct, tag=True):
-    result: Result
+    outcome: Any
 
 
 class JobFailed(msgspec.Struct, tag=True):
@@ -44,7 +44,9 @@ def main() -> None:
         events.write(msgspec.json.encode(event) + b"\n")
         events.flush()
 
-    job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
+    job: Job | MigrationJob = msgspec.json.decode(
+        sys.stdin.buffer.readline(), type=Job | MigrationJob
+    )
     threading.Thread(target=_end_with_the_caller, daemon=True).start()
     try:
         send(Finished(job.perform(lambda *state: send(Progressed(*state)))))

@@ -3,6 +3,7 @@
 So paths in compiler errors, findings and result files mean the same on both sides.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +26,9 @@ class Mounts:
     working_folder: Path
 
 
-def sources_for(workspace: str | None, candidate: str | None, with_current: bool) -> Mounts:
+def sources_for(
+    workspace: str | None, candidate: str | None, with_current: bool, trees: Sequence[Path] = ()
+) -> Mounts:
     """`with_current` adds the current folder, as a candidate that is a module does."""
     is_installed = BUNDLED.is_relative_to(PACKAGE)
     paths = [] if is_installed else [PACKAGE, *_with_link_targets(BUNDLED)]
@@ -34,6 +37,10 @@ def sources_for(workspace: str | None, candidate: str | None, with_current: bool
         if _hides_the_image(root):
             raise UsageError(f"The workspace {root} would hide the container's own files. Move it.")
         paths += [root, *_with_link_targets(root)]
+    for tree in trees:
+        if _hides_the_image(tree):
+            raise UsageError(f"{tree} would hide the container's own files. Move it.")
+        paths.append(tree)
     source = (candidate or "").rpartition(":")[0]
     if source.endswith(".py"):  # With its folder, for the modules and sources beside it.
         for file in (Path(source), Path(source).resolve()):

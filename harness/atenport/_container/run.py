@@ -15,11 +15,9 @@ from atenport._container.engine import Engine
 from atenport._container.gpus import Gpus
 from atenport._container.image import Tell
 from atenport._container.inside import Event, Finished, JobFailed, Progressed
-from atenport._container.job import Job
+from atenport._container.job import AnyJob, T
 from atenport._container.launch import Launch, Running, launched
-from atenport._container.mounts import sources_for
-from atenport._report.environment import own_version
-from atenport._report.model import Container, Result
+from atenport._report.model import Container
 
 OUT_OF_MEMORY = (
     "The container ran out of memory, and the kernel killed a process in it. "
@@ -33,10 +31,10 @@ _Inbox = queue.SimpleQueue[Event | str | None]  # Events, stray lines, and the e
 
 
 def run_in_container(
-    engine: Engine, image: Container, job: Job, gpus: Gpus, progress: Progress, tell: Tell
-) -> Result:
+    engine: Engine, image: Container, job: AnyJob[T], gpus: Gpus, progress: Progress, tell: Tell
+) -> T:
     assert image.image_digest
-    sources = sources_for(job.arguments.workspace, job.arguments.candidate, with_current=False)
+    sources = job.sources()
     with launched(engine, Launch(image.image_digest, _COMMAND, sources, gpus), tell) as container:
         with suppress(ConnectionError):  # It ended at once, and its status says why.
             container.stream.sendall(msgspec.json.encode(job) + b"\n")
@@ -46,9 +44,7 @@ def run_in_container(
     if isinstance(outcome, Finished):
         if out_of_memory:
             tell(f"{OUT_OF_MEMORY} It is the cause of a crash by signal 9 below.")
-        outcome.result.environment.container = image
-        outcome.result.environment.atenport = own_version()
-        return outcome.result
+        return job.received(outcome.outcome, image)
     if out_of_memory:
         raise SetupError(OUT_OF_MEMORY)
     if outcome is None:

@@ -25,9 +25,12 @@ class WrongElement(Struct, frozen=True, omit_defaults=True):
     ratio: str = ""  # Of the error to the bound.
     is_slight: bool = False  # A few more roundings would explain it.
 
+    @property
+    def figures(self) -> str:
+        return f"error {self.error}, bound {float(self.bound):.3g}, ratio {self.ratio}"
+
     def __str__(self) -> str:
-        figures = f"error {self.error}, bound {float(self.bound):.3g}, ratio {self.ratio}"
-        return f"at {list(self.index)} expected {self.expected}, got {self.actual}: {figures}"
+        return f"at {list(self.index)} expected {self.expected}, got {self.actual}: {self.figures}"
 
 
 def wrong_element(

@@ -25,12 +25,13 @@ from atenport._engine.results import Declared, Row, Timing, settle, size_of
 from atenport._engine.workers.process import Zygote
 from atenport._engine.workers.protocol import Check, Setup, Time
 from atenport._engine.workers.session import Session, sanitizer_command
-from atenport._migration import cases, results
-from atenport._migration.door import Attribution, MigrationDoor, Sides
+from atenport._migration import cases
+from atenport._migration.attribution import Attribution
+from atenport._migration.door import MigrationDoor, Sides
 from atenport._migration.extension.model import Build
 from atenport._migration.results import EntryFault, EntryRow, Summary
 from atenport._report.environment import environment_of
-from atenport._report.model import Arguments, Result
+from atenport._report.model import MIGRATION_FORMAT, Arguments, Result
 from atenport._toolchain.toolchain import Toolchain
 
 WORKER = "atenport._migration.parties"
@@ -51,7 +52,7 @@ class Settings:
     recordings: Path
     ulps: float
     kept: Mapping[str, str]
-    only: tuple[str, ...]  # The extensions that are built.
+    only: tuple[str, ...]  # The other side's extensions that are built.
     timed: bool = False
     replayed: Case | None = None  # Then it is the only case.
 
@@ -96,10 +97,10 @@ def check(
     files = (scratch / f"{number}.zip" for number in itertools.count())
     with _zygote() as zygote, ExitStack() as stack:
         machine = zygote.probe()
-        if arguments.sanitize and not (machine.gpus and original.cuda):
-            raise SetupError(
-                f"--sanitize needs CUDA, but {machine.why_no_gpu or 'it was not built'}."
-            )
+        if (arguments.sanitize or "cuda" in arguments.devices) and not (
+            machine.gpus and original.cuda
+        ):
+            raise SetupError(f"CUDA was asked for, but {machine.why_no_gpu or 'it was not built'}.")
         wrapper = (
             sanitizer_command(Toolchain(machine, True).cuda_home) if arguments.sanitize else []
         )
@@ -120,7 +121,7 @@ def check(
 
         run = Result(environment=environment_of(machine), arguments=arguments)
         found = Findings(
-            Summary(results.FORMAT, arguments.subject, original.torch, [], [], [], run)
+            Summary(MIGRATION_FORMAT, arguments.subject, original.torch, [], [], [], run)
         )
         sides = {device: sides_on(device) for device in ("cpu", "cuda")}
         for each in (sides["cpu"].original, sides["cpu"].other):
@@ -169,13 +170,15 @@ class _Entry:
     def check(self) -> None:
         row, totals = self.row, self.totals
         if case := self.settings.replayed:
-            totals.compared += bool(self._check(case).agreed)
+            verdict = self._check(case)  # A clean refusal is one way to mend a fault.
+            ended = verdict.seen[self.door.subject].outcome in ("returns", "raises")
+            totals.compared += ended and not verdict.missed
         else:
             later = [self._check_recording(name) for name in self.door.recordings]
             if unrecorded := next(filter(None, later), None):
                 self._check_unrecorded(unrecorded)
         if why := self.door.no_backward:
-            row.notes[f"gradients are not checked: the original gives {why}"] = 1
+            row.notes[f"{coverage.GRADIENTS} not covered: the original gives {why}"] = 1
         totals.cases, totals.notes = row.cases, list(row.notes)
         if not totals.compared:
             totals.notes += row.not_covered
@@ -208,8 +211,12 @@ class _Entry:
                 replace(recorded, backward=base.backward), base, recording.header, measured.written
             )
         )
+        has_wrong_gradient = False
         for case in (case for case in every if case.kind not in cases.UNRECORDED):
+            if case.backward and has_wrong_gradient:
+                continue  # It would fail too, and be put down to its layout or its poison.
             verdict = self._check(case)
+            has_wrong_gradient |= case.kind == "gradients" and verdict.shows("values", "differs")
             self._export(case, verdict, agreed, base)
             if self.totals.verdict == "fail" and any(
                 seen.shows("hang") for seen in verdict.seen.values()
@@ -233,7 +240,11 @@ class _Entry:
         self.door.retire()
 
     def _check(self, case: Case) -> Attribution:
+        counts = {finding.id: finding.cases for finding in self.row.findings}
         judgement, totals = self.checker.check(case), self.totals
+        joined = [
+            finding for finding in self.row.findings if finding.cases != counts.get(finding.id)
+        ]
         verdict = judgement if isinstance(judgement, Attribution) else Attribution(judgement.seen)
         if verdict.missed:
             totals.missed.append(f"{case.recording}: {verdict.missed}")
@@ -246,7 +257,7 @@ class _Entry:
             ):
                 self.found.checks.append(verdict.agreed)
         faults = self.found.summary.findings
-        for fault, standing, detail in verdict.standings:
+        for fault, standing, problem in verdict.standings:
             totals.verdict = "fail" if standing == "differs" else totals.verdict
             key = totals.entry, totals.device, fault, standing
             known = next(
@@ -257,14 +268,15 @@ class _Entry:
             else:
                 base = self.door.base(case.recording, self.timeout)
                 label = cases.label(case, case_of(self.door.recordings[case.recording]), base)
-                faults.append(EntryFault(*key, case.recording, label, detail))
+                faults.append(known := EntryFault(*key, case.recording, label, problem.detail))
+            party = {"differs": self.door.subject, "shared": ORIGINAL}.get(standing)
+            own = (f.id for f in joined if (f.party, f.symptom) == (party, problem.symptom))
+            known.findings = list(dict.fromkeys([*known.findings, *own]))
         return verdict
 
     def _export(self, case: Case, verdict: Attribution, agreed: Agreed, base: Case) -> None:
         """The exported test gets the layouts that came out right, and one set of gradients."""
-        if case.kind == "unwritten" and ("unwritten", "shared") in [
-            s[:2] for s in verdict.standings
-        ]:
+        if case.kind == "unwritten" and verdict.shows("unwritten", "shared"):
             # It then leaves out whatever any poison reaches.
             agreed.poison, excused = False, self.door.sides.new_file()
             self.door.ask(

@@ -7,12 +7,22 @@ from typing import Literal
 from msgspec import Struct, field
 
 from atenport._base.names import Device
+from atenport._migration.extension.model import Build
 from atenport._report.model import Result
 
-FORMAT = "atenport-migration-result/1"
 Fault = Literal[
     "values", "layout", "unwritten", "stream", "unstable", "out-of-bounds", "crash", "hang"
 ]
+FAULTS: dict[Fault, str] = {
+    "values": "gives another answer",
+    "layout": "depends on the layout of its arguments",
+    "unwritten": "leaves output unwritten, or reads memory that it never wrote",
+    "stream": "ignores the current stream",
+    "unstable": "varies from run to run by more than rounding",
+    "out-of-bounds": "writes out of bounds",
+    "crash": "crashes",
+    "hang": "hangs",
+}
 # `differs`: the other side's own. `shared` and `mended`: the original's.
 Standing = Literal["differs", "shared", "mended"]
 
@@ -28,6 +38,7 @@ class EntryFault(Struct):
     variant: str
     detail: str
     cases: int = 1
+    findings: list[str] = field(default_factory=list)  # The ids of its shrunk cases in `run`.
 
     @property
     def id(self) -> str:
@@ -96,3 +107,12 @@ class Summary(Struct):
 
     def exit_status(self, kept: Collection[str]) -> int:
         return 1 if self.differs or self.undeclared(kept) else 0 if self.passes else 3
+
+
+class Checked(Struct):
+    """What building and checking came to. It is plain data, so a container can send it back."""
+
+    builds: dict[str, Build] = {}
+    plain: bool = False  # The working copy got no TH headers.
+    no_build: str = ""  # Why the working copy does not build. Then there is no summary.
+    summary: Summary | None = None

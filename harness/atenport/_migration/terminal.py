@@ -3,29 +3,23 @@
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from atenport._base.text import printable
+from atenport._base.names import ORIGINAL
+from atenport._base.text import counted, printable
 from atenport._engine.recordings.header import Recording
+from atenport._engine.results import Finding, Timing
 from atenport._migration.extension.model import Build
-from atenport._migration.results import EntryFault, Fault, Gap, Summary
-from atenport._migration.workspace import Step
-from atenport._report.terminal import say
+from atenport._migration.results import FAULTS, Checked, EntryFault, Gap, Summary
+from atenport._migration.workspace import Migration, Step
+from atenport._report import text
+from atenport._report.terminal import say, show_coverage
 
-_FAULTS: dict[Fault, str] = {
-    "values": "gives another answer",
-    "layout": "depends on the layout of its arguments",
-    "unwritten": "leaves output unwritten, or reads memory that it never wrote",
-    "stream": "ignores the current stream",
-    "unstable": "varies from run to run by more than rounding",
-    "out-of-bounds": "writes out of bounds",
-    "crash": "crashes",
-    "hang": "hangs",
-}
 _VERDICTS = {
     "pass": Text("pass", "green"),
     "fail": Text("FAIL", "bold red"),
@@ -43,7 +37,21 @@ def show_diff(console: Console, diff: str) -> None:
         say(console, line, _DIFF_STYLES.get(line[:1], ""))
 
 
-def show_build(console: Console, name: str, build: Build, with_patch: bool) -> None:
+def first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + ", ..." * (len(names) > 5)
+
+
+def show_builds(console: Console, migration: Migration, checked: Checked, patch_of: str) -> None:
+    """Once they are over, since a progress bar has the terminal until then."""
+    builds = checked.builds
+    for name, build in builds.items():
+        _show_build(console, name, build, with_patch=name == patch_of)
+    has_kernels = any(name.endswith(".cu") for name in migration.head())
+    if has_kernels and len(builds) > 1 and not all(build.cuda for build in builds.values()):
+        say(console, "The CUDA sources were NOT BUILT, so no change to them is checked.", "yellow")
+
+
+def _show_build(console: Console, name: str, build: Build, with_patch: bool) -> None:
     for skipped in build.skipped:
         say(console, f"Not built in {name}: {skipped.name}: {skipped.reason}", "yellow")
     if not with_patch:
@@ -80,41 +88,68 @@ def show_steps(console: Console, steps: Sequence[Step]) -> None:
     console.print(table)
 
 
-def _show_finding(console: Console, finding: EntryFault, party: str, style: str) -> None:
-    count = f"{finding.cases} case{'s' * (finding.cases != 1)}"
-    title = f"{finding.entry} on {finding.device}: {party} {_FAULTS[finding.fault]} ({count})"
-    say(console, f"\n{title}", style)
-    for line in (f"{finding.recording}, {finding.variant}", *finding.detail.splitlines()[:6]):
-        say(console, f"  {line}")
+def _show_fault(
+    console: Console, fault: EntryFault, other: str, findings: list[Finding], result_file: Path
+) -> None:
+    is_shared = fault.standing == "shared"
+    what = f"{'the ORIGINAL' if is_shared else other} {FAULTS[fault.fault]}"
+    title = f"{fault.entry} on {fault.device}: {what} ({counted(fault.cases, 'case')})"
+    say(console, f"\n{title}", "bold yellow" if is_shared else "bold red")
+    say(console, f"  {fault.recording}, {fault.variant}")
+    if all(finding.detail != fault.detail for finding in findings):
+        for line in fault.detail.splitlines()[:6]:
+            say(console, f"  {line}")
+    for finding in findings:
+        say(console, f"  Smallest case in which {finding.title}:")
+        for line in text.finding_lines(finding, result_file):
+            say(console, f"    {line}")
+    if is_shared:
+        say(console, f"  So does {other}. The fault's id is {fault.id}")
 
 
-def show_result(console: Console, result: Summary, kept: Mapping[str, str]) -> None:
-    undeclared = result.undeclared(kept)
-    for finding in undeclared:
-        _show_finding(console, finding, "the ORIGINAL", "bold yellow")
-        say(console, f"  So does {result.other}. The fault's id is {finding.id}")
-    for finding in result.findings:
-        if finding.standing == "differs":
-            _show_finding(console, finding, result.other, "bold red")
+def _times(timing: Timing | None) -> list[str]:
+    if timing is None:
+        return ["-"] * 3
+    ratio = timing.ratios.get(ORIGINAL)
+    times = [text.duration(timing.medians.get(party)) for party in (ORIGINAL, timing.subject)]
+    return [*times, f"{ratio.value:.2f}x" if ratio else "-"]
+
+
+def _show_rows(console: Console, result: Summary, timings: Sequence[Timing]) -> None:
     numbers = ["calls", "cases", "noise", "error"]
-    table = _table("entry point", "device", *numbers, "verdict", numbers=numbers)
+    times = [ORIGINAL, printable(result.other), "speed-up"] if timings else []
+    table = _table("entry point", "device", *numbers, "verdict", *times, numbers=numbers + times)
+    timed = {(timing.op, timing.device): timing for timing in timings}
     for row in result.results:
         figures = [f"{row.noise:.1e}" if row.noise else "0", f"{row.error:.2g}"]
         cells = [str(row.calls), str(row.cases), *(figures if row.compared else "--")]
-        table.add_row(printable(row.entry), row.device, *cells, _VERDICTS[row.verdict])
+        speed = _times(timed.get((row.entry, row.device))) if timings else []
+        table.add_row(printable(row.entry), row.device, *cells, _VERDICTS[row.verdict], *speed)
     console.print(table)
+
+
+def show_result(
+    result: Summary, kept: Mapping[str, str], console: Console, result_file: Path
+) -> None:
+    run = result.run
+    assert run
+    undeclared, unshown = result.undeclared(kept), {each.id: each for each in run.findings}
+    for fault in (*undeclared, *(f for f in result.findings if f.standing == "differs")):
+        findings = [unshown.pop(name) for name in fault.findings if name in unshown]
+        _show_fault(console, fault, result.other, findings, result_file)
+    _show_rows(console, result, run.timings)
     for row in result.results:
         for note in row.notes:
             say(console, f"{row.entry} on {row.device}: {note}", "yellow")
-    for finding in result.findings:
-        if finding.standing == "mended":
-            fault = f"the original {_FAULTS[finding.fault]}, and {result.other} does not"
-            say(console, f"{finding.entry} on {finding.device}: {fault}")
+    for label, line in text.remarks(run):
+        if label not in ("note", "not run"):  # Those are told above and below.
+            say(console, f"{label}: {line}", "dim")
     for name in sorted({f.id for f in result.findings if f.standing == "shared"} & set(kept)):
         say(console, f"kept: {name}: {kept[name]}", "dim")
     show_unrecorded(console, result)
     for call in result.missed:
         say(console, f"NOT COMPARED: {call}", "yellow")
+    show_coverage(console, run)
     say(console, summary(result), "bold green" if result.passes else "bold red")
     if undeclared:
         advice = "Mend them, or run: atenport migrate keep ID --reason TEXT"

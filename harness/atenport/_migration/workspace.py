@@ -16,9 +16,10 @@ from atenport._base.errors import UsageError
 from atenport._base.files import make_private_folder, read_json, write_atomically, write_json
 from atenport._base.names import Device
 from atenport._engine.recordings.header import Recording, read_calls
-from atenport._migration import results, snapshots
+from atenport._migration import snapshots
 from atenport._migration.results import Summary
 from atenport._migration.snapshots import Snapshot
+from atenport._report.model import MIGRATION_FORMAT
 
 FORMAT = "atenport-migration/1"
 STATE_FILE = "migration.json"
@@ -145,7 +146,7 @@ class Migration:
         """Of the last step, with today's recordings."""
         if not self._last_check.exists():
             return None
-        return read_json(self._last_check, {results.FORMAT: Summary})
+        return read_json(self._last_check, {MIGRATION_FORMAT: Summary})
 
     def remember(self, result: Summary | None) -> None:
         if result:

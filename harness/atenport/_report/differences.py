@@ -36,4 +36,8 @@ def by_heading(result: Result) -> dict[str, list[Gathered]]:
             key = each.name, " ".join(each.reason.split())
             gathered = kinds.setdefault(each.kind, {}).setdefault(key, Gathered(*key))
             gathered.rows.append((row, each.cases))
-    return {KINDS.get(kind, kind): list(found.values()) for kind, found in kinds.items() if found}
+    kept = {"legacy-bug": "Faults of the original that are kept"}
+    headings = kept if result.arguments.is_migration else KINDS
+    return {
+        headings.get(kind, kind): list(found.values()) for kind, found in kinds.items() if found
+    }

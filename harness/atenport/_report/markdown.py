@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from atenport._base.names import BUILTIN, LEGACY, party_name
+from atenport._base.names import LEGACY, party_name
 from atenport._base.text import counted, printable
 from atenport._engine.results import Row, Timing
 from atenport._report import differences, speed, text
@@ -60,7 +60,9 @@ def _opening(result: Result) -> Iterator[str]:
     timed = speed.by_row(result.timings)
     if shown := [r for r in result.results if r.cases or r.findings or (r.op, r.device) in timed]:
         yield _before_and_after(result, shown)
-    if result.timings:
+    if result.timings and result.arguments.is_migration:
+        yield "Times are medians of a few rounds of each entry point's largest recorded call."
+    elif result.timings:
         yield "Times are medians of each op's first benchmark. " + (
             "Brackets hold 99% intervals. Means are geometric, over the op's large rows."
             if speed.has_benchmarks(result)
@@ -120,7 +122,7 @@ def _parity(result: Result, row: Row) -> str:
 def _rivals(result: Result) -> list[str]:
     """The first is what came before: legacy, or the built-in where there is none."""
     has_legacy = any(LEGACY in timing.ratios for timing in result.timings)
-    return [LEGACY, BUILTIN] if has_legacy else [BUILTIN]
+    return [party for party in speed.baselines(result) if has_legacy or party != LEGACY]
 
 
 def _headings(result: Result) -> list[str]:

@@ -11,13 +11,31 @@ from atenport._base.errors import UsageError
 from atenport._base.files import read_json
 from atenport._base.names import Device
 from atenport._engine.results import DIGESTS, Row, Tally, settle
-from atenport._report.model import FORMAT, Part, Result
+from atenport._report.model import FORMAT, MIGRATION_FORMAT, Part, Result
 
 _SHARED_BY_A_RUN = "command level seed dtypes implementation sanitize shard_count"
 
 
+class MigrationFile(msgspec.Struct):
+    """All that a renderer needs of a migration's result."""
+
+    run: Result | None = None
+
+
+FORMATS: dict[str, type[Result | MigrationFile]] = {FORMAT: Result, MIGRATION_FORMAT: MigrationFile}
+
+
 def read_result(path: Path) -> Result:
-    result = read_json(path, {FORMAT: Result})
+    return result_in(read_json(path, FORMATS), path)
+
+
+def result_in(stored: Result | MigrationFile, path: Path) -> Result:
+    result = stored.run if isinstance(stored, MigrationFile) else stored
+    if result is None:
+        raise UsageError(
+            f"{path} is from an earlier atenport, which stored no cases. "
+            "Run `atenport migrate check` again."
+        )
     shards, count = result.arguments.shards, result.arguments.shard_count
     if not 1 <= count < 10**6 or not all(1 <= shard <= count for shard in shards):
         raise UsageError(f"{path} is damaged: it holds the shards {shards} of {count}.")
@@ -39,6 +57,9 @@ def _absent(held: Iterable[int], count: int) -> str:
 
 def merge(paths: Sequence[Path]) -> Result:
     files = [(path, read_result(path)) for path in paths]
+    for path, result in files:
+        if result.arguments.is_migration and len(files) > 1:
+            raise UsageError(f"{path} is a migration's result, which merges with no other.")
     parts = _parts(result for _, result in files) if len(files) > 1 else files[0][1].merged
     timed = [file for file in files if file[1].arguments.command == "bench"]
     checked = [file for file in files if file[1].arguments.command != "bench"]

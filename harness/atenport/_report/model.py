@@ -10,6 +10,7 @@ from atenport._base.names import CANDIDATE, Device
 from atenport._engine.results import Finding, Row, Timing, Verdict
 
 FORMAT = "atenport-result/1"
+MIGRATION_FORMAT = "atenport-migration-result/1"
 
 Level = Literal["default", "full", "huge"]
 
@@ -60,6 +61,10 @@ class Arguments(Struct, kw_only=True):
     rows: list[str] = []  # This and the rest are bench's.
     seconds: float = 0.5
     with_compile: bool = False
+
+    @property
+    def is_migration(self) -> bool:
+        return self.command == "migrate"
 
     @property
     def subject(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from atenport._base.names import Device
+from atenport._base.names import BUILTIN, LEGACY, ORIGINAL, Device
 from atenport._engine.results import Timing
 from atenport._engine.statistics import median_interval
 from atenport._report.model import Result
@@ -34,6 +34,11 @@ def gains(timings: Iterable[Timing]) -> dict[str, Gain]:
 
 def rivals(timings: Iterable[Timing]) -> list[str]:
     return list(dict.fromkeys(party for timing in timings for party in timing.ratios))
+
+
+def baselines(result: Result) -> list[str]:
+    """The parties that a table has columns for, beside the subject. The first came before it."""
+    return [ORIGINAL] if result.arguments.is_migration else [LEGACY, BUILTIN]
 
 
 def by_device(timings: Iterable[Timing]) -> dict[Device, list[Timing]]:

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from atenport._base.names import BUILTIN, LEGACY, party_name
+from atenport._base.names import party_name
 from atenport._base.text import counted, printable
 from atenport._engine.results import Timing
 from atenport._engine.statistics import Ratio
@@ -55,10 +55,14 @@ def show(console: Console, result: Result, result_file: Path) -> None:
             say(console, line)
         if comparison.verdict == "pass":  # Or else the verdict gives it.
             say(console, comparison.conclusion, "green")
-    for label, line in coverage_lines(result):
-        say(console, f"{label}: {line}.")
+    show_coverage(console, result)
     verdict = f"{text.verdict_word(result)}: {text.verdict_reason(result)}"
     say(console, verdict, "bold green" if result.verdict == "pass" else "bold red")
+
+
+def show_coverage(console: Console, result: Result) -> None:
+    for label, line in coverage_lines(result):
+        say(console, f"{label}: {line}.")
 
 
 def _table(left: list[str], right: list[str]) -> Table:
@@ -72,11 +76,13 @@ def _table(left: list[str], right: list[str]) -> Table:
 
 def _parity_table(result: Result) -> Table:
     subject, timings = speed.subject_of(result, result.timings), speed.by_row(result.timings)
-    table = _table(["op", "device"], ["cases", "verdict", LEGACY, subject, party_name(BUILTIN)])
+    before, *beside = speed.baselines(result)
+    parties = [before, subject, *map(party_name, beside)]
+    table = _table(["op", "device"], ["cases", "verdict", *parties])
     for row in result.results:
-        times = ["-"] * 3
+        times = ["-"] * len(parties)
         for first in timings.get((row.op, row.device), [])[:1]:
-            times = [duration(first.medians.get(p)) for p in (LEGACY, first.subject, BUILTIN)]
+            times = [duration(first.medians.get(p)) for p in (before, first.subject, *beside)]
         verdict = Text(text.VERDICTS[row.verdict], _STYLES[row.verdict])
         table.add_row(printable(row.op), row.device, str(row.cases), verdict, *times)
     return table

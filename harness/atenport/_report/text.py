@@ -90,6 +90,12 @@ def explanation(finding: Finding) -> Iterator[str]:
         yield "A fresh worker did not repeat it: suspect a race, or damage done by an earlier call."
 
 
+def figures(finding: Finding) -> str:
+    """Empty unless an element is wrong. An earlier release did not store them."""
+    element = finding.element
+    return element.figures if element and element.error else ""
+
+
 def replay_command(finding: Finding, result_file: Path) -> str:
     return shlex.join(["atenport", "replay", str(result_file), "--finding", finding.id])
 
@@ -156,8 +162,9 @@ def scope(part: Part) -> str:
     arguments = part.arguments
     subject = Path(arguments.candidate).name if arguments.candidate else arguments.subject
     devices = f" on {' and '.join(arguments.devices)}" if arguments.devices else ""
+    command = "migrate check" if arguments.is_migration else arguments.command
     facts = {
-        f"{arguments.command} of {subject}{devices}": True,
+        f"{command} of {subject}{devices}": True,
         f"level {arguments.level}, seed {arguments.seed}": arguments.command == "parity",
         f"only {' and '.join(arguments.dtypes)}": arguments.dtypes,
         f"only the rows {' and '.join(arguments.rows)}": arguments.rows,

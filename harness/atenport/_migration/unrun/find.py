@@ -11,11 +11,12 @@ from atenport._migration.scan.tree import language_of
 from atenport._migration.unrun import trace
 from atenport._migration.unrun.change import Change
 from atenport._migration.unrun.gaps import Reached
+from atenport._migration.workbench import Workbench
 
 _SLOWDOWN = 10  # Of a build that is not optimized.
 
 
-def find_gaps(checker: steps.Workbench, outcome: Findings, build: Build) -> list[Gap]:
+def find_gaps(checker: Workbench, outcome: Findings, build: Build) -> list[Gap]:
     """`outcome` is of a check of `build`, the working copy."""
     workspace = checker.workspace
     change = Change(workspace.after(0), workspace.working_copy())
@@ -41,7 +42,7 @@ def find_gaps(checker: steps.Workbench, outcome: Findings, build: Build) -> list
     return gaps
 
 
-def _coverage(checker: steps.Workbench, outcome: Findings, build: Build, change: Change) -> Reached:
+def _coverage(checker: Workbench, outcome: Findings, build: Build, change: Change) -> Reached:
     workspace = checker.workspace
     # A refusal shows that a check works, but only an answer shows that the code before it does.
     answered = [each.call.header for each in outcome.agreed if each.answer]

@@ -17,6 +17,7 @@ from atenport._base.names import party_name
 from atenport._base.text import counted, printable
 from atenport._engine.results import Finding, Row
 from atenport._report import differences, speed, text
+from atenport._report.coverage import coverage_lines
 from atenport._report.model import Result
 from atenport._report.page import charts
 from atenport._report.page.drawing import drawing
@@ -52,6 +53,7 @@ def page(result: Result, result_file: Path) -> str:
     return templates.get_template("page.html.jinja").render(
         result=result,
         grids=grids(result),
+        coverage=coverage_lines(result),
         batches=_batches(templates.get_template("findings.html.jinja"), result, result_file),
         differences=differences.by_heading(result),
         style=Markup(style),
@@ -68,7 +70,11 @@ def _batches(template: jinja2.Template, result: Result, result_file: Path) -> It
     before = 0
     for row, findings in _slices(result):
         html = template.render(
-            row=row, findings=findings, unfolded=_UNFOLDED - before, result_file=result_file
+            row=row,
+            findings=findings,
+            unfolded=_UNFOLDED - before,
+            result_file=result_file,
+            is_migration=result.arguments.is_migration,
         )
         if before < _UNPACKED:
             yield _Batch(row.op, len(findings), html=Markup(html))

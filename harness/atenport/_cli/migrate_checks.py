@@ -1,0 +1,194 @@
+"""The commands of `migrate` that build and check."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from atenport._base.errors import SetupError, UsageError
+from atenport._cli import options, output
+from atenport._cli.runner import run
+from atenport._container.job import MigrationJob
+from atenport._migration import snapshots, terminal, workspace
+from atenport._migration.advice import show_way_ahead
+from atenport._migration.results import Checked
+from atenport._migration.workspace import Migration
+from atenport._report.model import Arguments
+from atenport._report.terminal import new_console, say
+
+
+def finish(migration: Migration, checked: Checked, files: output.Files) -> int:
+    """Shows a check, writes its files, and returns its exit status."""
+    summary, kept = checked.summary, migration.state.kept
+    if not (summary and summary.run):
+        raise SetupError(checked.no_build)
+    terminal.show_builds(new_console(), migration, checked, patch_of="the fork")
+    output.finish(summary.run, files, summary, partial(terminal.show_result, summary, kept))
+    return summary.exit_status(kept)
+
+
+def _from_anywhere(against: str) -> str:
+    """A replay may be run in another folder."""
+    source, _, name = against.rpartition(":")
+    if Path(against).is_dir():
+        return str(Path(against).resolve())
+    return f"{Path(source).absolute()}:{name}" if source.endswith(".py") else against
+
+
+def next_step(
+    groups: Annotated[
+        list[str] | None, Option("--group", help="Apply this group of rewrites; repeat for more.")
+    ] = None,
+    everything: Annotated[
+        bool, Option("--all", help="Apply every remaining group, as one step.")
+    ] = False,
+    json_file: options.JsonFile = None,
+    junit_file: options.JunitFile = None,
+    out: options.ReportFolder = None,
+    sanitize: options.Sanitize = False,
+    runner: options.LocalRunner = None,
+    gpus: options.GpuNames = None,
+    folder: options.MigrationFolder = None,
+) -> None:
+    """Take your hand edits, or else apply one group of rewrites. Then rebuild, and check parity."""
+    from atenport._migration import steps
+    from atenport._migration.scan.rules import GROUPS
+
+    if unknown := [group for group in groups or () if group not in GROUPS]:
+        raise UsageError(f"There is no group {unknown[0]!r}. There are: {', '.join(GROUPS)}")
+    files = output.Files(json_file, junit_file, folder=out)
+    with workspace.locked(folder) as migration:
+        job = MigrationJob(Arguments(workspace=str(migration.root), sanitize=sanitize))
+        job.prepare()  # Before a step is taken.
+        history = migration.state.steps
+        done = len(history)
+        steps.take_hand_edits(migration)
+        settled = not history or history[-1].verdict == "agrees"
+        if groups or everything or settled:
+            pending = steps.pending_groups(migration)
+            steps.apply_groups(migration, pending if everything else groups or pending[:1])
+        for number, step in enumerate(history[done:], done + 1):
+            about = f": {GROUPS[step.title].summary}" if step.title in GROUPS else ""
+            output.line(f"Step {number}, {step.title}{about}", "bold")
+            diff = snapshots.diff(migration.after(number - 1), migration.after(number))
+            terminal.show_diff(new_console(), diff.decode(errors="backslashreplace"))
+        if len(history) == done:
+            why = "" if settled else f" Step {done} has to agree before the next is taken."
+            output.line(f"Nothing was changed.{why} Checking again.")
+        checked = run(job, runner, gpus)
+        steps.settle_step(migration, checked)
+        if checked.no_build and history:
+            say(new_console(stderr=True), f"error: {checked.no_build}", "red")
+            show_way_ahead(new_console(), migration)
+            raise Exit(SetupError.exit_status)
+        exit_status = finish(migration, checked, files)
+        if unread := steps.not_rewritten(migration):
+            output.line(
+                f"NOT REWRITTEN, as they cannot be read or parsed: {terminal.first_few(unread)}",
+                "yellow",
+            )
+        show_way_ahead(new_console(), migration)
+    raise Exit(exit_status or SetupError.exit_status * bool(unread))
+
+
+def check(
+    against: Annotated[
+        str | None,
+        Option(
+            metavar="FOLDER|FILE.py:NAME",
+            help="A fork or a callable, in place of the working copy. Also MODULE:NAME.",
+        ),
+    ] = None,
+    entries: Annotated[
+        list[str] | None,
+        Option("--entry", help="Keep to this entry point, or pattern; repeat for more."),
+    ] = None,
+    json_file: options.JsonFile = None,
+    junit_file: options.JunitFile = None,
+    out: options.ReportFolder = None,
+    sanitize: options.Sanitize = False,
+    runner: options.LocalRunner = None,
+    gpus: options.GpuNames = None,
+    folder: options.MigrationFolder = None,
+) -> None:
+    """Check the working copy, a fork or a callable against the original, and time both."""
+    from atenport._migration import steps
+
+    files = output.Files(json_file, junit_file, folder=out)
+    with workspace.locked(folder) as migration:
+        arguments = Arguments(
+            workspace=str(migration.root),
+            ops=entries or [],
+            against=against and _from_anywhere(against),
+            sanitize=sanitize,
+        )
+        checked = run(MigrationJob(arguments, timed=True), runner, gpus)
+        if not (against or entries):
+            steps.settle_step(migration, checked)
+    raise Exit(finish(migration, checked, files))
+
+
+def export(
+    out: Annotated[
+        Path | None, Option(file_okay=False, help="The folder to write. Default: export/.")
+    ] = None,
+    accept: Annotated[
+        list[str] | None,
+        Option(
+            metavar="cuda|FILE[:FUNCTION]",
+            help="Export this changed code though nothing ran it; repeat for more. * matches.",
+        ),
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Export despite findings. The test leaves those calls out.")
+    ] = False,
+    folder: options.MigrationFolder = None,
+) -> None:
+    """Check the working copy with plain torch, and write it as a patch and a pytest file."""
+    from atenport._migration import export, steps
+    from atenport._migration.destination import PATCH, Destination
+    from atenport._migration.unrun.find import find_gaps
+    from atenport._migration.workbench import workbench
+
+    with workspace.locked(folder) as migration:
+        destination = Destination(migration, out or migration.root / "export")
+        calls, patch = steps.select(migration.calls(), ()), export.patch(migration)
+        steps.take_hand_edits(migration)
+        with output.progress() as progress, workbench(migration, progress) as bench:
+            try:
+                outcome, build = bench.working_copy(calls, plain=True)
+            finally:
+                steps.settle_step(migration, bench.checked)
+            exit_status = outcome.summary.exit_status(migration.state.kept)
+            # Code behind a finding has not run either, and the finding says more about it.
+            gaps = [] if exit_status else find_gaps(bench, outcome, build)
+            stopping = [gap for gap in gaps if not any(map(gap.is_named_by, accept or ()))]
+            if export.patch(migration) != patch:
+                raise SetupError("The working copy changed while it was checked. Export it again.")
+            if stopping:
+                exit_status = SetupError.exit_status
+            if writes := force or not exit_status:
+                files, tests = export.files_of_test(
+                    outcome, build, destination.test, destination.data
+                )
+                destination.write(files | {PATCH: patch})
+        finish(migration, bench.checked, output.Files())
+        terminal.show_gaps(new_console(), gaps, stopping, accept or ())
+        if not writes:
+            way_out = "" if stopping else " --force exports it as it is."
+            output.line(f"Nothing was exported.{way_out}", "bold red")
+            raise Exit(exit_status)
+        if not tests:
+            output.line(
+                "The test checks NOTHING: no agreed call has a name that it can import.", "yellow"
+            )
+            exit_status = exit_status or SetupError.exit_status
+        if names := export.drifted(migration):
+            output.line(f"Changed in your tree since init: {', '.join(names)}", "yellow")
+        where = f"to {destination.folder}. In {destination.source}, run:"
+        output.line(f"Wrote a patch and {tests} tests {where}", "bold")
+        for command in destination.commands():
+            output.line(f"  {command}")
+    output.line(f"Then build it as usual, and run: pytest {destination.test}")
+    raise Exit(exit_status)

@@ -1,0 +1,45 @@
+"""Tells the user what is left of a migration, and which command comes next."""
+
+import shlex
+
+from rich.console import Console
+
+from atenport._migration.workspace import Migration
+from atenport._report.terminal import say
+
+
+def show_way_ahead(console: Console, migration: Migration) -> None:
+    from atenport._migration import steps
+    from atenport._migration.scan.terminal import show_findings
+
+    history, pending = migration.state.steps, steps.pending_groups(migration)
+    left = steps.left_to_a_person(migration)
+    edited = migration.hand_edits()
+    verdict = "unchecked" if edited else history[-1].verdict if history else "agrees"
+    if pending:
+        say(console, f"Rewrites to come: {', '.join(pending)}.")
+    if left and pending and verdict != "no-build":
+        rules = ", ".join(dict.fromkeys(finding.rule for finding in left))
+        say(
+            console,
+            f"{len(left)} place(s) need a person, and a step may not build until then: {rules}.",
+        )
+    elif left:
+        why = ", and may be why it does not build" if verdict == "no-build" else ""
+        say(console, f"These need a person{why}. In {migration.work}:", "bold")
+        rest = shlex.join(["atenport", "scan", str(migration.work)])
+        show_findings(console, left, abridged=("build", "run"), whole=f"`{rest}`")
+    if not migration.calls():
+        say(console, "Next: atenport migrate record -- python YOUR_SCRIPT.py", "bold")
+    elif verdict in ("no-build", "differs"):
+        say(
+            console,
+            f"Next: edit {migration.work} and run `atenport migrate next`, or revert.",
+            "bold",
+        )
+    elif pending or verdict == "unchecked":
+        say(console, "Next: atenport migrate next", "bold")
+    elif left:
+        say(console, "Next: edit them, and run `atenport migrate next`.", "bold")
+    else:
+        say(console, "Next: atenport migrate export", "bold")
