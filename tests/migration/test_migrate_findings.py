@@ -78,7 +78,7 @@ def test_the_terminal_shows_small_cases_coverage_and_times(root, summary, output
     timing = next(each for each in summary.run.timings if each.op == "_C.gains_double")
     [line] = [line for line in output.splitlines() if line.startswith(" _C.gains_double ")]
     assert line.count("µs") + line.count("ms") == 2
-    assert f"{timing.ratios['original'].value:.2f}x" in line
+    assert f"{timing.medians['original'] / timing.medians['the working copy']:.1f}x" in line
 
 
 def test_the_reports_are_private_and_name_both_sides(root, summary, tmp_path):

@@ -154,7 +154,7 @@ def test_junit_counts_a_row_of_bench_as_a_test():
     ("damage", "message"),
     [
         (lambda text: text[:-40], "is cut short"),
-        (lambda text: '{"format": "atenport-scan/1"}', "is not an atenport-result/1 file"),
+        (lambda text: '{"format": "atenport-scan/1"}', "is not an atenport-result/1 or"),
         (lambda text: text.replace("result/1", "result/2"), "Upgrade it"),
         (lambda text: text.replace('"value": 2.0', '"value": 0'), "is damaged"),
         (lambda text: text.replace('".x"', '".x", "."'), "is damaged"),

@@ -110,7 +110,7 @@ def test_one_cause_in_two_shards_is_one_finding(failing_shards):
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: "", "cut short"),
         (lambda text: "[" * 100_000, "not JSON"),
-        (lambda text: "[]", "is not an atenport-result/1 file"),
+        (lambda text: "[]", "is not an atenport-result/1 or"),
         (lambda text: text.replace("result/1", "result/2"), "Upgrade"),
         (lambda text: text.replace('"pass"', '"fine"'), "damaged"),
         (lambda text: text.replace('"pass"', '"fail"'), "damaged"),

@@ -321,6 +321,8 @@ class _Entry:
             subject=door.subject,
         )
         timing.fill({p: each for p, each in samples.items() if p not in problems}, host, problems)
+        for ratio in timing.ratios.values():  # The sides' rounds are not pairs.
+            ratio.value = timing.medians[ORIGINAL] / timing.medians[door.subject]
         yield timing
 
 

@@ -112,7 +112,7 @@ def _times(timing: Timing | None) -> list[str]:
         return ["-"] * 3
     ratio = timing.ratios.get(ORIGINAL)
     times = [text.duration(timing.medians.get(party)) for party in (ORIGINAL, timing.subject)]
-    return [*times, f"{ratio.value:.2f}x" if ratio else "-"]
+    return [*times, f"about {ratio.value:.1f}x" if ratio else "-"]
 
 
 def _show_rows(console: Console, result: Summary, timings: Sequence[Timing]) -> None:

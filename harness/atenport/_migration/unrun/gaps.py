@@ -182,6 +182,6 @@ class Reached:
         if is_python and function.endswith(".backward"):
             return (
                 "No compared call took this gradient. Record the function or module that applies "
-                "it, outside no_grad(), with an input that requires a gradient."
+                "it, with an input that requires a gradient."
             )
         return "It was never called. Record a call that leads to it."
