@@ -3,10 +3,14 @@
 import shutil
 import zipfile
 
+import pytest
+
 from atenport._container.layout import INPUTS
 from atenport._ports.libraries import library_of
 from atenport._ports.manifest.workspace import Workspace
 from support import ROOT, cli, python, write
+
+pytestmark = pytest.mark.compiles
 
 
 def test_wheel_works_away_from_the_checkout(tmp_path):

@@ -33,11 +33,13 @@ def test_help_imports_no_torch(command):
     assert "typer" in modules and "torch" not in modules
 
 
+@pytest.mark.slow
 def test_report_imports_no_torch(run_without_gpu, tmp_path):
     files = ("--html", tmp_path / "html", "--markdown", tmp_path / "markdown")
     assert "torch" not in imports("report", run_without_gpu[0], *files)
 
 
+@pytest.mark.slow
 def test_standard_output_is_added_to_and_not_replaced(run_without_gpu, tmp_path):
     notes = write(tmp_path / "notes.md", "What was there.\n")
     command = [sys.executable, "-m", "atenport", "report", run_without_gpu[0]]
@@ -46,6 +48,7 @@ def test_standard_output_is_added_to_and_not_replaced(run_without_gpu, tmp_path)
     assert notes.read_text().startswith("What was there.\n") and "| mul " in notes.read_text()
 
 
+@pytest.mark.slow
 def test_an_absent_device_is_shown_as_not_run(run_without_gpu):
     file, output = run_without_gpu
     verdicts = {row.device: row.verdict for row in read_result(file).results}
@@ -53,6 +56,7 @@ def test_an_absent_device_is_shown_as_not_run(run_without_gpu):
     assert "NOT RUN" in output and "not run: mul on cuda: " in output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -65,6 +69,7 @@ def test_a_run_that_checks_nothing_has_status_3(arguments, message):
     assert message in cli("parity", *arguments, env=NO_GPU, status=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -93,6 +98,7 @@ def test_bad_usage_has_status_2(arguments, message, tmp_path):
     assert message in cli(*arguments.split(), cwd=tmp_path, status=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "message"),
     [
@@ -108,12 +114,14 @@ def test_a_candidate_that_does_not_load_has_status_2(source, message, tmp_path):
     assert message in cli("parity", *MUL, "--candidate", "kernel.py:mul", cwd=tmp_path, status=2)
 
 
+@pytest.mark.compiles
 def test_doctor_passes_a_machine_with_no_gpu():
     output = cli("doctor", env=NO_GPU, status=0)
     for line in ("ok       workspace", "ok       torch", "ok       C++ compiler", "absent   GPU"):
         assert line in output
 
 
+@pytest.mark.slow
 def test_doctor_names_every_problem_and_its_fix(tmp_path):
     output = cli("doctor", "--workspace", tmp_path, env=NO_GPU | {"CXX": "absent"}, status=3)
     assert "PROBLEM  workspace" in output

@@ -2,11 +2,14 @@
 
 import re
 
+import pytest
+
 from atenport._ports.manifest.workspace import Workspace
 from manual import follow
 from support import ROOT
 
 
+@pytest.mark.compiles
 def test_the_page_works_as_written(tmp_path):
     *_, (_, last) = follow("getting-started.md", tmp_path)
     assert re.search(r"triu +cpu +\d+ +pass", last), last

@@ -42,9 +42,13 @@ from support import (
 )
 
 BASE = os.environ.get("ATENPORT_BASE_IMAGE")
-pytestmark = pytest.mark.skipif(
-    not (BASE and os.environ.get("DOCKER_HOST")), reason="needs DOCKER_HOST and ATENPORT_BASE_IMAGE"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not (BASE and os.environ.get("DOCKER_HOST")),
+        reason="needs DOCKER_HOST and ATENPORT_BASE_IMAGE",
+    ),
+]
 
 PARITY = ("parity", "--runner", "container")
 MUL = ("--workspace", GALLERY, "--op", "mul", "--dtype", "int8", "--device", "cpu")

@@ -37,6 +37,7 @@ def needs_torch(*arguments, env):
     return python("-m", "atenport._cli.needs_torch", *arguments, env=env, status=0).stdout.strip()
 
 
+@pytest.mark.compiles
 def test_auto_runs_locally_with_no_engine_and_records_the_driver(tmp_path, no_engine):
     env = no_engine | stand_ins.driver(tmp_path, "580.65.06")
     file = tmp_path / "result.json"
@@ -46,6 +47,7 @@ def test_auto_runs_locally_with_no_engine_and_records_the_driver(tmp_path, no_en
     assert (recorded.driver, recorded.container) == ("580.65.06", None)
 
 
+@pytest.mark.compiles
 def test_auto_leaves_the_image_to_drivers_that_can_run_it(tmp_path, no_engine):
     env = no_engine | stand_ins.driver(tmp_path, "575.57.08")
     script = "from atenport._container.choice import choose; print(choose('auto'))"
@@ -153,6 +155,7 @@ def test_gpus_override_the_callers_selection(monkeypatch):
     assert Gpus.parse(None).requests(False) == []
 
 
+@pytest.mark.slow
 def test_a_gpu_that_was_named_is_required():
     assert "CUDA was asked for" in cli("parity", *MUL, "--runner=local", "--gpus=99", status=3)
 

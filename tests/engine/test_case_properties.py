@@ -61,6 +61,7 @@ def cases(draw):
     return every[draw(st.integers(0, 2**32)) % len(every)]
 
 
+@pytest.mark.slow
 @seeded(8)
 @given(ops, devices, seeds)
 def test_every_case_is_well_formed_and_survives_json(op, device, seed):
@@ -71,6 +72,7 @@ def test_every_case_is_well_formed_and_survives_json(op, device, seed):
         assert msgspec.json.decode(msgspec.json.encode(case), type=Case) == case
 
 
+@pytest.mark.slow
 @seeded(10)
 @given(ops, devices, seeds, st.data())
 def test_narrowing_leaves_only_the_dtypes_asked_for(op, device, seed, data):
@@ -84,6 +86,7 @@ def test_narrowing_leaves_only_the_dtypes_asked_for(op, device, seed, data):
     assert seen == set(dtypes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", OPS.values(), ids=OPS)
 def test_every_op_gets_every_kind_overload_and_dtype(op):
     every = cases_of(op)
@@ -105,6 +108,7 @@ def test_every_op_gets_every_kind_overload_and_dtype(op):
         assert {dtype for overload, dtype in pairs if overload == name} >= wanted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", OPS.values(), ids=OPS)
 def test_every_dtype_meets_every_size_class_in_the_functional_form(op):
     met = {

@@ -118,6 +118,7 @@ def run(space, kernel, *options, status, command="parity"):
     return output, read_result(file).results[0] if file.exists() else None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "symptom"), [("wrong_when_timed", "wrong-values"), ("crashes_when_timed", "crash")]
 )
@@ -127,6 +128,7 @@ def test_a_fault_that_only_the_timing_meets_is_a_finding(space, kernel, symptom)
     assert "At the shape (12345,)" in output and f"Workspace: {space}" in output
 
 
+@pytest.mark.slow
 def test_a_rivals_crash_in_the_timing_is_not_the_kernels(space):
     builtin = """
     def builtin(self, call, out):
@@ -140,6 +142,7 @@ SPECS"""
     assert list(read_result(space / "parity.json").timings[0].medians) == ["candidate"]
 
 
+@pytest.mark.slow
 def test_a_benchmark_that_cannot_run_costs_no_check_and_is_no_pass(space):
     refusal = """
     def result(self, call):
@@ -154,6 +157,7 @@ SPECS"""
     assert row.cases and "not run: neg (1 case) on cpu: its benchmark" in output
 
 
+@pytest.mark.slow
 def test_only_a_first_call_may_run_out_of_time(space):
     _, row = run(space, "hangs_at_first", "--timeout", 2, status=0)
     assert "candidate ran out of time once, and not when it was tried again" in row.notes
@@ -187,6 +191,7 @@ def test_a_rivals_hang_does_not_wipe_out_a_fault_that_was_seen_once():
     assert ("ported", "out-of-bounds") in [(each.party, each.symptom) for each in row.findings]
 
 
+@pytest.mark.slow
 def test_the_api_and_the_command_check_the_same_cases(space):
     _, row = run(space, "neg", status=0)
     _, checked = check("neg", f"{space}/kernels.py:neg", ["float32"], workspace=space)
@@ -194,6 +199,7 @@ def test_the_api_and_the_command_check_the_same_cases(space):
     assert row.kinds["benchmark"].passed == 1
 
 
+@pytest.mark.slow
 def test_cases_that_find_no_memory_are_no_pass(space):
     write(space / "starves.py", STARVES)
     report, row = check("neg", f"{space}/starves.py:neg", ["float32"], workspace=space)
@@ -202,6 +208,7 @@ def test_cases_that_find_no_memory_are_no_pass(space):
     assert read_result(Path(report.result_file)).exit_status == 3
 
 
+@pytest.mark.slow
 def test_a_form_that_the_candidate_lacks_is_not_covered():
     report, row = check("triu", f"{GALLERY}/right.py:triu", ["int8"])
     assert report.passed and not row.not_run
@@ -225,6 +232,7 @@ def test_the_signature_says_whether_there_is_an_out_form(function, takes_out):
     assert callables.takes_out(function) is takes_out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("printed", "message"),
     [
@@ -253,6 +261,7 @@ def test_disagreeing_with_torch_is_a_note_only_once_another_torch_was_surveyed(s
     assert bool(Judge(op, "cpu", "ported", "2.13").judge(case, seen).failures) == fails
 
 
+@pytest.mark.slow
 def test_an_input_keeps_its_shape(space):
     _, row = run(space, "reshapes_its_input", status=1)
     [finding] = row.findings
@@ -261,6 +270,7 @@ def test_an_input_keeps_its_shape(space):
     assert "AssertionError" in python(script, status=1).stdout
 
 
+@pytest.mark.slow
 def test_a_kernel_may_run_in_inference_mode(space):
     assert_parity("neg", f"{space}/kernels.py:infers", dtypes=torch.float32, workspace=space)
 
@@ -270,6 +280,7 @@ def test_none_does_not_stand_for_the_port():
         assert_parity("triu", None)
 
 
+@pytest.mark.compiles
 def test_one_kernels_verdict_never_joins_anothers_timing(space):
     run(space, "neg", status=0)
     run(space, "infers", command="bench", status=0)
@@ -284,6 +295,7 @@ def test_a_whole_row_does_not_hide_anothers_missing_shard(tmp_path):
     assert merge([tmp_path / "1.json", tmp_path / "2.json"]).verdict == "not-run"
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize(
     ("command", "old", "new", "message"),
     [

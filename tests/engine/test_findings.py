@@ -10,6 +10,8 @@ import pytest
 from atenport._report.merge import read_result
 from support import GALLERY, cli, python, write
 
+pytestmark = pytest.mark.slow
+
 RIGHT = """
     def mul(a, b, *, out=None):
         return right(a, b, out=out)

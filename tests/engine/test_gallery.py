@@ -9,6 +9,8 @@ from atenport._engine.cases.layouts import contiguous
 from atenport._report.merge import read_result
 from support import GALLERY, check, cli
 
+pytestmark = pytest.mark.slow
+
 VALUES = "wrong-values"
 SPECIALS = "NaN, infinity or signed zero"
 LARGE, LEFT_OUT = "launch limit, tail or carry", "reduction: an element is left out"
@@ -17,6 +19,7 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs f
 
 def fault(name, op, symptoms, likely, dtypes="float32", marks=()):
     """`symptoms` are all that the fault may show. The first must be among those found."""
+    marks = [*marks, pytest.mark.compiles] if name.startswith("cpu.") else marks
     return pytest.param(name, op, symptoms.split(), likely, dtypes.split(), id=name, marks=marks)
 
 
@@ -53,7 +56,7 @@ FAULTS = [
     fault("scales_out_by_zero", "mul", VALUES, "unwritten output"),
     fault("accepts_a_vector", "triu", "accepts", "lost check"),
     fault("checks_after_writing", "mul", "writes-then-refuses", "lost check"),
-    fault("cpu.assumes_alignment", "mul", "crash", "alignment", "int8", on_x86),
+    fault("cpu.assumes_alignment", "mul", "crash", "alignment", "int8", [on_x86]),
     fault("keeps_the_version", "mul", "stale-version", "metadata: the version"),
     fault("ignores_the_conjugate_bit", "mul", VALUES, "metadata: the conjugate", "complex64"),
     fault("returns_its_input", "triu", "returns-input", "aliasing: the result is not a fresh"),
@@ -126,7 +129,7 @@ def test_fault_is_caught(name, op, symptoms, likely, dtypes):
         # What the faulty kernels are made from.
         ("mul", "mul", "float32 int64 complex64"),
         ("triu", "triu", "float32"),
-        ("cpu.right", "mul", "int8"),
+        pytest.param("cpu.right", "mul", "int8", marks=pytest.mark.compiles),
     ],
 )
 def test_right_kernel_passes(name, op, dtypes):
@@ -134,6 +137,7 @@ def test_right_kernel_passes(name, op, dtypes):
     assert report.passed, str(report)
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 @pytest.mark.parametrize(("op", "likely"), [("add", "formula"), ("triu", "input layout: zero")])
 def test_compiled_port_with_a_real_bug_fails(op, likely, device, tmp_path):

@@ -4,6 +4,8 @@ import pytest
 
 from support import GALLERY, check, python, write
 
+pytestmark = pytest.mark.slow
+
 KERNELS = GALLERY / "derivatives.py"
 WRONG = "wrong-gradient"
 FAULTS = [

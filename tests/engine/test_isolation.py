@@ -8,6 +8,8 @@ import pytest
 from atenport._report.merge import read_result
 from support import GALLERY, cli, finish, start_cli, wait_until, write
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
     import ctypes, os, pathlib, subprocess, sys, time
 

@@ -10,6 +10,8 @@ from atenport._base.files import write_json
 from atenport._migration.extension.build import build_tree
 from support import ROOT, python, write
 
+pytestmark = pytest.mark.compiles
+
 EXAMPLES = ROOT / "examples"
 # Python's own API compiles in a moment, where pybind takes many seconds.
 TINY_MODULE = """

@@ -12,6 +12,8 @@ from atenport._migration.extension.build import build_tree
 from atenport._migration.extension.ffi import load_functions
 from support import ROOT
 
+pytestmark = pytest.mark.compiles
+
 devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 
 

@@ -10,6 +10,8 @@ import pytest
 from atenport._migration import snapshots
 from support import ROOT, TIMEOUT, cli, write
 
+pytestmark = pytest.mark.compiles
+
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from support import ROOT, cli, write
 
+pytestmark = pytest.mark.compiles
+
 FAULTS = ROOT / "tests" / "migration" / "faults"
 EXPECTED = {
     "right": ("pass", set()),

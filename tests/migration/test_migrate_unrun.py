@@ -28,6 +28,7 @@ OTHERS = [
 ]
 
 
+@pytest.mark.compiles
 def test_export_waits_until_each_change_has_run_or_is_accepted(tmp_path):
     repository = shutil.copytree(ROOT / "tests/migration/unrun", tmp_path / "repo")
     theirs = write(repository / "test_parity.py", "theirs = 1\n")

@@ -223,6 +223,7 @@ def test_one_command_at_a_time(migration):
         assert "Another atenport" in cli("migrate", "revert", status=2, cwd=migration.root)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -30,6 +30,7 @@ def old(request, tmp_path_factory):
     return loaded
 
 
+@pytest.mark.compiles
 def test_math_is_done_in_the_types_of_c(old):
     assert old.absolute(-1.7) == 10
     assert old.root(2) == math.sqrt(2)
@@ -37,6 +38,7 @@ def test_math_is_done_in_the_types_of_c(old):
     assert [old.infinity(x) for x in (-math.inf, 0, math.inf)] == [-1, 0, 1]
 
 
+@pytest.mark.compiles
 def test_names_mean_what_they_did(old):
     assert old.keywords(10) == 13
     x = torch.zeros(2)
@@ -45,12 +47,14 @@ def test_names_mean_what_they_did(old):
     assert (old.same(x, x), old.same(x, x.clone())) == (1, 0)
 
 
+@pytest.mark.compiles
 def test_a_function_may_end_with_no_return(old):
     x = torch.zeros(3)
     old.no_return(x)
     assert x.tolist() == [0, 1, 2]
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize(("shape", "dims"), [((0,), 0), ((3, 0), 0), ((), 1), ((2, 3), 2)])
 def test_an_empty_tensor_has_no_dimensions_and_a_scalar_has_one(old, shape, dims):
     x = torch.zeros(shape)
@@ -58,6 +62,7 @@ def test_an_empty_tensor_has_no_dimensions_and_a_scalar_has_one(old, shape, dims
     assert x.shape == shape
 
 
+@pytest.mark.compiles
 def test_sizes(old):
     scalar = torch.tensor(5.0)
     assert (old.size(scalar, 0), old.first_size(scalar), old.get(scalar, 0)) == (1, 1, 5)
@@ -68,6 +73,7 @@ def test_sizes(old):
             old.size(x, dim)
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize("before", [(), (0, 4), (5,)])
 @pytest.mark.parametrize(("sizes", "after"), [((2, 3), (2, 3)), ((3, 0), (3,)), ((3, -1), (3,))])
 def test_sizes_end_at_the_first_that_is_not_positive(old, before, sizes, after):
@@ -78,6 +84,7 @@ def test_sizes_end_at_the_first_that_is_not_positive(old, before, sizes, after):
     assert x.shape == (0,)
 
 
+@pytest.mark.compiles
 def test_elements_are_paired_by_count(old):
     column, row, result = torch.tensor([[1.0], [2], [3]]), torch.arange(3.0), torch.empty(0)
     old.cadd(result, column, 10, row)
@@ -90,12 +97,14 @@ def test_elements_are_paired_by_count(old):
         old.cadd(result, row, 1, torch.ones(1))
 
 
+@pytest.mark.compiles
 def test_a_copy_may_shift_a_tensor_down(old):
     x = torch.arange(4.0)
     old.copy(x[:3], x[1:])
     assert x.tolist() == [1, 2, 3, 3]
 
 
+@pytest.mark.compiles
 def test_numbers_become_elements_as_in_c(old):
     ones, result = torch.ones(2, dtype=torch.int32), torch.empty(0, dtype=torch.int32)
     old.cadd_int(result, ones, 2.9, ones)
@@ -109,12 +118,14 @@ def test_numbers_become_elements_as_in_c(old):
     assert mask.tolist() == [True, True]
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize(("shape", "index"), [((3,), -1), ((3, 1), 0)])
 def test_an_element_takes_one_plain_index_for_each_dimension(old, shape, index):
     with pytest.raises(RuntimeError):
         old.get(torch.ones(shape), index)
 
 
+@pytest.mark.compiles
 def test_a_write_does_not_upset_autograd(old):
     x = torch.ones(2, requires_grad=True)
     saved = x.exp()
@@ -128,6 +139,7 @@ def extension(code, **more):
     return files | {"old.c": f"#include <TH/TH.h>\n{code}\n"} | more
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize(
     ("code", "reason"),
     [

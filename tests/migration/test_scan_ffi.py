@@ -104,6 +104,7 @@ torch.testing.assert_close(sums, columns.cumsum(0))
 """
 
 
+@pytest.mark.compiles
 def test_the_converted_extension_builds_and_keeps_its_import(tmp_path):
     after = rewritten(PACKAGE)
     assert not any(finding.breaks for finding in found(after))
@@ -128,6 +129,7 @@ def test_the_converted_extension_builds_and_keeps_its_import(tmp_path):
     python("-c", CHECK, cwd=tmp_path, status=0)
 
 
+@pytest.mark.slow
 def test_the_setup_script_builds_the_kernels_too(tmp_path):
     after = rewritten(PACKAGE)
     write_tree(tmp_path, {name: text for name, text in after.items() if "_ext" not in name})

@@ -96,6 +96,7 @@ def test_a_script_that_another_file_needs_stays(name, text):
     assert ('sources = ["op.cpp"]' in after["build.py"]) == ("sources" in text)
 
 
+@pytest.mark.slow
 def test_a_script_that_stays_runs_its_steps_around_the_build(tmp_path):
     script = BUILD.replace("sources =", "os.write(1, b'before\\n')\nsources =")
     script = script.replace("extra_objects", "relative_to=__file__, extra_objects")

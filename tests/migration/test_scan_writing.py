@@ -68,6 +68,7 @@ def convert(root):
     write_changes(root, rewrite(read_tree(root)).changes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["kill", "interrupt", "error"])
 def test_a_write_that_is_stopped_anywhere_ends_as_all_or_nothing(how, tmp_path):
     ends = [(FILES, {"src"}), (AFTER, {"src", "new", "new/deep"})]

@@ -9,6 +9,8 @@ import atenport
 from atenport.testing import assert_parity
 from support import GALLERY, python, write
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"device": "cpu", "dtypes": [torch.int8], "workspace": GALLERY}
 FUNCTIONAL_ONLY = ("cpu: the candidate has no in-place form", "cpu: the candidate has no out form")
 

@@ -59,6 +59,7 @@ def measured(tmp_path_factory):
     return path
 
 
+@pytest.mark.compiles
 def test_a_row_has_paired_samples_of_every_party(measured):
     [timing] = read_result(measured).timings
     assert {party: len(each) for party, each in timing.samples.items()} == {
@@ -78,6 +79,7 @@ def scaled(path, **factors):
     return result
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize(
     ("ported", "builtin", "found"), [(1.3, 1, 1), (1.03, 1, 0), (1.3, 1.3, 0), (0.5, 1, 0)]
 )
@@ -88,6 +90,7 @@ def test_only_a_slowdown_beyond_noise_and_drift_is_a_regression(measured, ported
     assert (shared, len(slower)) == (1, found)
 
 
+@pytest.mark.compiles
 def test_against(measured, tmp_path):
     old = json.loads(measured.read_text())
     old["timings"][0]["samples"]["ported"] = [1e-15] * 11  # No machine keeps up with this.
@@ -99,6 +102,7 @@ def test_against(measured, tmp_path):
     )
 
 
+@pytest.mark.compiles
 def test_a_kernel_wrong_in_one_element_gets_no_figure(tmp_path):
     kernel = write(
         tmp_path / "kernel.py",
@@ -117,6 +121,7 @@ def test_a_kernel_wrong_in_one_element_gets_no_figure(tmp_path):
     assert (timing.ratios, timing.gb_per_second) == ({}, None)
 
 
+@pytest.mark.compiles
 def test_large_rows_have_a_limit_and_can_be_compiled(tmp_path):
     row = ("--op", "cross", "--row", "N x 3, odd", "--dtype", "float32", "--device", "cpu")
     cli(

@@ -39,6 +39,7 @@ def copy_with(folder, source, family, edit):
     return folder
 
 
+@pytest.mark.compiles
 def test_an_undeclared_difference_fails(tmp_path):
     def edit(differences):
         return [each for each in differences if "batched" not in each.get("when", ())]
@@ -52,6 +53,7 @@ def test_an_undeclared_difference_fails(tmp_path):
     assert "ported" not in {finding.party for finding in row.findings}
 
 
+@pytest.mark.compiles
 def test_a_difference_that_no_longer_occurs_fails(tmp_path):
     stale = DECLARED | {"name": "long gone", "legacy": ["flood"]}
     workspace = copy_with(tmp_path, ROOT, "triangular", lambda others: [*others, stale])
@@ -62,6 +64,7 @@ def test_a_difference_that_no_longer_occurs_fails(tmp_path):
     assert row.verdict == "fail" and any(declared.cases for declared in row.differences)
 
 
+@pytest.mark.compiles
 def test_another_seed_calls_no_difference_stale(tmp_path):
     stale = DECLARED | {"name": "rare", "legacy": ["flood"]}
     workspace = copy_with(tmp_path, ROOT, "triangular", lambda others: [*others, stale])
@@ -69,6 +72,7 @@ def test_another_seed_calls_no_difference_stale(tmp_path):
     assert report.passed, str(report)
 
 
+@pytest.mark.compiles
 def test_no_declaration_excuses_the_port(tmp_path):
     everything = {"kind": "undefined", "reason": "Anything goes.", "ported": ["returns", "raises"]}
     differences = [

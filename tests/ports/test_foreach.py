@@ -7,9 +7,10 @@ from torch.profiler import ProfilerActivity, profile
 import atenport
 from atenport import ops
 
-pytestmark = pytest.mark.parametrize(
-    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
-)
+pytestmark = [
+    pytest.mark.compiles,
+    pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]),
+]
 
 FAST, SLOW = "atenport::fast_route", "atenport::slow_route"
 FLOATS = [torch.float32, torch.bfloat16, torch.float16, torch.float64, torch.complex64]

@@ -15,6 +15,8 @@ from torch.profiler import ProfilerActivity, profile
 import atenport
 from support import python
 
+pytestmark = pytest.mark.compiles
+
 ports = torch.ops.atenport_ported
 
 ONE_OF_EACH_SIZE = [torch.uint8, torch.bfloat16, torch.float32, torch.int64, torch.complex128]

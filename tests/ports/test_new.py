@@ -9,6 +9,7 @@ from atenport._ports.new.skeleton import start
 from support import cli, write
 
 
+@pytest.mark.compiles
 def test_awkward_schemas_give_a_skeleton_that_builds_and_fails(tmp_path):
     """`fill` is also a TH function, `default` a keyword, and a `dim` makes it not pointwise."""
     schemas = [

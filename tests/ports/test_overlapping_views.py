@@ -11,6 +11,8 @@ import torch
 import atenport
 from atenport import ops
 
+pytestmark = pytest.mark.compiles
+
 on_each_device = pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 )

@@ -2,7 +2,11 @@
 
 import re
 
+import pytest
+
 from manual import follow
+
+pytestmark = pytest.mark.compiles
 
 
 def test_the_guide_takes_clamp_from_th_to_a_switched_port(tmp_path):

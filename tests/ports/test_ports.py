@@ -33,7 +33,7 @@ NUMBERS |= {
 REAL = ("p", "maxnorm")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
-pytestmark = pytest.mark.parametrize("device", DEVICES)
+pytestmark = [pytest.mark.compiles, pytest.mark.parametrize("device", DEVICES)]
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -13,6 +13,8 @@ import atenport
 from atenport import ops
 from support import check
 
+pytestmark = pytest.mark.compiles
+
 on_each_device = pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 )

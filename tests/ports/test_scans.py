@@ -16,6 +16,8 @@ from atenport._ports.oracle.contract import contract_of
 from atenport._ports.oracle.inputs import input_values
 from atenport._ports.oracle.reference import Reference
 
+pytestmark = pytest.mark.compiles
+
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 on_each_device = pytest.mark.parametrize("device", DEVICES)
 

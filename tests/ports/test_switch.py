@@ -124,6 +124,7 @@ def test_a_sanitizer_failure_is_lifted_only_by_the_sanitizer(space):
     assert verdict(space, "cuda") == "none"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "old", "new", "cpu", "cuda"),
     [
@@ -151,6 +152,7 @@ def test_a_damaged_record_is_no_pass(space, tmp_path):
     assert verdict(space) == "none"
 
 
+@pytest.mark.slow
 def test_the_commands_say_where_each_op_stands(space):
     there = ("--workspace", space)
     ran(space)
@@ -264,6 +266,7 @@ def test_an_edit_that_would_reach_another_op_is_refused():
         with_dispatch(b"ops: {a: {&k dispatch: {cpu: z}}, b: {*k : {cpu: z}}}", "b", "cpu", "y")
 
 
+@pytest.mark.compiles
 def test_a_rollback_loads_even_if_the_port_no_longer_compiles(tmp_path):
     for side in ("legacy", "ported"):
         shutil.copytree(ROOT / side / "triangular", tmp_path / side / "triangular")

@@ -12,6 +12,8 @@ import torch
 
 import atenport
 
+pytestmark = pytest.mark.compiles
+
 LINES = (Path(__file__).parents[1] / "th-1.0" / "cases.jsonl").read_text().splitlines()
 RECORDS = {
     f"{record['op']}-line{number}": record

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.compiles
+
 LEGACY = Path(__file__).parents[2] / "legacy"
 SOURCES = Path(__file__).parents[1] / "th_runtime"
 CHECKS = re.findall(r"^static void (\w+)\(void\)", (SOURCES / "checks.c").read_text(), re.MULTILINE)

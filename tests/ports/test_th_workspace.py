@@ -6,6 +6,8 @@ import torch
 import atenport
 from support import ROOT
 
+pytestmark = pytest.mark.compiles
+
 
 @pytest.fixture(scope="module")
 def legacy():

@@ -29,6 +29,7 @@ def steps_of(output):
     return dict(enumerate(re.split(r"(?m)^Step \d+ of \d+: ", output)[1:], 1))
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize("op", WRONG_TURNS)
 def test_a_tour_catches_its_wrong_turn_and_ends_at_the_shipped_port(op):
     output = cli("tour", op, "--all", env={"CUDA_VISIBLE_DEVICES": ""}, status=0)
@@ -82,6 +83,7 @@ def retell(space, old, new):
     path.write_text(path.read_text().replace(old, new, 1))
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize(
     ("step", "old", "new", "complaint"),
     [
@@ -128,6 +130,7 @@ def test_a_bad_tour_file_gets_its_line(copy, old, new, message):
         read_tour(Workspace(copy), "triu")
 
 
+@pytest.mark.compiles
 def test_the_manuals_step_is_written_out_fails_and_passes_once_mended(tmp_path):
     [_, (_, script)] = blocks("tour.md")
     write, check = commands(script)
@@ -157,6 +160,7 @@ def test_every_step_writes_out_as_a_workspace_that_shares_no_file_with_the_last(
         assert written.op.differences and len(written.op.benchmarks) == len(tour.op.benchmarks)
 
 
+@pytest.mark.compiles
 def test_a_terminal_gets_colour_and_a_pause():
     ours, theirs = pty.openpty()
     settings = environment(TERM="xterm")

@@ -179,6 +179,7 @@ def test_a_folder_that_cannot_be_made_does_not_lose_the_result(parity_and_bench)
     assert read_result(Path(re.search("Result file: (.*)", output)[1])).timings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("session", "kernel", "options", "verdict"),
     [

@@ -14,6 +14,8 @@ from atenport._report.page.render import page
 from made_up import ESCAPED, HOSTILE, absent, finding, result, row, timing
 from support import GALLERY, check, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 class Browser:
     def __init__(self, driver, folder):

@@ -10,6 +10,8 @@ from atenport._report.merge import read_result
 from atenport._report.reproduction import arguments_to_repeat, compare
 from support import GALLERY, cli, write
 
+pytestmark = pytest.mark.slow
+
 MUL = ("--workspace", GALLERY, "--op", "mul", "--device", "cpu", "--dtype", "float32")
 KERNEL = "def mul(a, b):\n    return a * b\n"
 

@@ -9,6 +9,8 @@ from atenport._base.errors import UsageError
 from atenport._report.merge import merge, read_result
 from support import GALLERY, cli, write
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '</failure>]]><a b="&amp;">[bold red]'
 KERNELS = f"""
     def mul(a, b):

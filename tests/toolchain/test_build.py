@@ -17,6 +17,8 @@ from atenport._toolchain.toolchain import Toolchain
 from atenport._toolchain.units import Library, Unit
 from support import GALLERY, cli, finish, start_python, wait_until, write
 
+pytestmark = pytest.mark.compiles
+
 SOURCE = """
     #include "outer.h"
     extern "C" __attribute__((visibility("default"))) int answer() { return ANSWER; }
