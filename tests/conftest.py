@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("support")
 os.environ.setdefault("DOCKER_HOST", f"unix://{os.path.dirname(__file__)}/no-engine")
 
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "nvcc")
+_CALLS = pytest.StashKey()
 
 
 @cache
@@ -42,27 +43,26 @@ def _is_quick(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _compiler_calls(pytestconfig, tmp_path_factory):
-    """With --quick every compiler is a script that notes its call in this file, and fails."""
-    calls = tmp_path_factory.mktemp("compilers") / "calls"
+def _no_compiler_if_quick(pytestconfig, tmp_path_factory):
+    """Every compiler is then a script that notes its call in a file, and fails."""
     with pytest.MonkeyPatch.context() as patch:
         if pytestconfig.getoption("quick"):
+            calls = pytestconfig.stash[_CALLS] = tmp_path_factory.mktemp("compilers") / "calls"
+            script = f'#!/bin/sh\necho "$0 $*" >>{shlex.quote(str(calls))}\nexit 1\n'
             for compiler in map(calls.with_name, _COMPILERS):
-                compiler.write_text(
-                    f'#!/bin/sh\necho "$0 $*" >>{shlex.quote(str(calls))}\nexit 1\n'
-                )
+                compiler.write_text(script)
                 compiler.chmod(0o755)
             patch.setenv("PATH", str(calls.parent), prepend=os.pathsep)
             for name in ("CC", "CXX"):
                 patch.delenv(name, raising=False)
-        yield calls
+        yield
 
 
-@pytest.fixture(autouse=True)
-def _require_no_compiler_call(_compiler_calls):
-    """A test that expects an error would otherwise pass on the wrong one."""
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item):
+    """A test that expects an error would otherwise pass on the compiler's."""
     yield
-    if _compiler_calls.exists():
-        called = _compiler_calls.read_text()
-        _compiler_calls.unlink()
+    if (calls := item.config.stash.get(_CALLS, None)) and calls.exists():
+        called = calls.read_text()
+        calls.unlink()
         pytest.fail(f"This test needs the mark `compiles`. It ran:\n{called}", pytrace=False)

@@ -150,6 +150,7 @@ print(digest.hexdigest())
 """
 
 
+@pytest.mark.slow
 def test_the_seed_alone_decides_the_cases():
     first, again, other = (
         python("-c", DIGEST, seed, env={"PYTHONHASHSEED": hash_seed}, status=0).stdout

@@ -10,6 +10,8 @@ import pytest
 from atenport._migration.workspace import Migration
 from support import ROOT, cli, edit, finish, start_python, write
 
+pytestmark = pytest.mark.compiles
+
 HAND_PORT = ROOT / "tests" / "migration" / "hand_port"
 FAULTY = ("_C.loses_shape_check", "ops.twice", "ops.Shift")
 ONE_CALL = """

@@ -60,6 +60,7 @@ def test_only_sources_are_pinned_and_no_link_is_followed(source, tmp_path):
     assert (pinned["data"].kind, pinned["make.sh"].kind) == ("link", "executable")
 
 
+@pytest.mark.slow
 def test_revert_brings_back_every_byte_and_loses_nothing(migration):
     original = migration.working_copy()
     edit(migration.work)

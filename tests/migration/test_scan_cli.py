@@ -39,12 +39,14 @@ def test_scan_imports_no_torch_and_runs_nothing(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_bad_path_is_a_usage_error(tmp_path):
     assert "does not exist" in cli("scan", tmp_path / "lost", status=2)
     (tmp_path / "notes.txt").touch()
     assert "is not a C, C++" in cli("rewrite", tmp_path / "notes.txt", status=2)
 
 
+@pytest.mark.slow
 def test_the_patch_and_write_give_the_same_tree(tmp_path):
     patched, written = (
         shutil.copytree(ROOT / "examples" / "row_shift", tmp_path / name) for name in "ab"
@@ -66,6 +68,7 @@ def test_what_is_left_gets_a_worked_example(tmp_path):
     assert "op.cpp:1: THFloatBlas_gemm" in output and "addmm_(weight.view" in output
 
 
+@pytest.mark.slow
 def test_limits_are_reported_and_nothing_outside_is_touched(tmp_path):
     outside = write_tree(tmp_path / "outside", {"op.cpp": OLD})
     skipped = {

@@ -76,6 +76,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=150)
 @given(st.sampled_from(EXAMPLES) | st.sampled_from(SAMPLES), st.randoms(use_true_random=False))
 def test_damaged_sources_are_rewritten_once_or_left(files, random):
