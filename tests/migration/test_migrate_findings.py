@@ -13,7 +13,7 @@ from support import ROOT, cli, edit, finish, start_python, write
 pytestmark = pytest.mark.compiles
 
 HAND_PORT = ROOT / "tests" / "migration" / "hand_port"
-FAULTY = ("_C.loses_shape_check", "ops.twice", "ops.Shift")
+FAULTY = ("_C.gains_garbage", "ops.twice", "ops.Shift")
 ONE_CALL = """
 import torch
 
@@ -98,10 +98,12 @@ def test_the_reports_are_private_and_name_both_sides(root, summary, tmp_path):
 def test_scripts_and_replays_fail_until_the_fault_is_mended(root, summary, output, tmp_path):
     scripts = [first_finding(summary, entry).script for entry in FAULTY]
     files = [write(tmp_path / f"script{n}.py", script) for n, script in enumerate(scripts)]
-    lost_check = first_finding(summary, "_C.loses_shape_check").id
-    [printed] = [line for line in output.splitlines() if line.endswith(f"--finding {lost_check}")]
+    lost_check = first_finding(summary, "_C.loses_shape_check")
+    [printed] = [
+        line for line in output.splitlines() if line.endswith(f"--finding {lost_check.id}")
+    ]
     replay = shlex.split(printed)[1:]
-    assert cli(*replay, "--script", status=0) == scripts[0]
+    assert cli(*replay, "--script", status=0) == lost_check.script
 
     def run_all(status):
         running = [start_python(file) for file in files]

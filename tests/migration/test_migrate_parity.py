@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import ROOT, cli, write
+from support import ROOT, cli, python, write
 
 pytestmark = pytest.mark.compiles
 
@@ -88,6 +88,12 @@ def test_the_report_says_what_is_wrong_and_what_was_not_checked(against_fork):
     assert "both_ignore_strides on cpu: the ORIGINAL depends on the layout" in output
     assert "Segmentation fault" in output
     assert "NOT CHECKED, with no recorded call: faults.never_called" in output
+
+
+def test_the_script_of_an_overrun_sees_it(against_fork, tmp_path):
+    [row] = [row for row in against_fork[1]["run"]["results"] if row["op"] == "faults.overruns"]
+    script = write(tmp_path / "script.py", row["findings"][0]["script"])
+    assert "AssertionError: memory changed" in python(script, status=1).stdout
 
 
 def test_noise_is_measured_only_where_there_is_some(against_fork):

@@ -31,6 +31,7 @@ class Attribution(Judgement):
     standings: list[tuple[Fault, Standing, Problem]] = field(default_factory=list)
     missed: str = ""  # Why a recorded call was not compared.
     agreed: Check | None = None  # The other side gave the answer, or refused as the original does.
+    may_refuse: bool = False  # To raise would be a right answer, so a script must accept it.
 
     def shows(self, fault: Fault, standing: Standing) -> bool:
         return any(each[:2] == (fault, standing) for each in self.standings)
@@ -96,6 +97,7 @@ class Hearing:
     def _without_answer(self, measured: Measured, theirs: Observation) -> None:
         ours, self.verdict.is_compared = measured.seen, False
         if ours.outcome == "raises":
+            self.verdict.may_refuse = True
             if theirs.outcome == "raises":
                 self.verdict.notes.add(f"both refuse a call: {ours.message}")
                 self.verdict.agreed = Check(self.case, (self.door.subject,))
@@ -119,7 +121,8 @@ class Hearing:
             self._theirs(answer.file),
         )
         self._overruns(ours, theirs)
-        if theirs.outcome == "raises" and self.case.kind not in ("promotion", "gradients"):
+        self.verdict.may_refuse = self.case.kind not in ("promotion", "gradients")
+        if theirs.outcome == "raises" and self.verdict.may_refuse:
             # The original may have served an invalid call only for lack of a check.
             self.verdict.notes.add(f"{self.door.subject} refuses sizes that the original serves")
         elif not _is_right(theirs):
@@ -128,7 +131,7 @@ class Hearing:
     def refused(self, answer: Measurement, base: Case) -> None:
         """The original refuses this call, which was not recorded."""
         ours = self.seen[ORIGINAL] = _as_truth(answer.measured.seen)
-        case, door = self.case, self.door
+        case, door, self.verdict.may_refuse = self.case, self.door, True
         # In a wider dtype the numbers are the recorded ones, so the recorded answer holds.
         has_answer = (
             case.kind == "promotion"
@@ -173,6 +176,7 @@ class Hearing:
         refused = ours.outcome == "raises" and self.fault == "layout"
         # An error is better than a crash, or than garbage for a layout that no recorded call had.
         may_refuse = ours.outcome == "dies" or (self.fault == "layout" and case.kind != "recorded")
+        self.verdict.may_refuse = refused or (may_refuse and not _is_right(ours))
         if _is_right(ours) or refused:
             if not (_is_right(theirs) or (refused and theirs.outcome == "raises")):
                 self._differs(theirs, self.fault, f"\nThe original raises {ours.message}" * refused)
@@ -247,7 +251,8 @@ class Hearing:
 
 def _as_truth(seen: Observation) -> Observation:
     """The original says which calls are valid, so its refusal is no problem."""
-    return replace(seen, problems=tuple(p for p in seen.problems if p.symptom != "refuses"))
+    is_refusal = seen.outcome == "raises"
+    return replace(seen, problems=tuple(overruns(seen))) if is_refusal else seen
 
 
 def _first_fault(seen: Observation) -> Problem:

@@ -48,6 +48,7 @@ class MigrationDoor(Door):
         self._bases: dict[str, Case] = {}
         self._answers: dict[str, Measurement] = {}
         self._is_sound: dict[str, bool] = {}
+        self._may_refuse: dict[str, bool] = {}
 
     def base(self, name: str, seconds: float) -> Case:
         """The plain form of a recorded call: contiguous and differentiated, if the original can."""
@@ -73,6 +74,11 @@ class MigrationDoor(Door):
         return self._answers[plain.id]
 
     def attempt(self, case: Case, seconds: float) -> Attribution:
+        verdict = self._heard(case, seconds)
+        self._may_refuse[case.id] = verdict.may_refuse
+        return verdict
+
+    def _heard(self, case: Case, seconds: float) -> Attribution:
         base = self.base(case.recording, seconds)
         plain = cases.plain(case, base)
         hearing = Hearing(self, case, plain, seconds)
@@ -144,9 +150,14 @@ class MigrationDoor(Door):
 
     def staging(self, case: Case, party: str) -> Staging:
         """Of the other side even for a fault that it shares, since only there can it be mended."""
-        answer = self._answers[cases.plain(case, self._bases[case.recording]).id]
+        base = self._bases[case.recording]
+        answer = self._answers[cases.plain(case, base).id]
         written = answer.measured.written if answer.is_comparable else tuple(case.tensors)
-        return staging_of(self.recordings[case.recording], case, self.sides.other.setup, written)
+        # A tensor that may grow gets no guard band in a script.
+        resized = answer.measured.resized | self._answers[base.id].measured.resized
+        recording = self.recordings[case.recording]
+        setup, may_refuse = self.sides.other.setup, self._may_refuse[case.id]
+        return staging_of(recording, case, setup, written, resized, may_refuse)
 
     def title(self, failure: Failure) -> str:
         if failure.party != ORIGINAL:

@@ -12,9 +12,18 @@ from atenport._engine.script import Staging, loading, variable
 from atenport._engine.workers.protocol import Setup
 
 
-def staging_of(recording: Recording, case: Case, setup: Setup, written: Collection[str]) -> Staging:
+def staging_of(
+    recording: Recording,
+    case: Case,
+    setup: Setup,
+    written: Collection[str],
+    resized: frozenset[str],
+    may_refuse: bool,
+) -> Staging:
     header, names = recording.header, frozenset({*written, *case.filled})
-    rules = Rules(partial(contents_of, recording.path, case), names, growable=names)
+    rules = Rules(
+        partial(contents_of, recording.path, case), names, growable=resized, may_refuse=may_refuse
+    )
     texts = {name: _text(value, header) for name, value in header.values.items()} | case.numbers
 
     def listed(arguments: ArgumentNames) -> str:

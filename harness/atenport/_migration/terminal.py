@@ -181,7 +181,7 @@ def show_gaps(
 
 
 def summary(result: Summary) -> str:
-    cases = sum(row.cases for row in result.results)
+    cases = counted(sum(row.cases for row in result.results), "case")
     absent = sum(row.verdict == "not-run" for row in result.results)
     rest = f" {absent} of {len(result.results)} rows were NOT RUN." if absent else ""
     if result.differs:
@@ -191,5 +191,5 @@ def summary(result: Summary) -> str:
         advice = "Mend the cause, or delete them from recordings/ and record others."
         return f"NO VERDICT: {len(result.missed)} recorded call(s) were not compared. {advice}"
     if result.agrees:
-        return f"PASS: {result.other} agrees with the original in {cases} cases.{rest}"
+        return f"PASS: {result.other} agrees with the original in {cases}.{rest}"
     return f"NO VERDICT: no values were compared.{rest}"

@@ -17,7 +17,7 @@ def coverage_lines(result: Result) -> list[tuple[str, str]]:
         return []
     devices = [device for device in DEVICES if any(row.device == device for row in rows)]
     largest = sorted(row.coverage.largest for row in rows)
-    least = f" ({largest[0]:,} for every op)" * (largest[0] != largest[-1])
+    least = f" ({largest[0]:,} for every op)" * (0 < largest[0] < largest[-1])
     covered = [
         *_facets(rows, True),
         f"sizes up to {largest[-1]:,} elements{least}",

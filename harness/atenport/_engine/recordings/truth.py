@@ -146,7 +146,9 @@ def _measured(parties: RecordedParties, request: Measure) -> Measured:
     facts = {"growable": sorted(growable), "dtypes": _dtypes_of(case)}
     data, noise, unstable = spread.answer(request.ulps, facts)
     Path(request.answer).write_bytes(data)
-    return Measured(seen, tuple(spread.written), noise, unstable, False, spread.mostly_noise)
+    return Measured(
+        seen, tuple(spread.written), noise, unstable, False, spread.mostly_noise, growable
+    )
 
 
 def _dtypes_of(case: Case) -> dict[str, str]:

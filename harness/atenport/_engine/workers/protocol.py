@@ -69,6 +69,7 @@ class Measured(Message, frozen=True):
     unstable: str = ""  # What varies by more than that.
     erratic: bool = False  # There is no answer, since even its form varies.
     mostly_noise: bool = False  # Most of some output varies, and so cannot be compared.
+    resized: frozenset[str] = frozenset()
 
 
 class Time(Message, frozen=True):
