@@ -179,6 +179,7 @@ def shrunk(case, fails, go_on=lambda: True):
     return shrink(door_of(OPS[case.op]), case, fails, go_on)
 
 
+@pytest.mark.slow
 @seeded(60)
 @given(cases(), st.data())
 def test_shrinking_keeps_the_fault_and_adds_nothing(case, data):
@@ -200,6 +201,7 @@ def test_shrinking_keeps_the_fault_and_adds_nothing(case, data):
     assert shrunk(minimal, fails) == minimal
 
 
+@pytest.mark.slow
 @seeded(60)
 @given(cases())
 def test_a_fault_that_any_call_shows_shrinks_to_a_tiny_case(case):
