@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import atenport
 from atenport._engine.workers.process import Zygote
+from atenport._ports.door import WORKER
 from atenport._report.merge import read_result
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -71,6 +72,7 @@ def _zygote(**options):
 
 def check(op, candidate=..., dtypes=(), device="cpu", workspace=None):
     """Runs the default level, and returns the report and the one row of its result file."""
+    _zygote(shares_cores=True, door=WORKER).interrupted.clear()  # An error sets it.
     # Importing torch for each run would double the gallery's time. Workers are still fresh.
     with patch("atenport._ports.parity.Zygote", lambda **options: nullcontext(_zygote(**options))):
         report = atenport.check(op, candidate, dtypes=dtypes, device=device, workspace=workspace)

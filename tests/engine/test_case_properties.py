@@ -112,10 +112,10 @@ def test_every_op_gets_every_kind_overload_and_dtype(op):
 @pytest.mark.parametrize("op", OPS.values(), ids=OPS)
 def test_every_dtype_meets_every_size_class_in_the_functional_form(op):
     met = {
-        (dtype, bisect.bisect((1000, 10_000, 100_000, 2**26), case.numel))
+        (dtype, bisect.bisect((1000, 10_000, 100_000, 2**26), view.numel))
         for case in cases_of(op)
         if case.kind == "sizes" and not op.schemas[case.overload].written
-        for dtype in case.dtypes
+        for dtype, view in itertools.product(case.dtypes, case.tensors.values())
         if not contract_of(op, case).refusal
     }
     assert met >= set(itertools.product(op.dtypes, (1, 2, 3, 4)))

@@ -443,3 +443,23 @@ def _renorm_without(left_out):
 drops_the_last_16 = _renorm_without(slice(-16, None))
 drops_the_first = _renorm_without(0)
 drops_a_blocks_last = _renorm_without(32767)
+
+
+# Partial results that leave the range
+
+
+def _in_two_runs(scan, combine, input, dim, dtype):
+    """Scans all but the first element by themselves, as a parallel kernel may, and then joins."""
+    result = scan(input, dim, dtype=dtype)
+    if result.dim() and (rest := result.shape[dim] - 1) > 0:
+        run = scan(input.narrow(dim, 1, rest), dim, dtype=dtype)
+        result.narrow(dim, 1, rest).copy_(combine(result.narrow(dim, 0, 1), run))
+    return result
+
+
+def cumsum_in_two_runs(input, dim, *, dtype=None):
+    return _in_two_runs(torch.cumsum, torch.add, input, dim, dtype)
+
+
+def cumprod_in_two_runs(input, dim, *, dtype=None):
+    return _in_two_runs(torch.cumprod, torch.mul, input, dim, dtype)

@@ -11,7 +11,7 @@ import torch
 
 import atenport
 from atenport import ops
-from support import check
+from support import GALLERY, check
 
 pytestmark = pytest.mark.compiles
 
@@ -182,25 +182,8 @@ def test_cumprods_gradient_survives_runs_that_leave_the_range(dtype, differentia
         assert gradient(factors, [0] * 5 + [1]).tolist() == [1 / each for each in factors]
 
 
-def in_two_runs(scan, combine, input, dim, dtype):
-    """Scans all but the first element by themselves, as a parallel kernel may, and then joins."""
-    result = scan(input, dim, dtype=dtype)
-    if result.dim() and (rest := result.shape[dim] - 1) > 0:
-        run = scan(input.narrow(dim, 1, rest), dim, dtype=dtype)
-        result.narrow(dim, 1, rest).copy_(combine(result.narrow(dim, 0, 1), run))
-    return result
-
-
-def cumsum_in_two_runs(input, dim, *, dtype=None):
-    return in_two_runs(torch.cumsum, torch.add, input, dim, dtype)
-
-
-def cumprod_in_two_runs(input, dim, *, dtype=None):
-    return in_two_runs(torch.cumprod, torch.mul, input, dim, dtype)
-
-
 @pytest.mark.parametrize("name", ["cumsum", "cumprod"])
 def test_parity_catches_a_run_that_leaves_the_range_by_itself(name):
-    _, row = check(name, f"{__file__}:{name}_in_two_runs", dtypes="float64")
+    _, row = check(name, f"{GALLERY}/faulty.py:{name}_in_two_runs", dtypes="float64")
     wrong = [finding for finding in row.findings if finding.symptom == "wrong-values"]
     assert any({"extreme-values", "tiny-values"} & set(finding.traits) for finding in wrong)

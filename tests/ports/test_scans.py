@@ -265,7 +265,7 @@ def trace_in_half(x):
         ("cumprod", (2, 65537), "int64", in_pieces(torch.cumprod)),
         ("renorm", (2, 1000), "bfloat16", renorm_in_half),
         ("renorm", (2, 65537), "float32", in_pieces(torch.renorm)),
-        ("trace", (1000, 1000), "float16", trace_in_half),
+        ("trace", (2000, 2000), "float16", trace_in_half),
         ("trace", (1000, 1000), "float32", lambda x: x[1:, 1:].trace()),
     ],
 )

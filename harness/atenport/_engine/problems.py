@@ -9,6 +9,8 @@ from atenport._engine.cases.model import Shape
 from atenport._engine.picture import Picture
 from atenport._engine.symptoms import Symptom
 
+GRADIENT_OF = "the gradient of "  # Starts `Problem.of`. portable.py has to spell it by itself.
+
 # What tells faults of one symptom apart, for a finding's label and its script.
 Sign = Literal["", "fresh-tensor", "reframed", "clean-exit", "poison", "rounding", "later-call"]
 

@@ -16,7 +16,7 @@ from atenport._base.text import printable
 from atenport._engine import snippets
 from atenport._engine.cases import values
 from atenport._engine.cases.model import POISONS, Case, View
-from atenport._engine.problems import Problem, WrongElement
+from atenport._engine.problems import GRADIENT_OF, Problem, WrongElement
 from atenport._engine.rules import Rules
 from atenport._engine.symptoms import FATAL
 
@@ -181,7 +181,7 @@ def _expression(case: Case, of: str) -> str:
     """For the argument, result or gradient that a problem is of."""
     if of in case.tensors:
         return variable(of)
-    if (name := of.removeprefix("the gradient of ")) != of:
+    if (name := of.removeprefix(GRADIENT_OF)) != of:
         return f"found[{name!r}]"
     return re.sub(r"\[(\D[^]]*)]", lambda key: f"[{key[1]!r}]", of) or "result"
 

@@ -29,11 +29,7 @@ def by_autograd(
     An element may be off by a few times what moving each input by an ulp does to it. That is much
     where terms cancel, and where the derivative jumps.
     """
-    eps = max(
-        torch.finfo(each.dtype).eps
-        for each in (*map(inputs.get, wanted), *incoming.values())
-        if each is not None
-    )
+    eps = _coarsest_eps(inputs, wanted, incoming)
     nudge, random = max(eps, _SMALLEST_NUDGE), torch.Generator().manual_seed(0)
 
     def run(amount: float) -> dict[str, torch.Tensor]:
@@ -76,7 +72,7 @@ def by_differences(
 
     centre, expected = flat(wide), {}
     for name in wanted:
-        eps = max(torch.finfo(inputs[name].dtype).eps, _DIFFERENCE_ERROR)
+        eps = max(_coarsest_eps(inputs, [name], incoming), _DIFFERENCE_ERROR)
         values, terms, jumps = (torch.zeros_like(wide[name]) for _ in range(3))
         for place in range(values.numel()):
             step = torch.zeros_like(values)
@@ -89,6 +85,12 @@ def by_differences(
             jumps.view(-1)[place] = (ahead - behind).abs().sum()
         expected[name] = _bounded(values, jumps, 16 * eps * terms, inputs[name].dtype)
     return expected
+
+
+def _coarsest_eps(inputs: Tensors, wanted: Collection[str], incoming: Tensors) -> float:
+    """A gradient is worked out in the result's dtype, and then cast to its input's."""
+    tensors = (*(inputs[name] for name in wanted), *incoming.values())
+    return max(torch.finfo(each.dtype).eps for each in tensors)
 
 
 def _wide(tensors: Tensors) -> dict[str, torch.Tensor]:
