@@ -62,6 +62,12 @@ class Judge:
         )
         return [self.subject, *legacy, BUILTIN]
 
+    def _is_out_of_scope(self, case: Case) -> bool:
+        """A new port need not serve every dtype that torch does. A survey declares even that."""
+        refusal = contract_of(self.op, case).refusal
+        is_unlisted = isinstance(refusal, NotListed) or not case.dtypes <= set(self.op.dtypes)
+        return bool(refusal) and is_unlisted and not self.op.family.surveyed_torch
+
     def on_gpu(self, case: Case) -> str:
         """What a call that is invalid for its values may do on this device."""
         refusal = contract_of(self.op, case).refusal if self.device == "cuda" else None
@@ -100,7 +106,7 @@ class Judge:
                 and not refusal.binding
             ):
                 judgement.notes.add("candidate accepts a number or 0-dim operand that ATen refuses")
-            elif party == BUILTIN and isinstance(contract_of(self.op, case).refusal, NotListed):
+            elif party == BUILTIN and self._is_out_of_scope(case):
                 judgement.notes.add("the built-in takes a dtype that op.yaml does not list")
             elif party == BUILTIN and not self.builtin_is_surveyed:
                 judgement.notes.add(
