@@ -7,7 +7,7 @@ from atenport._migration.scan.rules import GROUPS, RULES, SEVERITIES, Rule
 from atenport._migration.scan.tree import language_of
 
 _OPENING = """\
-<!-- Made from _migration/scan/rules.toml by: python -m atenport._migration.scan.catalogue > docs/rules.md -->
+<!-- Made from rules.toml by: python -m atenport._migration.scan.catalogue > docs/rules.md -->
 
 # Rules
 
