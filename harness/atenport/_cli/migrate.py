@@ -5,9 +5,11 @@ from typer import Argument, Option, Typer
 
 from atenport._base.errors import SetupError, UsageError
 from atenport._cli import migrate_checks, options, output
+from atenport._cli.scan import TARGET_HELP, TargetChoice
 from atenport._migration import snapshots, terminal, workspace
-from atenport._migration.advice import show_way_ahead
 from atenport._migration.scan.tree import language_of
+from atenport._migration.stable.facts import Target
+from atenport._migration.stable.terminal import show_proof, show_way_ahead
 from atenport._migration.workspace import Migration
 from atenport._report.terminal import new_console, show_coverage
 
@@ -27,10 +29,23 @@ def init(
     only: Annotated[
         list[str] | None, Option(metavar="NAME", help="Build only this extension; repeat for more.")
     ] = None,
+    target: Annotated[
+        TargetChoice | None,
+        Option(help=f"{TARGET_HELP} Default: aten. It retargets a workspace that is there."),
+    ] = None,
 ) -> None:
     """Pin a copy of your tree as the original, and make a working copy."""
     root = folder or workspace.default_folder(path)
-    left_out = workspace.create(path, root, device.value if device else None, only or [])
+    if target and not (device or only) and (root / workspace.STATE_FILE).is_file():
+        with workspace.locked(root) as migration:
+            if Path(migration.state.source) != path.resolve():
+                raise UsageError(f"{root} migrates {migration.state.source}, and not {path}.")
+            migration.retarget(target.value)
+        output.line(f"The target of {root} is now {target.value}. Its steps and recordings stay.")
+        show_way_ahead(new_console(), migration)
+        return
+    aim: Target = target.value if target else "aten"
+    left_out = workspace.create(path, root, device.value if device else None, only or [], aim)
     output.line(f"Made {root}. Your own tree is never changed.")
     migration = Migration(root)
     if left_out:
@@ -124,7 +139,8 @@ def keep(
 def status(folder: options.MigrationFolder = None) -> None:
     """Show the recordings, the steps taken, and what is left."""
     migration, console = Migration(workspace.find(folder)), new_console()
-    output.line(f"{migration.root} migrates {migration.state.source}")
+    onward = " to the stable ABI" * (migration.state.target == "stable")
+    output.line(f"{migration.root} migrates {migration.state.source}{onward}")
     if calls := migration.calls():
         terminal.show_recordings(console, calls)
     if migration.state.steps:
@@ -138,6 +154,8 @@ def status(folder: options.MigrationFolder = None) -> None:
         if result.run:
             show_coverage(console, result.run)
         output.line(f"Last check: {terminal.summary(result)}")
+        if result.proof:
+            show_proof(console, result.proof, result.torch)
     if edited := migration.hand_edits():
         output.line(f"Edited by hand since: {', '.join(edited)}", "yellow")
     show_way_ahead(new_console(), migration)

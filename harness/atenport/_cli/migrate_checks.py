@@ -11,11 +11,21 @@ from atenport._cli import options, output
 from atenport._cli.runner import run
 from atenport._container.job import MigrationJob
 from atenport._migration import snapshots, terminal, workspace
-from atenport._migration.advice import show_way_ahead
 from atenport._migration.results import Checked
+from atenport._migration.stable.facts import Learnt
+from atenport._migration.stable.terminal import show_way_ahead
 from atenport._migration.workspace import Migration
 from atenport._report.model import Arguments
 from atenport._report.terminal import new_console, say
+
+AlsoPython = Annotated[
+    list[str] | None,
+    Option(
+        metavar="PATH|VERSION",
+        help="Run the stable binary under this Python's torch too, or install that version of "
+        "torch. The workspace remembers it. Repeat for more.",
+    ),
+]
 
 
 def finish(migration: Migration, checked: Checked, files: output.Files) -> int:
@@ -26,6 +36,38 @@ def finish(migration: Migration, checked: Checked, files: output.Files) -> int:
     terminal.show_builds(new_console(), migration, checked, patch_of="the fork")
     output.finish(summary.run, files, summary, partial(terminal.show_result, summary, kept))
     return summary.exit_status(kept)
+
+
+def _remember_pythons(migration: Migration, given: list[str] | None) -> None:
+    from atenport._migration.stable.proof.other_torch import find_python
+
+    if given:
+        migration.state.also_python = list(dict.fromkeys(map(find_python, given)))
+        migration.save()
+
+
+def _unproven(checked: Checked, also_python: list[str] | None) -> int:
+    """The exit status if a second torch was asked for, and the binary cannot serve one."""
+    proof = checked.summary and checked.summary.proof
+    if not (also_python and proof and proof.symbols):
+        return 0
+    output.line("NOT RUN under another torch, as the binary is not stable yet.", "yellow")
+    return SetupError.exit_status
+
+
+def _is_short_of_stable(migration: Migration, checked: Checked) -> bool:
+    from atenport._migration import steps
+    from atenport._migration.stable.rules import STABLE_GROUPS
+
+    proof = checked.summary and checked.summary.proof
+    return bool(proof and (proof.symbols or STABLE_GROUPS.keys() & steps.pending_groups(migration)))
+
+
+def _learn(migration: Migration) -> list[Learnt]:
+    from atenport._migration.workbench import workbench
+
+    with output.progress() as progress, workbench(migration, progress) as bench:
+        return bench.learn()
 
 
 def _from_anywhere(against: str) -> str:
@@ -49,27 +91,30 @@ def next_step(
     sanitize: options.Sanitize = False,
     runner: options.LocalRunner = None,
     gpus: options.GpuNames = None,
+    also_python: AlsoPython = None,
     folder: options.MigrationFolder = None,
 ) -> None:
     """Take your hand edits, or else apply one group of rewrites. Then rebuild, and check parity."""
     from atenport._migration import steps
-    from atenport._migration.scan.rules import GROUPS
 
-    if unknown := [group for group in groups or () if group not in GROUPS]:
-        raise UsageError(f"There is no group {unknown[0]!r}. There are: {', '.join(GROUPS)}")
     files = output.Files(json_file, junit_file, folder=out)
     with workspace.locked(folder) as migration:
+        known = steps.all_groups(migration)
+        if unknown := [group for group in groups or () if group not in known]:
+            raise UsageError(f"There is no group {unknown[0]!r}. There are: {', '.join(known)}")
         job = MigrationJob(Arguments(workspace=str(migration.root), sanitize=sanitize))
         job.prepare()  # Before a step is taken.
+        _remember_pythons(migration, also_python)
         history = migration.state.steps
         done = len(history)
         steps.take_hand_edits(migration)
         settled = not history or history[-1].verdict == "agrees"
         if groups or everything or settled:
             pending = steps.pending_groups(migration)
-            steps.apply_groups(migration, pending if everything else groups or pending[:1])
+            chosen = pending if everything else groups or pending[:1]
+            steps.apply_groups(migration, chosen, partial(_learn, migration))
         for number, step in enumerate(history[done:], done + 1):
-            about = f": {GROUPS[step.title].summary}" if step.title in GROUPS else ""
+            about = f": {known[step.title].summary}" if step.title in known else ""
             output.line(f"Step {number}, {step.title}{about}", "bold")
             diff = snapshots.diff(migration.after(number - 1), migration.after(number))
             terminal.show_diff(new_console(), diff.decode(errors="backslashreplace"))
@@ -82,7 +127,7 @@ def next_step(
             say(new_console(stderr=True), f"error: {checked.no_build}", "red")
             show_way_ahead(new_console(), migration)
             raise Exit(SetupError.exit_status)
-        exit_status = finish(migration, checked, files)
+        exit_status = finish(migration, checked, files) or _unproven(checked, also_python)
         if unread := steps.not_rewritten(migration):
             output.line(
                 f"NOT REWRITTEN, as they cannot be read or parsed: {terminal.first_few(unread)}",
@@ -110,13 +155,17 @@ def check(
     sanitize: options.Sanitize = False,
     runner: options.LocalRunner = None,
     gpus: options.GpuNames = None,
+    also_python: AlsoPython = None,
     folder: options.MigrationFolder = None,
 ) -> None:
     """Check the working copy, a fork or a callable against the original, and time both."""
     from atenport._migration import steps
 
     files = output.Files(json_file, junit_file, folder=out)
+    if against and also_python:
+        raise UsageError("--also-python runs the working copy, so it cannot go with --against.")
     with workspace.locked(folder) as migration:
+        _remember_pythons(migration, also_python)
         arguments = Arguments(
             workspace=str(migration.root),
             ops=entries or [],
@@ -126,7 +175,7 @@ def check(
         checked = run(MigrationJob(arguments, timed=True), runner, gpus)
         if not (against or entries):
             steps.settle_step(migration, checked)
-    raise Exit(finish(migration, checked, files))
+    raise Exit(finish(migration, checked, files) or _unproven(checked, also_python))
 
 
 def export(
@@ -143,17 +192,20 @@ def export(
     force: Annotated[
         bool, Option("--force", help="Export despite findings. The test leaves those calls out.")
     ] = False,
+    also_python: AlsoPython = None,
     folder: options.MigrationFolder = None,
 ) -> None:
     """Check the working copy with plain torch, and write it as a patch and a pytest file."""
     from atenport._migration import export, steps
     from atenport._migration.destination import PATCH, Destination
+    from atenport._migration.stable.headers import is_library
     from atenport._migration.unrun.find import find_gaps
     from atenport._migration.workbench import workbench
 
     with workspace.locked(folder) as migration:
         destination = Destination(migration, out or migration.root / "export")
         calls, patch = steps.select(migration.calls(), ()), export.patch(migration)
+        _remember_pythons(migration, also_python)
         steps.take_hand_edits(migration)
         with output.progress() as progress, workbench(migration, progress) as bench:
             try:
@@ -161,8 +213,12 @@ def export(
             finally:
                 steps.settle_step(migration, bench.checked)
             exit_status = outcome.summary.exit_status(migration.state.kept)
+            is_short = _is_short_of_stable(migration, bench.checked)
+            exit_status = exit_status or SetupError.exit_status * is_short
             # Code behind a finding has not run either, and the finding says more about it.
             gaps = [] if exit_status else find_gaps(bench, outcome, build)
+            libraries = set(filter(is_library, steps.untouched_new_files(migration)))
+            gaps = [gap for gap in gaps if not any(map(gap.is_named_by, libraries))]
             stopping = [gap for gap in gaps if not any(map(gap.is_named_by, accept or ()))]
             if export.patch(migration) != patch:
                 raise SetupError("The working copy changed while it was checked. Export it again.")
@@ -175,6 +231,8 @@ def export(
                 destination.write(files | {PATCH: patch})
         finish(migration, bench.checked, output.Files())
         terminal.show_gaps(new_console(), gaps, stopping, accept or ())
+        if is_short:
+            output.line("It has not reached the stable ABI. Run: atenport migrate next", "yellow")
         if not writes:
             way_out = "" if stopping else " --force exports it as it is."
             output.line(f"Nothing was exported.{way_out}", "bold red")

@@ -1,3 +1,4 @@
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,15 @@ Sources = Annotated[
 ]
 
 
+class TargetChoice(StrEnum):
+    aten = "aten"
+    stable = "stable"
+
+
+TARGET_HELP = "Today's ATen, or onward to torch's stable ABI."
+Aim = Annotated[TargetChoice, typer.Option("--target", help=TARGET_HELP)]
+
+
 def scan(
     path: Sources,
     json_file: Annotated[
@@ -25,18 +35,20 @@ def scan(
     every: Annotated[
         bool, typer.Option("--all", help="List every use of what is merely deprecated.")
     ] = False,
+    target: Aim = TargetChoice.aten,
 ) -> None:
     """Find legacy API in an extension's sources. Nothing of it is built or run."""
     from msgspec.structs import replace
 
-    from atenport._migration.scan import engine
     from atenport._migration.scan.findings import ScanFile, Skipped
-    from atenport._migration.scan.terminal import counted, show_findings, show_skipped
+    from atenport._migration.scan.terminal import counted, show_skipped
     from atenport._migration.scan.tree import read_tree
     from atenport._migration.scan.writing import shareable_mode
+    from atenport._migration.stable import engine
+    from atenport._migration.stable.terminal import show_findings
 
     tree = read_tree(path)
-    findings = engine.scan(tree)
+    findings = engine.scan(tree, target.value)
     console = new_console()
     # What is merely deprecated can outnumber real errors ten to one, and must not bury them.
     show_findings(
@@ -48,7 +60,8 @@ def scan(
     summary = f"{counted(len(findings), 'finding')} in {counted(len(tree.files), 'file')}{others}."
     if findings:
         automatic = sum(finding.automatic for finding in findings)
-        summary += f" `atenport rewrite` mends {automatic}, and has worked examples for the rest."
+        command = "atenport rewrite" + " --target stable" * (target == "stable")
+        summary += f" `{command}` mends {automatic}, and has worked examples for the rest."
     say(console, summary, "bold" if findings or tree.unread or not tree.files else "bold green")
     if json_file:
         # JSON cannot hold a file name that is not valid Unicode.

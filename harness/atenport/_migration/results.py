@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from atenport._base.names import Device
 from atenport._migration.extension.model import Build
+from atenport._migration.stable.facts import Proof
 from atenport._report.model import Result
 
 Fault = Literal[
@@ -85,6 +86,7 @@ class Summary(Struct):
     findings: list[EntryFault]
     unrecorded: list[str]  # Native functions with no recorded call.
     run: Result | None = None  # The findings in full, for `replay` and `report`.
+    proof: Proof | None = None  # Of the stable ABI, if that is the target.
 
     @property
     def differs(self) -> bool:
@@ -106,7 +108,9 @@ class Summary(Struct):
         return [f for f in self.findings if f.standing == "shared" and f.id not in kept]
 
     def exit_status(self, kept: Collection[str]) -> int:
-        return 1 if self.differs or self.undeclared(kept) else 0 if self.passes else 3
+        if self.differs or self.undeclared(kept) or (self.proof and self.proof.faults):
+            return 1
+        return 0 if self.passes and not (self.proof and self.proof.missed) else 3
 
 
 class Checked(Struct):

@@ -1,25 +1,32 @@
 """Changes the working copy a step at a time, and says what is left to change."""
 
 import fnmatch
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from atenport._base.errors import UsageError
 from atenport._engine.recordings.header import Recording
+from atenport._migration import snapshots
 from atenport._migration.results import Checked
-from atenport._migration.scan.engine import rewrite, scan
 from atenport._migration.scan.findings import ScanFinding
-from atenport._migration.scan.rules import GROUPS
+from atenport._migration.scan.rules import Group
 from atenport._migration.scan.tree import read_tree
 from atenport._migration.scan.writing import write_changes
+from atenport._migration.stable.engine import groups_of, rewrite, scan
+from atenport._migration.stable.facts import Learnt
 from atenport._migration.workspace import Migration
 
 HAND_EDITS = "hand edits"
 
 
+def all_groups(workspace: Migration) -> dict[str, Group]:
+    """The steps to the workspace's target, in order."""
+    return groups_of(workspace.state.target)
+
+
 def pending_groups(workspace: Migration) -> list[str]:
     """Those that would change something if they were applied in order."""
     tree, pending = read_tree(workspace.work), []
-    for group in GROUPS:
+    for group in all_groups(workspace):
         if (done := rewrite(tree, [group])).changes:
             tree = done.tree
             pending.append(group)
@@ -28,7 +35,8 @@ def pending_groups(workspace: Migration) -> list[str]:
 
 def left_to_a_person(workspace: Migration) -> list[ScanFinding]:
     """What still stops the tree building or running with plain torch, and no rewrite mends."""
-    left = [f for f in scan(read_tree(workspace.work)) if f.breaks and not f.automatic]
+    found = scan(read_tree(workspace.work), workspace.state.target)
+    left = [finding for finding in found if finding.breaks and not finding.automatic]
     # A TH header goes by itself, once the rest is done.
     return [finding for finding in left if finding.rule != "th-header"] or left
 
@@ -36,7 +44,7 @@ def left_to_a_person(workspace: Migration) -> list[ScanFinding]:
 def not_rewritten(workspace: Migration) -> list[str]:
     """The sources that cannot be read, or do not parse."""
     tree = read_tree(workspace.work)
-    return sorted({*tree.unread, *(f.file for f in scan(tree) if f.rule == "unparsed")})
+    return sorted({*tree.unread, *(f.file for f in scan(tree, "aten") if f.rule == "unparsed")})
 
 
 def take_hand_edits(workspace: Migration) -> bool:
@@ -46,12 +54,28 @@ def take_hand_edits(workspace: Migration) -> bool:
     return bool(edited)
 
 
-def apply_groups(workspace: Migration, groups: Sequence[str]) -> bool:
-    if changes := rewrite(read_tree(workspace.work), groups).changes:
+def apply_groups(
+    workspace: Migration, groups: Sequence[str], learn: Callable[[], list[Learnt]] = list
+) -> bool:
+    """`learn` runs the original, for the step that needs to know what its functions do."""
+    learnt = learn() if "register" in groups else []
+    if changes := rewrite(read_tree(workspace.work), groups, learnt).changes:
         workspace.remember(None)
         write_changes(workspace.work, changes)
-        workspace.add_step(", ".join(group for group in GROUPS if group in groups))
+        workspace.add_step(", ".join(group for group in all_groups(workspace) if group in groups))
     return bool(changes)
+
+
+def untouched_new_files(workspace: Migration) -> set[str]:
+    """Those that a rewrite made, and that nobody has edited since."""
+    made: set[str] = set()
+    for number, step in enumerate(workspace.state.steps):
+        before, after = workspace.after(number), workspace.after(number + 1)
+        if step.title == HAND_EDITS:
+            made -= set(snapshots.changed(before, after))
+        else:
+            made |= after.keys() - before.keys()
+    return made
 
 
 def select(calls: list[Recording], patterns: Sequence[str]) -> list[Recording]:
@@ -78,7 +102,7 @@ def settle_step(workspace: Migration, checked: Checked) -> None:
         step.plain = checked.plain
         if summary is None:
             step.verdict = "no-build"
-        elif summary.differs:
+        elif summary.differs or (summary.proof and summary.proof.faults):
             step.verdict = "differs"
         else:
             step.verdict = "agrees" if summary.agrees else "unchecked"

@@ -16,6 +16,7 @@ from atenport._engine.recordings.header import Recording
 from atenport._engine.results import Finding, Timing
 from atenport._migration.extension.model import Build
 from atenport._migration.results import FAULTS, Checked, EntryFault, Gap, Summary
+from atenport._migration.stable.terminal import show_proof
 from atenport._migration.workspace import Migration, Step
 from atenport._report import text
 from atenport._report.terminal import say, show_coverage
@@ -151,6 +152,8 @@ def show_result(
         say(console, f"NOT COMPARED: {call}", "yellow")
     show_coverage(console, run)
     say(console, summary(result), "bold green" if result.passes else "bold red")
+    if result.proof:
+        show_proof(console, result.proof, result.torch)
     if undeclared:
         advice = "Mend them, or run: atenport migrate keep ID --reason TEXT"
         say(console, f"It shares {len(undeclared)} fault(s) with the original. {advice}", "yellow")

@@ -19,8 +19,10 @@ from atenport._migration.extension.build import Adapt, build_tree
 from atenport._migration.extension.model import Build
 from atenport._migration.parity import Findings
 from atenport._migration.results import Checked
-from atenport._migration.scan.engine import scan
 from atenport._migration.scan.tree import read_tree
+from atenport._migration.stable.engine import scan
+from atenport._migration.stable.facts import Learnt
+from atenport._migration.stable.proof import prove
 from atenport._migration.workspace import Migration
 from atenport._report.model import Arguments
 
@@ -62,6 +64,12 @@ class Workbench:
     def original(self) -> Build:
         return self.build("the original", self.workspace.pinned())
 
+    def learn(self) -> list[Learnt]:
+        """What the original's native functions write and return."""
+        original, workspace = self.original(), self.workspace
+        self.progress("varying the recorded calls", 0, 1, "")
+        return prove.learn(original, workspace.calls(), workspace.state.timeout)
+
     def against(self, other: str, calls: list[Recording]) -> Findings:
         """`other` is a fork's folder, or names a callable."""
         if Path(other).is_dir():
@@ -87,7 +95,7 @@ class Workbench:
         workspace, original = self.workspace, self.original()
         before = workspace.working_copy()
         # As soon as it should need no help, it gets none.
-        plain = plain or not any(finding.breaks for finding in scan(read_tree(workspace.work)))
+        plain = plain or not any(f.breaks for f in scan(read_tree(workspace.work), "aten"))
         self.checked.plain = plain
         try:
             build = self.build("the working copy", workspace.work, plain)
@@ -97,10 +105,28 @@ class Workbench:
             self.checked.no_build = str(error)
             raise
         outcome = self._compare(original, build, "the working copy", calls)
+        if (
+            workspace.state.target == "stable" or workspace.state.also_python
+        ) and not self.replayed:
+            self._prove(build, outcome)
         if names := before.keys() & snapshots.changed(before, workspace.working_copy()):
             self.checked.summary = None
             raise SetupError(f"{min(names)} changed while it was checked. Run the command again.")
         return outcome, build
+
+    def _prove(self, build: Build, outcome: Findings) -> None:
+        state, summary = self.workspace.state, outcome.summary
+        is_due = not any(f.breaks for f in scan(read_tree(self.workspace.work), "stable"))
+        self.progress("proving it stable", 0, 1, "")
+        proof = summary.proof = prove.prove(
+            build, outcome, state.also_python, is_due, state.timeout
+        )
+        if summary.run and (problems := proof.faults + proof.missed):  # For the reports.
+            summary.run.results.append(
+                row := Row(op="stable ABI", device="cpu", reason=problems[0])
+            )
+            for problem in problems:
+                row.miss(problem)
 
     def _compare(
         self,

@@ -19,6 +19,7 @@ from atenport._engine.recordings.header import Recording, read_calls
 from atenport._migration import snapshots
 from atenport._migration.results import Summary
 from atenport._migration.snapshots import Snapshot
+from atenport._migration.stable.facts import Target
 from atenport._report.model import MIGRATION_FORMAT
 
 FORMAT = "atenport-migration/1"
@@ -43,6 +44,8 @@ class State(Struct, forbid_unknown_fields=True):
     timeout: Annotated[float, Meta(gt=0)] = 60.0
     kept: dict[str, str] = field(default_factory=dict)  # The original's faults, with reasons.
     steps: list[Step] = field(default_factory=list)
+    target: Target = "aten"
+    also_python: list[str] = field(default_factory=list)  # Each has another torch.
 
 
 class Migration:
@@ -142,6 +145,13 @@ class Migration:
             self.save()
         self.remember(None)
 
+    def retarget(self, target: Target) -> None:
+        """The steps that were taken stay."""
+        if target != self.state.target:
+            self.state.target = target
+            self.save()
+            self.remember(None)
+
     def last_check(self) -> Summary | None:
         """Of the last step, with today's recordings."""
         if not self._last_check.exists():
@@ -155,7 +165,9 @@ class Migration:
             self._last_check.unlink(missing_ok=True)
 
 
-def create(source: Path, root: Path, device: Device | None, only: list[str]) -> list[str]:
+def create(
+    source: Path, root: Path, device: Device | None, only: list[str], target: Target = "aten"
+) -> list[str]:
     """Returns the files that were not copied."""
     source, root = source.resolve(), root.resolve()
     if root.is_relative_to(source):
@@ -173,7 +185,8 @@ def create(source: Path, root: Path, device: Device | None, only: list[str]) -> 
         digest = snapshots.Store(staged / "history").save(snapshot)
         for copy in ("original", "work"):
             snapshots.restore(staged / copy, snapshot)
-        write_json(staged / STATE_FILE, State(FORMAT, str(source), digest, device, only))
+        state = State(FORMAT, str(source), digest, device, only, target=target)
+        write_json(staged / STATE_FILE, state)
         _make_private(root)  # It may be the current folder, which must not be replaced.
         for name in ("history", "original", "work", STATE_FILE):
             shutil.move(staged / name, root / name)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import dataclass
+from functools import partial
 from importlib.machinery import ExtensionFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -19,6 +20,7 @@ from atenport._migration.extension import ffi, old_torch
 from atenport._migration.extension.importing import AfterImport, BuildProductFinder, ExtensionFinder
 from atenport._migration.extension.model import Build, Module
 from atenport._migration.extension.recipe import Recipe, Survey, from_load
+from atenport._migration.stable.loading import has_only_ops, intercept, noting_ops, stands_for_an_op
 from atenport._toolchain.machine import probe
 
 
@@ -43,7 +45,7 @@ def activate(build: Build, wrap: Wrap | None = None) -> None:
         raise UsageError(f"A build of {_active.build.root} is active here. Use another process.")
     if build.torch != str(torch.__version__):
         raise SetupError(f"The build is for torch {build.torch}, not {torch.__version__}. Rebuild.")
-    _active = _Active(build, wrap or (lambda _, function: function))
+    _active = _Active(build, wrap)
     sys.dont_write_bytecode = True
     sys.path += [os.path.normpath(Path(build.root, folder)) for folder in build.import_folders]
     sys.meta_path[:] = [
@@ -64,30 +66,47 @@ def entry_points() -> dict[EntryPoint, Function]:
     return {
         entry: function
         for module in _active.modules
-        for entry, function in _functions(module, _active.native(module)).items()
+        for entry, function in (
+            _functions(module, _active.native(module)) | _active.bare_ops(module)
+        ).items()
     }
 
 
 class _Active:
-    def __init__(self, build: Build, wrap: Wrap) -> None:
+    def __init__(self, build: Build, wrap: Wrap | None) -> None:
         self.build, self.wrap = build, wrap
         self.modules = list(build.modules)
         self.natives: dict[Module, dict[str, Any]] = {}
         self.wrapped: dict[Module, dict[str, Any]] = {}
+        self.ops: dict[Module, dict[str, Any]] = {}
 
     def native(self, module: Module) -> dict[str, Any]:
         if module not in self.natives:
             try:
-                self.natives[module] = _load(module)
+                with noting_ops(self.ops.setdefault(module, {})):
+                    self.natives[module] = _load(module)
             except (ImportError, OSError) as error:
                 raise SetupError(f"{module.name} does not load: {_explained(error)}") from None
         return self.natives[module]
+
+    def bare_ops(self, module: Module) -> dict[EntryPoint, Function]:
+        """Those that it registers, and that callers reach only through torch.ops."""
+        named = {e.function.replace(".", "_") for e in _functions(module, self.native(module))}
+        return {
+            EntryPoint("torch", path, None, f"{module.label}.{name}"): op
+            for path, op in self.ops[module].items()
+            if named.isdisjoint([name := path.rpartition(".")[2], name.removesuffix("_")])
+        }
 
     def contents(self, module: Module) -> dict[str, Any]:
         """What the tree's code sees in the module."""
         if module not in self.wrapped:
             native = self.native(module)
-            wrapped = {e.function: self.wrap(e, f) for e, f in _functions(module, native).items()}
+            wrapped = {}
+            if wrap := self.wrap:
+                wrapped = {e.function: wrap(e, f) for e, f in _functions(module, native).items()}
+                for entry, op in self.bare_ops(module).items():
+                    intercept(op, partial(wrap, entry))
             self.wrapped[module] = _with_replacements(native, wrapped)
         return self.wrapped[module]
 
@@ -131,7 +150,7 @@ def _is_built_from(module: Module, recipe: Recipe) -> bool:
 def _load(module: Module) -> dict[str, Any]:
     if module.kind == "ffi":
         return {**ffi.load_functions(module)}
-    if not module.is_python_module:
+    if not module.is_python_module or has_only_ops(Path(module.library)):
         torch.ops.load_library(module.library)
         return {}
     loader = ExtensionFileLoader(module.name, module.library)
@@ -160,7 +179,8 @@ def _functions(
     found = {}
     for name, value in members.items():
         path = prefix + name
-        if name in declared or isinstance(value, BuiltinFunctionType):
+        is_native = isinstance(value, BuiltinFunctionType) or stands_for_an_op(name, value)
+        if name in declared or is_native:
             parameters = declared[name] if name in declared else _pybind_parameters(value)
             found[EntryPoint(module.name, path, parameters, f"{module.label}.{path}")] = value
         elif isinstance(value, ModuleType) and value.__name__.endswith(f".{path}"):

@@ -1,9 +1,11 @@
 """Builds every extension in a tree, through a scratch copy. The tree itself is only read."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -19,10 +21,11 @@ from atenport._migration.extension.scripts import find_scripts
 from atenport._migration.extension.survey import Request, survey
 from atenport._migration.extension.toolchain import ExtensionToolchain
 from atenport._toolchain import builder
-from atenport._toolchain.units import Library
+from atenport._toolchain.units import Library, Unit
 
 # Changes how a library is compiled, as to count the lines that run.
 Adapt = Callable[[Library, ExtensionToolchain], Library]
+_BARE_INIT = re.compile(rb"PyObject\s*\*\s*(\w+\(\s*)?PyInit_")
 
 
 def build_tree(
@@ -127,7 +130,8 @@ def _build(
             skipped.append(Unbuilt(recipe.name, "it does not use torch"))
 
     patch = patch_files({file for plan in plans for file in plan.files}, copy) if compat else ""
-    wanted = [adapt(plan.library, toolchain) if adapt else plan.library for plan in plans]
+    wanted = [_with_init_exported(plan.library) for plan in plans]
+    wanted = [adapt(library, toolchain) if adapt else library for library in wanted]
     libraries = builder.build(wanted, toolchain, progress)
     modules = [
         Module(
@@ -161,6 +165,18 @@ def _build(
             if not (root / relative(file)).exists()
         },
     )
+
+
+def _with_init_exported(library: Library) -> Library:
+    """setuptools hides no symbol, so a module may spell out its init function with no attribute."""
+
+    def exported(unit: Unit) -> Unit:
+        if not any(map(_BARE_INIT.search, unit.files().values())):
+            return unit
+        flag = f"{'-Xcompiler=' * (unit.source.suffix == '.cu')}-fvisibility=default"
+        return replace(unit, defines=(*unit.defines, flag), precompiled="")
+
+    return replace(library, units=tuple(map(exported, library.units)))
 
 
 def _notes(plans: list[Plan], copy: Path, cuda: bool) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Rewrites C++ and CUDA from ATen to the stable ABI."""
