@@ -62,6 +62,9 @@ def parts_of(project: Project) -> list[SourceGroup]:
     files = defaultdict(list)
     for file in project.program:
         files[next(f for f in folders if not f or file.path.startswith(f"{f}/"))].append(file)
+    includes = project.program.includes
+    if any(other not in own for own in files.values() for f in own for other in includes[f]):
+        return [SourceGroup("", list(project.program))]  # Two copies of a header would clash.
     return [SourceGroup(folder, own) for folder, own in files.items()]
 
 
@@ -176,11 +179,12 @@ def _in_order(wanted: Uses) -> list[_Snippet]:
 def _grouped(snippets: Iterable[_Snippet]) -> Iterator[str]:
     for namespace, group in groupby(snippets, key=lambda snippet: snippet.namespace):
         text = "\n\n".join(snippet.text for snippet in group)
-        yield (
-            f"namespace {namespace} {{\n\n{text}\n\n}}  // namespace {namespace}"
-            if namespace
-            else text
-        )
+        if namespace == "c10":
+            text = f"namespace c10 {{\n\n{text}\n\n}}  // namespace c10"
+        elif namespace:  # Hidden, so that two extensions never share a function.
+            begin, end = (f"HIDDEN_NAMESPACE_{word}({namespace})" for word in ("BEGIN", "END"))
+            text = f"{begin}\n\n{text}\n\n{end}"
+        yield text
 
 
 def ops_header(uses: Uses, standard: Collection[str], present: str) -> str:

@@ -17,7 +17,7 @@ from atenport._migration.stable.cpp.declarations import Declarations
 from atenport._migration.stable.cpp.writes import WriteFinder, Writes
 from atenport._migration.stable.facts import Fake, Learnt
 from atenport._migration.stable.rules import Remarks
-from atenport._migration.stable.schemas import constant_result, result_of
+from atenport._migration.stable.schemas import OpSchema, constant_result, result_of
 
 _RESERVED = ("name", "torch")  # A namespace of ops, or the module, has these already.
 
@@ -96,22 +96,33 @@ def _registrations(
             if is_guessed:
                 message = f"{argument.name} of {bound.path}"
                 remarks.leave(file, bound.statement.start, "guessed-writes", message)
-        is_status = bound.schema.results == ["int"] and any(
-            each.is_written for each in bound.schema.arguments
-        )
-        constant = constant_result(bound.function, declarations) if is_status else ""
+        constant = _constant(bound, declarations)
         bound.schema.results = [] if constant else bound.schema.results
-        fake = seen.fake if seen and seen.fake and seen.fake.results else None
-        if bound.schema.is_tuple and any("[]" in each for each in bound.schema.results):
-            fake = None
-        if (
-            seen and seen.resizes
-        ):  # With no fake kernel, torch.compile would assume that it does not.
-            fake = Fake((), (), False)
+        fake = _fake_for(bound.schema, seen)
         key = bound.path, file.tokens.conditions_at(bound.statement.start)
         earlier[key] += 1
         op = bound.path.replace(".", "_") + "_" * (bound.path in _RESERVED)
         yield _Registration(bound, op, f".v{earlier[key]}" * (earlier[key] > 1), constant, fake)
+
+
+def _constant(bound: BoundFunction, declarations: Declarations) -> str:
+    """A status, or an argument that it has written. torch.compile takes no op that returns one."""
+    schema = bound.schema
+    if schema.is_tuple or not any(each.is_written for each in schema.arguments):
+        return ""
+    result = constant_result(bound.function, declarations)
+    if not result.startswith("$"):
+        return result if schema.results == ["int"] else ""
+    argument = schema.arguments[int(result[1:])]
+    return argument.name if schema.results == [argument.type] == ["Tensor"] else ""
+
+
+def _fake_for(schema: OpSchema, seen: Learnt | None) -> Fake | None:
+    if not schema.results:  # Then the schema says all, unless an argument gets another shape.
+        writes = any(each.is_written for each in schema.arguments)
+        return Fake((), (), False) if writes and not (seen and seen.resizes) else None
+    is_nested = schema.is_tuple and any("[]" in each for each in schema.results)
+    return seen.fake if seen and seen.fake and seen.fake.results and not is_nested else None
 
 
 def _replace(
@@ -175,6 +186,7 @@ def _each_with_its_conditions(
         if text := write(op):
             lines.append((at, textwrap.indent(text, indent) + "\n"))
     text = "".join(line for _, line in sorted(lines, key=lambda pair: pair[0]))
+    text = re.sub(r"(?m)^[ \t]*#\s*if.*\n([ \t]*#\s*el.*\n)*[ \t]*#\s*endif.*\n", "", text)
     return re.sub(r"\n\n(?=[ \t]*#\s*(endif|else))", "\n", text)
 
 
@@ -278,9 +290,6 @@ def _fake(op: _Registration, namespace: str) -> Iterator[str]:
         tracked = " or ".join(f"{a.name}.requires_grad" for a in arguments if a.type == "Tensor")
         lines.append(f"    if torch.is_grad_enabled() and ({tracked or 'True'}):")
         lines.append('        raise NotImplementedError("compiled, it would lose its gradient")')
-    if not fake.results:
-        yield "\n".join([*lines, '    raise NotImplementedError("it resizes an argument")'])
-        return
     lines += [f"    torch._check({named(check)})" for check in fake.checks]
     results = list(map(named, fake.results))
     if op.bound.schema.results[:1] == ["Tensor[]"] or len(results) > 1:
@@ -291,7 +300,7 @@ def _fake(op: _Registration, namespace: str) -> Iterator[str]:
             f"    {closing}",
         ]
     else:
-        lines.append(f"    return {results[0]}")
+        lines.append(f"    return {results[0] if results else None}")
     yield "\n".join(lines)
 
 

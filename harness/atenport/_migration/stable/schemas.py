@@ -11,10 +11,10 @@ from atenport._migration.stable.cpp.declarations import CppFunction, Declaration
 from atenport._migration.stable.cpp.kinds import Sorts
 
 _EXACT = {"Tensor": "Tensor", "Variable": "Tensor", "int64_t": "int", "double": "float"}
-_EXACT |= {"bool": "bool", "string": "str", "ScalarType": "ScalarType", "Dtype": "ScalarType"}
+_EXACT |= {"bool": "bool", "ScalarType": "ScalarType", "Dtype": "ScalarType"}
 _EXACT |= {"Device": "Device", "IntArrayRef": "int[]", "IntList": "int[]", "TensorList": "Tensor[]"}
 _INTEGER = re.compile(r"((un)?signed ?|short ?|long ?|int ?|char ?)+|u?int\d+_t|s?size_t|ptrdiff_t")
-_ADAPTED = {"float": "float", "char*": "str", "string_view": "str"}
+_ADAPTED = {"float": "float", "char*": "str", "string": "str", "string_view": "str"}
 
 
 class NoSchema(Exception):
@@ -101,14 +101,22 @@ def result_of(function: CppFunction, declarations: Declarations) -> tuple[str, .
 
 
 def constant_result(function: CppFunction, declarations: Declarations, depth: int = 0) -> str:
-    """The one number that it always returns, as old code returns 1. Empty if there is none."""
+    """The one number that it always returns, as old code returns 1, or `$2` if that is always
+    its third argument. Empty if there is none."""
     file, found = function.file, set()
+    assigned = {file.words[at - 1] for at in file.tokens.where("=") if at in function.body}
+    own = {p.name: f"${n}" for n, p in enumerate(function.parameters) if p.name not in assigned}
     for span in _returned(function):
         text, callees = file.tokens.spelling(span), _callees(file, span, declarations)
         if re.fullmatch(r"-?(0|[1-9]\d*)", text):
             found.add(text)
+        elif text in own:
+            found.add(own[text])
         elif depth < 8 and (defined := [each for each in callees if each.body]):
-            found |= {constant_result(each, declarations, depth + 1) for each in defined}
+            given = syntax.items(file, file.tokens.partner[span.stop - 1])
+            passed = {f"${n}": own.get(file.tokens.spelling(a), "") for n, a in enumerate(given)}
+            results = (constant_result(each, declarations, depth + 1) for each in defined)
+            found |= {passed.get(each, "") if "$" in each else each for each in results}
         else:
             return ""
     return found.pop() if len(found) == 1 else ""

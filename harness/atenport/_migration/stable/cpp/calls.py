@@ -64,6 +64,9 @@ class CallRewriter:
         while words[name] in (*_INNER_NAMESPACES, *ATEN_NAMESPACES) and words[name + 1] == "::":
             name += 2
         word, spelt = words[name], "".join(words[first : name + 1])
+        if word == "indexing":
+            self.draft.put(first, name, "stable_ops::indexing")
+            return
         if word in _STABLE_NAMESPACES or words[first - 1] == "namespace":
             return
         is_native = "native" in words[first:name]
@@ -83,10 +86,10 @@ class CallRewriter:
             return
         if self.words[at - 1] == "::" or word in self.short_names:
             return
-        is_distinct = word in NAMES and (word != word.lower() or "_" in word)
+        is_distinct = word in NAMES and (word != word.lower() or "_" in word or "opt" in word)
         is_found = opening and self.sorts.is_aten_function(file, at, opening)
         is_factory = opening and self.words[opening + 1] == "{"
-        is_check = word.startswith("check") and word in NAMES and opening
+        is_check = word in NAMES and word.startswith(("check", "device_of"))
         if is_found or is_check or (self.is_open and (is_distinct or is_factory)):
             self._rename(at, at)
 
@@ -112,10 +115,20 @@ class CallRewriter:
 
     def _function(self, name: str, arguments: list[range], more: int = 0) -> str:
         count = len(arguments) + more
+        if name == "index_put_" and more and len(arguments) == 2:  # Its value may be a number.
+            return f"stable_ops::indexing::{name}"
+        if name == "index" and more and self._has_slices(arguments):
+            return f"stable_ops::indexing::{name}"
         is_sizes = name == "view" and arguments and self.words[arguments[-1].start] == "{"
         if count in WRAPPED.get(name, ()) or is_sizes:
             return f"torch::stable::{name}"
         return f"stable_ops::{name}" if headers.has(name, count) else ""
+
+    def _has_slices(self, arguments: list[range]) -> bool:
+        """Whether the braces among these list more than tensors."""
+        lists = (each.start for each in arguments[:2] if self.words[each.start] == "{")
+        listed = [item for opening in lists for item in syntax.items(self.file, opening)]
+        return any(self.sorts.of(self.file, item) != "tensor" for item in listed)
 
     def _finish_call(self, first: int, name: int, opening: int) -> None:
         """`zeros(sizes, x.options())` becomes `new_zeros(x, sizes)`, which the stable ABI has."""
@@ -195,7 +208,7 @@ class CallRewriter:
         # In a macro, `x.dtype()` can hardly be of anything else.
         is_unknown = self.sorts.of_postfix(self.file, access - 1) == "unknown"
         if is_unknown and word == "dtype" and not has_arguments:
-            return word not in self.sorts.declarations.functions
+            return word not in self.sorts.declarations.methods
         return self.sorts.is_tensor_member(self.file, access + 1)
 
     def _is_only_read(self, access: int, closing: int) -> bool:
@@ -220,7 +233,7 @@ class CallRewriter:
         start, closing = syntax.postfix_start(file, access - 1), file.tokens.partner[opening]
         types = draft.text(range(name + 1, opening))
         draft.prepend(start, f"{function}{types}({'*' * (self.words[access] == '->')}")
-        is_inline = closing > opening + 1 and not file.tokens.gaps[opening + 1]
+        is_inline = closing > opening + 1 and not file.tokens.gaps[opening + 1][:1].isspace()
         draft.put(access, opening, "," * (closing > opening + 1) + " " * is_inline)
         draft.close_up(access)
         self._assignment(start, closing)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from atenport._migration.scan.cpp.file import MEMBER_ACCESS, CppFile
 from atenport._migration.stable.cpp import syntax
@@ -34,6 +35,7 @@ class CppFunction:
     result: tuple[str, ...]
     parameters: tuple[CppParameter, ...]
     body: range
+    is_method: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,11 @@ class Declarations:
         self.aliases: dict[str, tuple[str, ...]] = {}
         self.names: set[str] = set()  # Of its own functions, types and macros.
         self.type_parameters: set[str] = set()
+        self.methods: set[str] = set()
         for file in self.files:
             for name, declaration in _functions(file):
                 self.functions[name].append(declaration)
+                self.methods |= {name} if declaration.is_method else set()
             self._read_types(file)
             self.names.update(file.tokens.macros)
         self.names.update(self.functions)
@@ -127,7 +131,16 @@ def _functions(file: CppFile) -> Iterator[tuple[str, CppFunction]]:
             result, after = tuple(words[after + 1 : end]), end
         if result and words[after] in (";", "{"):
             body = range(after, partner.get(after, after))
-            yield words[name], CppFunction(file, result, parameters(file, opening), body)
+            listed = parameters(file, opening)
+            yield words[name], CppFunction(file, result, listed, body, _is_in_class(file, name))
+
+
+def _is_in_class(file: CppFile, index: int) -> bool:
+    bracket = file.tokens.enclosing(index)
+    head = takewhile(
+        lambda word: word not in (";", "{", "}", ""), file.words[(bracket or 1) - 1 :: -1]
+    )
+    return bracket is not None and not {"struct", "class", "union"}.isdisjoint(head)
 
 
 def _type_start(file: CppFile, name: int) -> int:

@@ -7,7 +7,7 @@ from typing import Literal
 from atenport._migration.scan.cpp.file import MEMBER_ACCESS, CppFile
 from atenport._migration.stable.cpp import aten, syntax
 from atenport._migration.stable.cpp.declarations import Declarations, declared_at, variable
-from atenport._migration.stable.cpp.names import ATEN_NAMESPACES, NAMES
+from atenport._migration.stable.cpp.names import ATEN_NAMESPACES, MEMBERS, NAMES
 
 # `holder` is an optional or a pointer, and `tuple` has tensors alone.
 Sort = Literal["tensor", "list", "holder", "tuple", "options", "stream", "other", "unknown"]
@@ -21,14 +21,17 @@ _OF_TYPES: dict[str, Sort] = {
     r"auto|.*\bTensor\b.*": "unknown",
 }
 _OF_RESULTS: dict[tuple[str, ...], Sort] = {("Tensor",): "tensor", ("Tensor[]",): "list"}
-_OF_CALLS: dict[str, Sort] = dict.fromkeys(["cpu", "cuda", "toType", "from_blob"], "tensor")
+_OF_CALLS: dict[str, Sort] = dict.fromkeys(
+    ["cpu", "cuda", "toType", "from_blob", "tensor"], "tensor"
+)
 _OF_CALLS |= {"options": "options", "TensorOptions": "options", "getCurrentCUDAStream": "stream"}
 _OPERATORS = frozenset("+ - * / % < > <= >= == != & | ^ ~".split())  # noqa: SIM905
 # A receiver of unknown type that has one of these may well be no tensor.
-_COMMON = frozenset(
-    "data size min max count real imag sort unique flip all any values type index put set_ t to "  # noqa: SIM905
-    "dtype device copy fill norm dot cross sum mean abs transpose inverse round stride view".split()
+_OF_THE_LIBRARY = re.compile(
+    r"data|size|min|max|count|real|imag|sort|unique|type|index|put|copy|fill"
 )
+_OF_MATRICES = re.compile(r"norm|dot|cross|sum|mean|abs|t|transpose|inverse|all|any|select|reshape")
+_MATRIX_LIBRARIES = ("Eigen", "cv", "glm", "arma", "cute", "cutlass")
 
 
 class Sorts:
@@ -77,7 +80,11 @@ class Sorts:
         """Whether `.name` or `->name` is taken of a tensor."""
         sort, word = self.of_postfix(file, name - 2), file.words[name]
         if sort == "unknown":
-            return word not in _COMMON and word not in self.declarations.functions
+            has_matrices = not file.tokens.vocabulary.isdisjoint(_MATRIX_LIBRARIES)
+            is_common = _OF_THE_LIBRARY.fullmatch(word) or (
+                has_matrices and _OF_MATRICES.fullmatch(word)
+            )
+            return not is_common and word not in self.declarations.methods
         return sort == ("holder" if file.words[name - 1] == "->" else "tensor")
 
     def is_aten_function(self, file: CppFile, name: int, opening: int) -> bool:
@@ -171,8 +178,10 @@ class Sorts:
         return self._of_own(word, file) or "unknown"
 
     def _of_op(self, file: CppFile, name: str, opening: int) -> Sort:
-        if name in _OF_CALLS or name in NAMES or not aten.overloads(name):
-            return _OF_CALLS.get(name, "other" if name in NAMES else "unknown")
+        if name in _OF_CALLS or name in NAMES or name in MEMBERS:
+            return _OF_CALLS.get(name, "other")
+        if not aten.overloads(name):
+            return "other" if "accessor" in name or "_ptr" in name else "unknown"
         sorts = {
             _OF_RESULTS.get(each.results, "tuple" if "Tensor" in each.results else "other")
             for each in aten.overloads(name)

@@ -25,7 +25,6 @@ _FAMILIES = {
     "ALL_TYPES_AND_COMPLEX": ["AT_ALL_TYPES_AND_COMPLEX"],
     "FLOATING_AND_COMPLEX_TYPES": ["AT_FLOATING_TYPES", "AT_COMPLEX_TYPES"],
     "REDUCED_FLOATING_TYPES": [f"{_TYPE}Half", f"{_TYPE}BFloat16"],
-    "INDEX_TYPES": [f"{_TYPE}Int", f"{_TYPE}Long"],
 }
 _COMPARING = {"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
 
@@ -107,13 +106,6 @@ def _dispatch(draft: Draft, at: int, form: re.Match[str]) -> None:
             draft.close_up(at + 2 if "\n" in file.tokens.gaps[first] else first)
     body = arguments[min(count + 2 * (not form[1]), len(arguments) - 1)].start
     is_enclosed = file.words[body] == "(" and file.tokens.partner[body] == closing - 1
-    if form[2] == "INDEX_TYPES":  # Its body calls the type index_t.
-        cases = f"THO_PRIVATE_CASE_TYPE_USING_HINT({_TYPE}{{}}, index_t, {{}})"
-        text = draft.text(range(body, closing))
-        draft.drop(range(body, closing))
-        draft.put(at, at, "THO_DISPATCH_SWITCH")
-        draft.prepend(body, " ".join(cases.format(kind, text) for kind in ("Int", "Long")))
-        return
     if form[1]:
         draft.put(at, at + 1, "THO_AP_VAR_TMPL(THO_DISPATCH_CASE, ")
         types.insert(0, "unused")

@@ -10,7 +10,7 @@ from atenport._migration.stable.cpp.declarations import CppFunction, Declaration
 _TENSOR = 99  # Indexing it, however often, still gives a tensor.
 _PASSES_ON = re.compile(r"\w+_cast|move|Argument")
 _WRITES_FIRST = re.compile(
-    r"(gpu|fast)?[aA]tomic\w+|(cudaM|m)em(set|cpy|move)\w*|fill(_n)?|resize\w*|copy|cadd|set(_at)?"
+    r"(gpu|fast)?[aA]tomic\w+|(cudaM|m)em(set|cpy|move)\w*|fill(_n)?|resize\w*|cadd|set(_at)?"
 )
 _ONLY_READS = re.compile(
     r"\w*(CHECK|ASSERT|[cC]heck)\w*|device_of|TensorArg|__ldg|make_tuple|AT_\w+"
@@ -51,7 +51,12 @@ class WriteFinder:
             found = (
                 self._of_use(function, at, at, depth) for at in uses if not declared_at(file, at)
             )
-            self._known[key] = max(found, default=Writes.NO)
+            writes = max(found, default=Writes.NO)
+            # After `x = x.clone()` it is another tensor.
+            is_rebound = depth == _TENSOR and any(
+                file.words[at + 1] == "=" and not declared_at(file, at) for at in uses
+            )
+            self._known[key] = min(writes, Writes.PERHAPS) if is_rebound else writes
         return self._known[key]
 
     def _of_use(self, function: CppFunction, first: int, last: int, depth: int) -> Writes:
@@ -121,6 +126,12 @@ class WriteFinder:
         if is_own and (callees := self.declarations.called(word, file, len(arguments))):
             defined = [each for each in callees if each.body] or callees
             return max(self.of_parameter(each, position) for each in defined)
+        if file.words[name - 1] in MEMBER_ACCESS:
+            return Writes.NO if aten.is_method(word) else Writes.PERHAPS
+        if not is_own and word == "copy":
+            return Writes.NO if position else Writes.YES
+        if file.words[name - 2] == "std" and aten.overloads(word) and word != "fill":
+            return Writes.PERHAPS  # Such as std::copy and std::sort, which only share a name.
         if _WRITES_FIRST.fullmatch(word) or (aten.overloads(word) and word.endswith(("_", "_out"))):
             return Writes.NO if position else Writes.YES
         if not is_own or aten.overloads(word) or _ONLY_READS.fullmatch(word):

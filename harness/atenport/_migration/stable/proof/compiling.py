@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 import torch._dynamo
-from torch._library.utils import can_generate_trivial_fake_impl
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -49,9 +48,7 @@ def verify(sighting: Sighting, run: Run, fresh: Fresh, real: Any) -> None:
         ):
             sighting.fault = f"it writes argument {name}, which its schema does not mark with (a!)"
             return
-    # An op that writes, and returns nothing, needs none.
-    has_fake = _has_fake(watch.op) or can_generate_trivial_fake_impl(watch.op)
-    sighting.has_fake = has_fake and not sighting.resizes
+    sighting.has_fake = _has_fake(watch.op) and not sighting.resizes
     if not sighting.has_fake:
         return
     mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)

@@ -64,13 +64,44 @@ struct Wide<T, std::enable_if_t<std::is_arithmetic_v<T> && !std::is_same_v<T, bo
   static type out(T value) { return value; }
 };
 
+//: Op char string string_view
+#ifdef TORCH_TARGET_VERSION
+// Takes the place of std::string, which torch's own conversion leaks on every call.
+struct Text {
+  Text(const std::string& value) { torch_new_string_handle(value.data(), value.size(), &handle); }
+  operator std::string() const {
+    const char* data;
+    size_t length;
+    torch_string_c_str(handle, &data);
+    torch_string_length(handle, &length);
+    const std::string value(data, length);
+    torch_delete_string(handle);
+    return value;
+  }
+  StringHandle handle;
+};
+#else
+using Text = std::string;
+#endif
+
+template <>
+struct Wide<std::string> {
+  using type = Text;
+  static std::string in(const Text& value) { return value; }
+  static Text out(const std::string& value) { return value; }
+};
+
 //: Op char string_view
 template <typename T>
 struct Wide<
     T, std::enable_if_t<std::is_same_v<T, const char*> || std::is_same_v<T, std::string_view>>> {
-  using type = std::string;
-  static T in(const type& value) { return value.c_str(); }
-  static type out(T value) { return type(value); }
+  using type = Text;
+  struct Owner {
+    operator T() const { return value.c_str(); }
+    std::string value;
+  };
+  static Owner in(const Text& value) { return {value}; }
+  static Text out(T value) { return std::string(value); }
 };
 
 //: Op optional
@@ -130,7 +161,7 @@ struct Op;
 template <typename R, typename... A, R (*F)(A...)>
 struct Op<F> {
   static auto call(wide_t<A>... arguments) {
-    std::tuple<std::decay_t<A>...> own{Wide<std::decay_t<A>>::in(arguments)...};
+    auto own = std::make_tuple(Wide<std::decay_t<A>>::in(arguments)...);
     if constexpr (std::is_void_v<R>) {
       std::apply(F, own);
     } else {

@@ -85,6 +85,13 @@ inline std::string name_of(torch::stable::Device device) {
     [[maybe_unused]] static const bool has_warned = (STABLE_WARN(__VA_ARGS__), true); \
   } while (false)
 
+//: ::STABLE_DISPATCH_INDEX_TYPES
+#define STABLE_INDEX_CASE(type, ...) \
+  THO_PRIVATE_CASE_TYPE_USING_HINT(torch::headeronly::ScalarType::type, index_t, __VA_ARGS__)
+#define STABLE_DISPATCH_INDEX_TYPES(type, name, ...) \
+  THO_DISPATCH_SWITCH(type, name,                    \
+                      STABLE_INDEX_CASE(Int, __VA_ARGS__) STABLE_INDEX_CASE(Long, __VA_ARGS__))
+
 //: stable_ops::call
 template <typename T>
 struct Results {
@@ -381,6 +388,117 @@ inline Tensor from_blob(void* data, IntArrayRef sizes, const Options& options = 
   for (size_t d = sizes.size(); d-- > 1;) strides[d - 1] = strides[d] * sizes[d];
   return stable_ops::from_blob(data, sizes, strides, options);
 }
+
+//: stable_ops::tensor
+template <typename T>
+Tensor tensor(const std::vector<T>& values, stable_ops::Options options = {}) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+  const Tensor made = torch::stable::empty({int64_t(values.size())},
+                                           torch::headeronly::CppTypeToScalarType<Wide>::value);
+  std::copy(values.begin(), values.end(), made.mutable_data_ptr<Wide>());
+  if (!options.dtype_) {
+    options.dtype_ = std::is_same_v<T, bool> ? ScalarType::Bool
+                     : std::is_integral_v<T> ? ScalarType::Long
+                                             : torch::stable::empty({0}).scalar_type();
+  }
+  return options.tracked(stable_ops::to(made, options));
+}
+
+template <typename T>
+Tensor tensor(std::initializer_list<T> values, const Options& options = {}) {
+  return stable_ops::tensor(std::vector<T>(values), options);
+}
+
+template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
+Tensor tensor(T value, const Options& options = {}) {
+  return torch::stable::view(stable_ops::tensor(std::vector<T>{value}, options), {});
+}
+
+//: stable_ops::indexing
+// What Python's `x[1:, None, ..., mask]` is in C++.
+namespace indexing {
+
+constexpr std::nullopt_t None = std::nullopt;
+constexpr struct EllipsisType {
+} Ellipsis;
+
+struct Slice {
+  Slice(std::optional<int64_t> start = None, std::optional<int64_t> stop = None,
+        std::optional<int64_t> step = None)
+      : start(start), stop(stop), step(step) {}
+  std::optional<int64_t> start, stop, step;
+};
+
+struct TensorIndex {
+  template <typename T,
+            typename = std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool>>>
+  TensorIndex(T position) : position(position), dims(1) {}
+  TensorIndex(Slice slice) : slice(slice), dims(1) {}
+  TensorIndex(const Tensor& tensor) : tensor(tensor), dims(1) {
+    const ScalarType dtype = tensor.scalar_type();
+    if (dtype == ScalarType::Bool || dtype == ScalarType::Byte) dims = tensor.dim();
+  }
+  TensorIndex(std::nullopt_t) {}
+  TensorIndex(EllipsisType) : is_ellipsis(true) {}
+  TensorIndex(const char* text) : is_ellipsis(true) {
+    STD_TORCH_CHECK(std::string(text) == "...", "no index: ", text);
+  }
+
+  std::optional<int64_t> position;
+  std::optional<Slice> slice;
+  std::optional<Tensor> tensor;
+  bool is_ellipsis = false;
+  int64_t dims = 0;  // That it takes up.
+};
+
+// Applies all but the tensors, and lists those by the dims of the view.
+inline Tensor view_of(Tensor self, const std::vector<TensorIndex>& indices,
+                      std::vector<std::optional<Tensor>>& tensors) {
+  int64_t dim = 0, skipped = self.dim(), listed = 0;
+  for (const TensorIndex& each : indices) skipped -= each.dims;
+  STD_TORCH_CHECK(skipped >= 0, "too many indices for a tensor of ", self.dim(), " dims");
+  for (const TensorIndex& each : indices) {
+    if (each.position) {
+      self = torch::stable::select(self, dim, *each.position);
+    } else if (each.slice) {
+      self = stable_ops::slice(self, dim++, each.slice->start, each.slice->stop,
+                               each.slice->step.value_or(1));
+    } else if (each.tensor) {
+      tensors.resize(tensors.size() + dim - listed);
+      tensors.push_back(each.tensor);
+      listed = dim += each.dims;
+    } else if (each.is_ellipsis) {
+      dim += skipped;
+    } else {
+      self = torch::stable::unsqueeze(self, dim++);
+    }
+  }
+  return self;
+}
+
+inline Tensor index(const Tensor& self, const std::vector<TensorIndex>& indices) {
+  std::vector<std::optional<Tensor>> tensors;
+  const Tensor view = view_of(self, indices, tensors);
+  return tensors.empty() ? view : stable_ops::index(view, tensors);
+}
+
+inline Tensor index_put_(const Tensor& self, const std::vector<TensorIndex>& indices,
+                         Tensor value) {
+  std::vector<std::optional<Tensor>> tensors;
+  const Tensor view = view_of(self, indices, tensors);
+  while (tensors.empty() && value.dim() > view.dim() && value.size(0) == 1) {
+    value = torch::stable::select(value, 0, 0);
+  }
+  tensors.empty() ? stable_ops::copy_(view, value) : stable_ops::index_put_(view, tensors, value);
+  return self;
+}
+
+inline Tensor index_put_(const Tensor& self, const std::vector<TensorIndex>& indices,
+                         stable_ops::Scalar value) {
+  return index_put_(self, indices, stable_ops::to(value.tensor(), self));
+}
+
+}  // namespace indexing
 
 //: stable_ops::add
 // Only subtraction has a stable form, and that takes its factor as a float.
@@ -709,6 +827,16 @@ inline CUstream_st* current_stream(int device = -1) {
   void* stream;
   TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(device, &stream));
   return static_cast<CUstream_st*>(stream);
+}
+
+//: stable_ops::default_stream ::cuda_stream
+inline CUstream_st* default_stream(int = -1) {
+  return nullptr;
+}
+
+//: stable_ops::warp_size
+inline int warp_size() {
+  return C10_WARP_SIZE;
 }
 
 //: ::cuda_blas
