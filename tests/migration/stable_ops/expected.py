@@ -71,11 +71,12 @@ with pytest.raises(RuntimeError, match="no mode cube"):
 with pytest.raises(RuntimeError, match="x must be float"):
     wide.scaled(x.double())
 same(wide.twice(x), 2 * x)
-assert wide.twice(4) == 8
+assert wide.twice(4) == 8 and wide.area((3, 5)) == 15
 with pytest.raises(IndexError, match="does not fit"):
     wide.twice(2**40)
 assert (wide.__doc__, wide.LIMIT, wide.tools.name()) == ("Many spellings", 12, "wide")
 assert not hasattr(wide, "on_gpu")
 same(torch.ops.wide_ops.halved(x), x / 2)
 same(torch.ops.wide_ops.padded(x[0]), torch.cat([x[0], torch.zeros(1)]))
+same(torch.ops.wide_ops.older(x), x / 2)
 print("all as expected")

@@ -55,6 +55,7 @@ def activate(build: Build, wrap: Wrap | None = None) -> None:
     ]
     # Importing cpp_extension starts the CUDA driver, before a script could choose its GPUs.
     AfterImport("torch.utils.cpp_extension", _active.replace_load).install()
+    vars(torch.ops)["load_library"] = partial(_active.load_library, torch.ops.load_library)
     if build.compat:
         old_torch.restore()
 
@@ -109,6 +110,15 @@ class _Active:
                     intercept(op, partial(wrap, entry))
             self.wrapped[module] = _with_replacements(native, wrapped)
         return self.wrapped[module]
+
+    def load_library(self, load: Callable[[Any], None], path: Any) -> None:
+        """The tree may ask for its own library by the path that a build in place gives it."""
+        place = Path(path).with_name(Path(path).name.partition(".")[0]).resolve().as_posix()
+        own = (m for m in self.modules if place.endswith(f"/{m.location}"))
+        if module := next(own, None):
+            self.contents(module)
+        else:
+            load(path)
 
     def replace_load(self, cpp_extension: ModuleType) -> None:
         vars(cpp_extension)["load"] = self.load

@@ -190,8 +190,12 @@ def _grouped(snippets: Iterable[_Snippet]) -> Iterator[str]:
 def ops_header(uses: Uses, standard: Collection[str], present: str) -> str:
     """The whole header, or what the `present` one lacks."""
     wanted = [each for each in _in_order(uses) if each.namespace != "old_th"]
-    known = "".join(present.split())
-    missing = [each for each in wanted if "".join(each.text.split()) not in known]
+    known = "".join(re.sub(r"//.*", "", present).split())
+    # By its head, since its body may have been edited.
+    heads = (re.split(r"[{;]", re.sub(r"//.*", "", each.text))[0] for each in wanted)
+    missing = [
+        s for s, head in zip(wanted, heads, strict=True) if "".join(head.split()) not in known
+    ]
     includes = "".join(
         f"#include <{name}>\n" for name in sorted(standard) if f"<{name}>" not in known
     )

@@ -64,6 +64,8 @@ def schema_of(function: CppFunction, declarations: Declarations) -> OpSchema:
     parts = (
         re.findall(r"(?:[^,<]|<[^>]*>+)+", listed[2]) if listed else [result] * (result != "void")
     )
+    if any(re.search(r"(tuple|pair)<", each) for each in parts):
+        raise NoSchema("an op cannot return a tuple inside another result")
     results = list(map(_schema_type, parts))
     are_exact += [is_exact for _, is_exact in results]
     are_exact += ["&" not in function.result, not result.startswith("pair")]
@@ -80,6 +82,8 @@ def _schema_type(spelt: str) -> tuple[str, bool]:
         inner, is_exact = _schema_type(found[2])
         return inner + ("?" if found[1] == "optional" else "[]"), is_exact
     if found := re.fullmatch(r"array<(.*),\d+>", spelt):
+        return f"{_schema_type(found[1])[0]}[]", False
+    if found := re.fullmatch(r"(?:tuple|pair)<([\w ]+)(,\1)+>", spelt):
         return f"{_schema_type(found[1])[0]}[]", False
     raise NoSchema(f"an op cannot take or return `{spelt}`")
 

@@ -105,7 +105,8 @@ int row_sums(const at::Tensor& x, at::Tensor& out) {
   TORCH_CHECK_EQ(x.size(0), out.size(0));
   if (x.size(0) == 0) return 1;
   AT_DISPATCH_ALL_TYPES_AND2(at::kHalf, at::ScalarType::BFloat16, x.scalar_type(), "row_sums", [&] {
-    sum_rows<scalar_t>(x.accessor<scalar_t, 2>(), out.data_ptr<scalar_t>());
+    auto rows = x.accessor<scalar_t, 2>();
+    sum_rows<scalar_t>(rows, out.data_ptr<scalar_t>());
   });
   return 1;
 }
@@ -120,6 +121,10 @@ int width(const at::Tensor& x) {
   return AT_DISPATCH_SWITCH(x.scalar_type(), "width", AT_DISPATCH_CASE_FLOATING_TYPES([&] {
                               return int(sizeof(scalar_t));
                             }) AT_DISPATCH_CASE(at::kInt, [&] { return -1; }));
+}
+
+int64_t area(std::tuple<int, int> size) {
+  return std::get<0>(size) * std::get<1>(size);
 }
 
 namespace inner {
@@ -149,6 +154,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("row_sums", &row_sums, py::call_guard<py::gil_scoped_release>());
   m.def("last_index", &last_index);
   m.def("width", &width);
+  m.def("area", &area);
   m.def("corner", &corner);
   m.def("scaled", &inner::scaled, py::arg("x"), py::arg("by") = 2.f, py::arg("bias") = py::none(),
         py::kw_only(), py::arg("mode") = "plain", py::arg("negate") = false);

@@ -1,5 +1,5 @@
 #include <ATen/ATen.h>
-#include <torch/library.h>
+#include <torch/script.h>
 
 using namespace at;
 
@@ -19,3 +19,5 @@ TORCH_LIBRARY(wide_ops, m) {
 TORCH_LIBRARY_IMPL(wide_ops, CPU, m) {
   m.impl("padded", TORCH_FN(padded));
 }
+
+static auto registry = torch::RegisterOperators().op("wide_ops::older", &halved);

@@ -183,7 +183,7 @@ class CallRewriter:
                 draft.put(name + 2, name + 2, "")
                 draft.close_up(name + 3)
         elif word in MEMBERS:
-            if MEMBERS[word] == word:
+            if MEMBERS[word] == word or arguments:
                 return
             draft.put(name, name, MEMBERS[word])
         elif word in ("data_ptr", "is_contiguous") and not arguments:

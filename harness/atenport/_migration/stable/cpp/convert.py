@@ -15,7 +15,7 @@ from atenport._migration.stable.cpp.calls import CallRewriter
 from atenport._migration.stable.cpp.declarations import Declarations
 from atenport._migration.stable.cpp.draft import Draft
 from atenport._migration.stable.cpp.kinds import Sorts
-from atenport._migration.stable.cpp.libraries import rewrite_libraries
+from atenport._migration.stable.cpp.libraries import modernize_registry, rewrite_libraries
 from atenport._migration.stable.cpp.macros import rewrite_macros
 from atenport._migration.stable.cpp.names import ATEN_NAMESPACES, STANDARD_HEADERS
 from atenport._migration.stable.rules import Remarks
@@ -24,7 +24,9 @@ _UNSTABLE_HEADER = re.compile(
     r"(ATen|c10|pybind11|THC)/.*|torch/(?!headeronly/|csrc/stable/|csrc/inductor/aoti_torch/c/).*"
 )
 _CUDA_HEADERS = {
-    "cuda_runtime.h": re.compile(r"cuda[A-Z]\w+|dim3|CUDAStream|(C10|AT)_CUDA_\w+"),
+    "cuda_runtime.h": re.compile(
+        r"cuda[A-Z]\w+|dim3|CUDAStream|MaybeSetDevice|set_device|(C10|AT)_CUDA_\w+"
+    ),
     "cublas_v2.h": re.compile(r"cublas[A-Z]\w+|CUBLAS_\w+"),
     "cusparse.h": re.compile(r"cusparse[A-Z]\w+"),
 }
@@ -35,15 +37,13 @@ _ITERATOR = ("TensorIterator", "TensorIteratorConfig", "TensorIteratorBase")
 def convert(project: Project, remarks: Remarks) -> None:
     program = project.program
     for part in headers.parts_of(project):
-        direct = [file for file in part.files if uses_aten(program, file)]
+        direct = [file for file in part.files if uses_aten(program, file) or _has_header(file)]
         if not direct:
             continue
         reached = program.compiled_with(direct)
         helpers = [f for f in part.files if is_unedited_helpers(project.tree.files[f.path])]
         files = [file for file in part.files if file in reached and file not in helpers]
-        files = [
-            f for f in files if posixpath.basename(f.path) not in (headers.OPS, headers.MODULE)
-        ]
+        files = [f for f in files if uses_aten(program, f) or not headers.is_library(f.path)]
         if [place for file in files for place in _without_stable_form(file, remarks)]:
             continue  # No binary is half stable, so these come first.
         declarations = Declarations(file for file in part.files if file in files)
@@ -60,6 +60,7 @@ def convert(project: Project, remarks: Remarks) -> None:
             for span in opened.get(file, []):
                 file.remove(span.start, span.stop - 1)
             _remove_pybind(file, remarks)
+            modernize_registry(draft, declarations, remarks)
             later = calls.find() + rewrite_macros(draft, declarations.names, remarks)
             for _, edit in sorted(later, key=lambda pair: pair[0]):
                 edit()
@@ -69,11 +70,17 @@ def convert(project: Project, remarks: Remarks) -> None:
             uses |= {f"operator::{sign}": set() for sign in sorted(sorts.operators(file))}
         uses = {name: n for name, n in uses.items() if name[2:] not in declarations.names}
         uses |= {f"::using_{name}": set() for name in short if _is_used(name, files)}
-        _write_headers(project, path, files, helpers, uses | _implied(program, files))
+        if any(file.edited(0, len(file.text)) != file.text for file in files):
+            _write_headers(project, path, files, helpers, uses | _implied(program, files))
 
 
 def uses_aten(program: Program, file: CppFile) -> bool:
     return any(_unstable_includes(program, file))
+
+
+def _has_header(file: CppFile) -> bool:
+    """Then an earlier run has rewritten it, and a person may have written more ATen since."""
+    return any(posixpath.basename(each.header) == headers.OPS for each in file.tokens.directives)
 
 
 def _unstable_includes(program: Program, file: CppFile) -> Iterator[Directive]:

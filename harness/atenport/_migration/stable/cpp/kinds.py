@@ -13,10 +13,10 @@ from atenport._migration.stable.cpp.names import ATEN_NAMESPACES, MEMBERS, NAMES
 Sort = Literal["tensor", "list", "holder", "tuple", "options", "stream", "other", "unknown"]
 _OF_TYPES: dict[str, Sort] = {
     r"Tensor|Variable": "tensor",
-    r"TensorList|(vector|ArrayRef|array|deque|List|SmallVector)<Tensor(,.*)?>": "list",
+    r"TensorList|(vector|\w*ArrayRef|array|deque|List|SmallVector)<Tensor(,.*)?>": "list",
     r"optional<Tensor>|Tensor\*": "holder",
     r"(tuple|pair)<Tensor(,Tensor)*>": "tuple",
-    r"TensorOptions": "options",
+    r"(Tensor)?Options": "options",
     r"CUDAStream": "stream",
     r"auto|.*\bTensor\b.*": "unknown",
 }
@@ -24,7 +24,12 @@ _OF_RESULTS: dict[tuple[str, ...], Sort] = {("Tensor",): "tensor", ("Tensor[]",)
 _OF_CALLS: dict[str, Sort] = dict.fromkeys(
     ["cpu", "cuda", "toType", "from_blob", "tensor"], "tensor"
 )
-_OF_CALLS |= {"options": "options", "TensorOptions": "options", "getCurrentCUDAStream": "stream"}
+_OF_CALLS |= {
+    "options": "options",
+    "TensorOptions": "options",
+    "Options": "options",
+    "getCurrentCUDAStream": "stream",
+}
 _OPERATORS = frozenset("+ - * / % < > <= >= == != & | ^ ~".split())  # noqa: SIM905
 # A receiver of unknown type that has one of these may well be no tensor.
 _OF_THE_LIBRARY = re.compile(
@@ -91,7 +96,7 @@ class Sorts:
         """Whether it is qualified as one, or is found through an argument."""
         words = file.words
         if words[name - 1] == "::":
-            return words[syntax.postfix_start(file, name)] in ATEN_NAMESPACES
+            return words[syntax.postfix_start(file, name)] in (*ATEN_NAMESPACES, "stable_ops")
         if words[name] in self.declarations.names or variable(file, name):
             return False
         sorts = {self.of(file, each) for each in syntax.items(file, opening)}

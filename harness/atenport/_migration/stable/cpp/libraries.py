@@ -31,6 +31,33 @@ def rewrite_libraries(draft: Draft, declarations: Declarations, remarks: Remarks
             draft.append(block.body.stop, text.replace("\n", file.newline))
 
 
+def modernize_registry(draft: Draft, declarations: Declarations, remarks: Remarks) -> None:
+    """From `static auto registry = RegisterOperators().op("space::name", &f);`."""
+    file, words = draft.file, draft.file.words
+    for at in file.tokens.where(["RegisterOperators"]):
+        first, end = at, words.index(";", at)
+        while not file.starts_statement(first):
+            first -= 1
+        calls = [
+            i for i in file.tokens.siblings(at, end) if words[i] == "(" and words[i + 1] != ")"
+        ]
+        blocks = []
+        for name, *rest in (syntax.items(file, opening) for opening in calls):
+            namespace, _, op = file.tokens.spelling(name).strip('"').partition("::")
+            try:
+                pointer, function = read_pointer(file, rest[0] if rest else name, declarations)
+                schema = op if "(" in op else schema_of(function, declarations).text(op)
+            except NoSchema:
+                return  # Its name is then reported.
+            blocks += [
+                f'STABLE_TORCH_LIBRARY_FRAGMENT({namespace}, m) {{\n  m.def("{schema}");\n}}',
+                f"STABLE_TORCH_LIBRARY_IMPL({namespace}, CompositeImplicitAutograd, m) {{\n"
+                f'  m.impl("{op.partition("(")[0]}", TORCH_BOX({pointer}));\n}}',
+            ]
+        remarks.mend(file, at, "aten")
+        file.replace(first, end, "\n\n".join(blocks).replace("\n", file.newline))
+
+
 def _statement(
     draft: Draft,
     block: Function,

@@ -34,6 +34,9 @@ def rewrite_macros(draft: Draft, own: set[str], remarks: Remarks) -> Deferred:
     file, later = draft.file, Deferred()
     for at in file.tokens.where(file.matching(_OF_TORCH) - own):
         word, directive = file.words[at], file.tokens.directive_at(at)
+        bracket = file.tokens.enclosing(at)
+        if word == "AT_WRAP" and bracket and file.words[bracket - 1] == "AT_DISPATCH_V2":
+            draft.put(at, at, "")  # The stable macro expands it too early to hide a comma.
         if _STABLE.fullmatch(word) or at in file.gone or (directive and directive.name != "define"):
             continue
         opening = syntax.opening_after(file, at)
@@ -111,6 +114,6 @@ def _dispatch(draft: Draft, at: int, form: re.Match[str]) -> None:
         types.insert(0, "unused")
     else:
         draft.put(at, at, "THO_DISPATCH_V2")
-    if not is_enclosed:
-        draft.prepend(body, "AT_WRAP(")
+    if not is_enclosed:  # Or a comma in it, as in `<scalar_t, 2>`, would end it.
+        draft.prepend(body, "(")
     draft.append(closing - 1, f"{')' * (not is_enclosed)}, {', '.join(types)}")

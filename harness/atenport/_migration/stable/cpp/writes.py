@@ -53,9 +53,7 @@ class WriteFinder:
             )
             writes = max(found, default=Writes.NO)
             # After `x = x.clone()` it is another tensor.
-            is_rebound = depth == _TENSOR and any(
-                file.words[at + 1] == "=" and not declared_at(file, at) for at in uses
-            )
+            is_rebound = depth == _TENSOR and any(_rebinds(file, at) for at in uses)
             self._known[key] = min(writes, Writes.PERHAPS) if is_rebound else writes
         return self._known[key]
 
@@ -137,3 +135,12 @@ class WriteFinder:
         if not is_own or aten.overloads(word) or _ONLY_READS.fullmatch(word):
             return Writes.NO
         return Writes.PERHAPS
+
+
+def _rebinds(file: CppFile, at: int) -> bool:
+    """Whether a variable is given another tensor, and not a view of its own."""
+    words = file.words
+    is_view = words[at + 2] == words[at] and any(
+        each.is_view for each in aten.overloads(words[at + 4])
+    )
+    return words[at + 1] == "=" and not is_view and not declared_at(file, at)

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from atenport._base.errors import SetupError
 from atenport._base.files import python_path_for_children
-from atenport._engine.recordings.header import Recording
+from atenport._engine.recordings.header import Header, Recording
 from atenport._migration.extension.model import Build
 
 
@@ -42,6 +42,7 @@ class Sighting(Struct):
 class ProbeJob(Struct):
     build: Build
     recordings: dict[str, list[str]]  # By entry point.
+    wrappers: list[Header]  # Their modules may register fake kernels.
     verifies: bool
     seconds: float
     answer: str
@@ -59,9 +60,11 @@ def observe(
         return {}
     with tempfile.TemporaryDirectory() as scratch:
         answer = Path(scratch) / "seen.json"
+        wrappers = [call.header for call in calls if verifies and call.header.kind == "python"]
+        job = ProbeJob(build, recordings, wrappers, verifies, seconds, str(answer))
         done = subprocess.run(
             [sys.executable, "-P", "-B", "-m", "atenport._migration.stable.proof.prober"],
-            input=msgspec.json.encode(ProbeJob(build, recordings, verifies, seconds, str(answer))),
+            input=msgspec.json.encode(job),
             capture_output=True,
             env=os.environ | {"PYTHONPATH": python_path_for_children()},
         )

@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_map_only
 from atenport._engine.recordings.header import native_key
 from atenport._engine.recordings.portable import Archive, Function, flatten
 from atenport._migration.extension.activate import activate, entry_points
+from atenport._migration.parties import _find
 from atenport._migration.stable.proof.observations import ProbeJob, Sighting, TensorForm
 from atenport._migration.stable.proof.trials import SAFE, Variant, variants
 
@@ -28,6 +29,8 @@ def main(job: ProbeJob) -> None:
     torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
     activate(job.build)
     natives = {entry.key: function for entry, function in entry_points().items()}
+    for header in job.wrappers:
+        _find(job.build, natives, msgspec.to_builtins(header))
     if job.verifies:
         import atenport._migration.stable.proof.compiling  # noqa: F401  Once, and not in each child.
     seen: dict[str, list[Sighting]] = {}
@@ -77,12 +80,12 @@ def _serve(
     if call.header["device"] == "cuda" and not torch.cuda.is_available():
         pipe.send("end")
         return
-    leaves = dict(_leaves(_arguments(call)))
+    leaves = dict(leaves_of(arguments_of(call)))
     pipe.send("ready")
     for variant in [Variant("recorded"), *(variants(leaves) if varies else ())][done:]:
         torch.manual_seed(0)
         try:
-            sighting = _sighting(function, call, variant, job.verifies)
+            sighting = sighting_of(function, call, variant, job.verifies)
         except Exception:
             sighting = None
         if call.header["device"] == "cuda":
@@ -91,13 +94,13 @@ def _serve(
     pipe.send("end")
 
 
-def _arguments(call: Archive) -> dict[str, Any]:
+def arguments_of(call: Archive) -> dict[str, Any]:
     values, names = call.values(call.tensors()), call.header["arguments"]
     named = [*enumerate(names["positional"]), *names["keywords"].items()]
     return {f"${key}": values[name] for key, name in named}
 
 
-def _leaves(arguments: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def leaves_of(arguments: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     return (leaf for name, value in arguments.items() for leaf in flatten(value, name))
 
 
@@ -107,20 +110,20 @@ def _edited(value: Any, name: str, variant: Variant) -> Any:
     return variant.edits[name](value) if name in variant.edits else value
 
 
-def _sighting(function: Function, call: Archive, variant: Variant, verifies: bool) -> Sighting:
+def sighting_of(function: Function, call: Archive, variant: Variant, verifies: bool) -> Sighting:
     def fresh() -> dict[str, Any]:
         torch.manual_seed(0)
-        return {name: _edited(value, name, variant) for name, value in _arguments(call).items()}
+        return {name: _edited(value, name, variant) for name, value in arguments_of(call).items()}
 
     def run(arguments: dict[str, Any]) -> Any:
         keywords = {name[1:]: x for name, x in arguments.items() if not name[1:].isdigit()}
         return function(*(x for name, x in arguments.items() if name[1:].isdigit()), **keywords)
 
-    before, arguments = dict(_leaves(fresh())), fresh()
+    before, arguments = dict(leaves_of(fresh())), fresh()
     tensors = {name: x for name, x in before.items() if isinstance(x, torch.Tensor)}
     with torch.no_grad():
         returned = run(arguments)
-    after = dict(_leaves(arguments))
+    after = dict(leaves_of(arguments))
     results = [each for _, each in flatten(returned, "")]
     given = {after[name].untyped_storage().data_ptr() for name in tensors} - {0}
     written = [name for name, x in tensors.items() if not _same(x, after[name])]

@@ -169,6 +169,7 @@ def _candidates(factors: dict[str, list[int]], sizes: list[int]) -> Iterator[tup
     pool: list[str] = []
     for changed in sorted(changes, key=len):
         pool += [] if set(changed) & set(pool) else changed
+    pool += [name for name in factors if name not in pool]
     for text, formula in _FORMULAS.items():
         count = text.count("{}") or 2
         for names in permutations(pool[:_MAX_FACTORS], count):

@@ -15,7 +15,7 @@ _REFILLS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "larger values": lambda x: (x.abs() + 1) * 9 if x.is_floating_point() else x,
 }
 # The sizes and numbers stay as recorded, so the call is as valid as that one.
-SAFE = ("recorded", "values", "layout")
+SAFE = ("recorded", "values", "layout", "flag")
 
 
 @dataclass
@@ -50,11 +50,13 @@ def variants(leaves: dict[str, Any]) -> Iterator[Variant]:
         yield from [varied({size: size + 1}, dict.fromkeys(alike, 1))] if alike else ()
     for name, value in leaves.items():
         if type(value) is bool:
-            yield Variant("sizes", {name: lambda flag: not flag})
+            yield Variant("flag", {name: lambda flag: not flag})
         elif type(value) is float:
             yield from (Variant("numbers", {name: factor.__mul__}) for factor in (0.25, 4.0))
         elif type(value) is int:
             yield from (varied({}, {name: step}) for step in (1, 2, max(sizes, default=0) + 1))
+    apart = {size: size + rank for rank, size in enumerate(sizes, 2)}
+    yield from (varied(apart, {name: 2 * max(apart.values(), default=1)}) for name in integers)
     draw = random.Random(0)
     for _ in range(_MIXED_TRIALS):
         grown = {size: size + draw.choice((0, 0, 3, 8, 13)) for size in sizes}

@@ -139,18 +139,21 @@ struct Wide<std::array<T, N>> {
   static type out(const std::array<T, N>& values) { return type(values.begin(), values.end()); }
 };
 
-//: Op tuple
-template <typename... T>
-struct Wide<std::tuple<T...>> {
-  using type = std::tuple<wide_t<T>...>;
-  static type out(const std::tuple<T...>& values) { return values; }
-};
-
-//: Op pair
-template <typename A, typename B>
-struct Wide<std::pair<A, B>> {
-  using type = std::tuple<wide_t<A>, wide_t<B>>;
-  static type out(const std::pair<A, B>& values) { return values; }
+//: Op tuple pair
+// A tuple comes in as a list, since its items are of one type. It goes out as several results.
+template <template <typename...> class Tuple, typename First, typename... Rest>
+struct Wide<Tuple<First, Rest...>,
+            std::void_t<decltype(std::get<0>(std::declval<Tuple<First, Rest...>>()))>> {
+  using type = std::vector<wide_t<First>>;
+  static Tuple<First, Rest...> in(const type& values) {
+    if (values.size() != 1 + sizeof...(Rest))
+      throw std::length_error("a tuple has the wrong length");
+    auto next = values.begin();
+    return {Wide<First>::in(*next++), Wide<Rest>::in(*next++)...};
+  }
+  static std::tuple<wide_t<First>, wide_t<Rest>...> out(const Tuple<First, Rest...>& values) {
+    return values;
+  }
 };
 
 //: Op

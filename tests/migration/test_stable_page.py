@@ -1,0 +1,68 @@
+"""docs/stable.md from end to end, and then the same workspace with a port made by hand.
+
+ATENPORT_OTHER_PYTHON names a Python with another torch. Without it, this one stands in.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import manual
+from support import ROOT, cli, python
+
+pytestmark = pytest.mark.compiles
+
+BY_HAND = Path(__file__).with_name("stable_by_hand")
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    monkeypatch.setenv("OTHER_PYTHON", os.environ.get("ATENPORT_OTHER_PYTHON", sys.executable))
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    for name in ("CFLAGS", "CXXFLAGS"):  # Python's own flags double the time of the build.
+        monkeypatch.setenv(name, "-O0 -g0")
+    return shutil.copytree(ROOT / "examples/moving_sum", tmp_path / "moving_sum")
+
+
+def test_the_page_and_then_a_port_by_hand(repository, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    manual.follow("stable.md", repository)
+    workspace = repository.with_name("moving_sum-migration")
+    assert b"atenport" not in (workspace / "export/migration.patch").read_bytes()
+    assert '"torch>=2.10"' in (repository / "setup.py").read_text()
+
+    cli("migrate", "revert", "--to", "0", status=0, cwd=repository)
+    shutil.copytree(BY_HAND, workspace / "work", dirs_exist_ok=True)
+    wrappers = workspace / "work/moving_sum/__init__.py"
+    wrappers.write_text(wrappers.read_text().replace("_C.", "torch.ops.by_hand."))
+    output = cli("migrate", "next", status=1, cwd=repository)
+    assert "PASS: the working copy agrees" in output and "NOT RUN" not in output
+    assert "STABLE: the binary needs no C++ symbol" in output
+    assert "_C.backward: it writes argument 1, which its schema does not mark" in output
+    assert (
+        "_C.forward: for tensors of (5, 12), its fake kernel gives the result the shape" in output
+    )
+
+
+@pytest.mark.cuda
+def test_the_example_on_a_gpu(repository):
+    def migrate(*arguments):
+        return cli("migrate", *arguments, status=0, cwd=repository)
+
+    migrate("init", ".", "--target", "stable", "--device", "cuda")
+    for device in ("cpu", "cuda"):
+        migrate("record", "--", sys.executable, "demo.py", device)
+    migrate("next", "--all")
+    output = migrate("export", "--also-python", os.environ["OTHER_PYTHON"])
+    assert "STABLE" in output and "the same binary gives" in output and "NOT RUN" not in output
+
+
+def test_many_spellings_of_aten_keep_their_meaning(tmp_path, repository):
+    tree = shutil.copytree(Path(__file__).with_name("stable_ops"), tmp_path / "wide")
+    cli("rewrite", tree, "--target", "stable", "--write", status=0)
+    assert "Nothing to rewrite" in cli("rewrite", tree, "--target", "stable", status=0)
+    python("setup.py", "build_ext", "--inplace", cwd=tree, status=0)
+    assert "all as expected" in python("expected.py", cwd=tree, status=0).stdout
