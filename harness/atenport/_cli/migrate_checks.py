@@ -59,7 +59,7 @@ def _is_short_of_stable(migration: Migration, checked: Checked) -> bool:
     from atenport._migration import steps
     from atenport._migration.stable.rules import STABLE_GROUPS
 
-    proof = checked.summary and checked.summary.proof
+    proof = migration.state.target == "stable" and checked.summary and checked.summary.proof
     return bool(proof and (proof.symbols or STABLE_GROUPS.keys() & steps.pending_groups(migration)))
 
 
@@ -215,6 +215,7 @@ def export(
             exit_status = outcome.summary.exit_status(migration.state.kept)
             is_short = _is_short_of_stable(migration, bench.checked)
             exit_status = exit_status or SetupError.exit_status * is_short
+            exit_status = exit_status or _unproven(bench.checked, also_python)
             # Code behind a finding has not run either, and the finding says more about it.
             gaps = [] if exit_status else find_gaps(bench, outcome, build)
             libraries = set(filter(is_library, steps.untouched_new_files(migration)))
