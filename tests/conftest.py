@@ -1,5 +1,7 @@
+import gc
 import os
 import shlex
+import tempfile
 from functools import cache
 
 import pytest
@@ -27,6 +29,25 @@ def pytest_addoption(parser):
         action="store_true",
         help="Run the tests that are not marked cuda, compiles or slow, with no compiler at hand.",
     )
+    parser.addoption(
+        "--cold-starts",
+        action="store_true",
+        help="Let each process import torch itself, instead of forking from one that has.",
+    )
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput") or config.getoption("cold_starts"):
+        return
+    folder, patch = tempfile.TemporaryDirectory(prefix="warm-"), pytest.MonkeyPatch()
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(patch.undo)
+    patch.setenv("WARM_START_FOLDER", folder.name)
+    patch.setenv("PYTHONPATH", f"{os.path.dirname(__file__)}/warm_start", prepend=os.pathsep)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection in a test would visit all of torch.
 
 
 def pytest_collection_modifyitems(config, items):

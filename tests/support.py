@@ -18,6 +18,7 @@ from atenport._report.merge import read_result
 ROOT = Path(__file__).resolve().parents[1]
 GALLERY = ROOT / "tests" / "gallery"
 TIMEOUT = 900  # A cold build on a slow machine has to fit.
+COLD_START = {"WARM_START_FOLDER": ""}  # See warm_start/sitecustomize.py.
 
 
 def environment(**settings):

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from atenport._report.merge import read_result
-from support import GALLERY, cli, finish, start_cli, wait_until, write
+from support import COLD_START, GALLERY, cli, finish, start_cli, wait_until, write
 
 pytestmark = pytest.mark.slow
 
@@ -104,7 +104,7 @@ def test_an_interrupted_run_leaves_no_process(number, tmp_path):
         f"subprocess.Popen(['sleep', '1000']); open({str(mark)!r}, 'w').close(); time.sleep(1000)"
     )
     command = arguments(tmp_path, "a.dim() == 4", action, wrong_for_0_dim=True)
-    run = start_cli(*command, "--timeout", 1000)
+    run = start_cli(*command, "--timeout", 1000, env=COLD_START)  # So that all are its children.
     try:
         wait_until(lambda: mark.exists() or run.poll() is not None, "the kernel hangs")
         family = psutil.Process(run.pid).children(recursive=True)

@@ -8,7 +8,7 @@ from atenport._base.errors import UsageError
 from atenport._engine.results import Row
 from atenport._report.merge import read_result
 from atenport._report.reproduction import arguments_to_repeat, compare
-from support import GALLERY, cli, write
+from support import COLD_START, GALLERY, cli, write
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +31,7 @@ def test_the_same_cases_run_again_whatever_the_budget_allows(recorded, tmp_path)
     assert data["results"][0]["kinds"]["random"]["passed"]
     data["arguments"]["budget"], data["environment"]["cpu"] = 0, "Z80"
     file = write(tmp_path / "slower.json", json.dumps(data))
-    output = cli("parity", "--reproduce", file, status=0)
+    output = cli("parity", "--reproduce", file, status=0, env=COLD_START)  # Another hash seed.
     assert output.startswith("Runner: local, because the recorded run was local.")
     assert "The environment differs:\n  cpu: was Z80; is " in output
     assert f"same digest ({data['results'][0]['digest']:012x})\nREPRODUCED" in output
