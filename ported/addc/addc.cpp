@@ -1,9 +1,10 @@
 // addcdiv and addcmul: self + value * (tensor1 / tensor2), or with a product.
+#include "common/registration.h"
+
 #include "addc.h"
 
 #include "checks.h"
 #include "common/pointwise.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

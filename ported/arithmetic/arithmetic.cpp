@@ -1,9 +1,10 @@
 // add, mul and muladd. `Other` is a Tensor or a Scalar: a pointwise input can be either.
+#include "common/registration.h"
+
 #include "arithmetic.h"
 
 #include "checks.h"
 #include "common/pointwise.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

@@ -1,4 +1,6 @@
 // The cross product along a dim of size 3. The other dims broadcast.
+#include "common/registration.h"
+
 #include "cross.h"
 
 #include <ATen/ExpandUtils.h>
@@ -7,7 +9,6 @@
 #include <c10/core/DeviceGuard.h>
 
 #include "common/outputs.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

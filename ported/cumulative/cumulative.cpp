@@ -1,4 +1,6 @@
 // cumsum and cumprod: the running sum or product along one dim.
+#include "common/registration.h"
+
 #include "cumulative.h"
 
 #include <ATen/OpMathType.h>
@@ -8,7 +10,6 @@
 #include <c10/core/GradMode.h>
 
 #include "common/dimwise.h"
-#include "common/registration.h"
 #include "scaled.h"
 
 namespace atenport {

@@ -1,9 +1,10 @@
 // The foreach ops: what each means for one member, and what it refuses.
+#include "common/registration.h"
+
 #include <c10/core/DefaultDtype.h>
 
 #include "addc/checks.h"
 #include "arithmetic/checks.h"
-#include "common/registration.h"
 #include "routes.h"
 
 namespace atenport {

@@ -4,6 +4,8 @@
 //   by table  invert the indices, and then make one pass over the output in memory order
 //
 // With a table, index_fill is a masked_fill whose mask is broadcast along every other dim.
+#include "common/registration.h"
+
 #include "index/index.h"
 
 #include <ATen/Context.h>
@@ -13,7 +15,6 @@
 #include <c10/core/DeviceGuard.h>
 
 #include "common/outputs.h"
-#include "common/registration.h"
 #include "masked/operands.h"
 
 namespace atenport {

@@ -1,8 +1,9 @@
 // lerp: self + weight * (end - self). Only a 0-dim tensor weight takes part in promotion.
+#include "common/registration.h"
+
 #include "lerp.h"
 
 #include "common/pointwise.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

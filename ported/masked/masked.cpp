@@ -1,10 +1,11 @@
 // masked_fill. ATen copies self and then fills the copy; here every form is one pass.
+#include "common/registration.h"
+
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <c10/core/DeviceGuard.h>
 
 #include "common/outputs.h"
-#include "common/registration.h"
 #include "masked/operands.h"
 
 namespace atenport {

@@ -1,8 +1,9 @@
 // fmod and remainder. Either operand can be a Tensor or a Scalar.
+#include "common/registration.h"
+
 #include "modulo.h"
 
 #include "common/pointwise.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

@@ -1,4 +1,6 @@
 // renorm scales down each slice whose p-norm is over a limit. trace sums a matrix's diagonal.
+#include "common/registration.h"
+
 #include "reduction.h"
 
 #include <ATen/OpMathType.h>
@@ -8,7 +10,6 @@
 #include <c10/core/DeviceGuard.h>
 
 #include "common/dimwise.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

@@ -1,11 +1,12 @@
 // triu and tril of a batch of matrices. TensorIterator does not fit: it would merge rows with
 // columns, and the result depends on both.
+#include "common/registration.h"
+
 #include "triangular.h"
 
 #include <c10/core/DeviceGuard.h>
 
 #include "common/outputs.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

@@ -1,5 +1,6 @@
 from atenport._cli import options, output
 from atenport._engine.workers.process import Zygote
+from atenport._ports.gpus import toolchain_for_ports, usable_gpus
 from atenport._ports.libraries import everyday_implementations, library_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._report.terminal import new_console, say
@@ -17,15 +18,20 @@ def build(
     families = dict.fromkeys(each.family for each in ops)
     with Zygote() as zygote:
         machine = zygote.probe()
-    with_cuda = "cuda" in options.device_names(device) if device else bool(machine.gpus)
+    if device:
+        with_cuda = "cuda" in options.device_names(device)
+    else:
+        gpus = usable_gpus(machine)
+        with_cuda = bool(gpus.numbers)
+        if machine.gpus and not with_cuda:
+            say(new_console(stderr=True), f"CUDA is left out: {gpus.why_not}.", "yellow")
+    toolchain = toolchain_for_ports(machine) if with_cuda else Toolchain(machine, with_cuda=False)
     libraries = [
         library_of(family, name, with_cuda)
         for family in families
         for name in everyday_implementations(family, ops)
     ]
     with output.progress() as progress:
-        paths = builder.build(
-            libraries, Toolchain(machine, with_cuda), lambda *state: progress("Building", *state)
-        )
+        paths = builder.build(libraries, toolchain, lambda *state: progress("Building", *state))
     for path in paths:
         say(new_console(), str(path))

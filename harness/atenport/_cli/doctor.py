@@ -11,10 +11,12 @@ from atenport._cli import options
 from atenport._container.choice import choose
 from atenport._engine.workers.process import Zygote
 from atenport._engine.workers.session import sanitizer_command
+from atenport._ports.gpus import toolchain_for_ports, usable_gpus
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._report.terminal import new_console, say
 from atenport._toolchain.builder import build
+from atenport._toolchain.machine import Machine
 from atenport._toolchain.toolchain import Toolchain
 from atenport._toolchain.units import Library, Unit
 
@@ -61,7 +63,7 @@ def doctor(workspace: options.WorkspaceFolder = None) -> None:
         cuda = Toolchain(host.machine, with_cuda=True)
         check("C++ compiler", lambda: _compiles(host, "probe.cpp"))
         has_gpu = check("GPU", lambda: _gpus(cuda), needed=False)
-        check("CUDA compiler", lambda: _compiles(cuda, "probe.cu"), needed=has_gpu)
+        check("CUDA compiler", lambda: _cuda_compiler(cuda.machine), needed=has_gpu)
         check("compute-sanitizer", lambda: sanitizer_command(cuda.cuda_home)[2], needed=False)
     raise Exit(max(statuses))
 
@@ -82,7 +84,20 @@ def _gpus(toolchain: Toolchain) -> str:
             else "A GPU needs a CUDA build of torch"
         )
         raise SetupError(f"{machine.why_no_gpu}, so CUDA is shown as not run. {fix}.")
-    return f"{', '.join(gpu.name for gpu in machine.gpus)}; driver {machine.driver or 'unknown'}"
+    usable = usable_gpus(machine, compiles=False)
+    if not usable.numbers:
+        raise SetupError(f"{usable.why_not}, so CUDA is shown as not run.")
+    names = ", ".join(machine.gpus[number].name for number in usable.numbers)
+    unused = f"; not used: {usable.why_not}" if usable.why_not else ""
+    return f"{names}; driver {machine.driver or 'unknown'}{unused}"
+
+
+def _cuda_compiler(machine: Machine) -> str:
+    toolchain = toolchain_for_ports(machine)
+    version = _compiles(toolchain, "probe.cu")
+    if machine.gpus and not (usable := usable_gpus(machine)).numbers:
+        raise SetupError(f"{usable.why_not}.")
+    return f"{version}, in {toolchain.cuda_home}"
 
 
 def _compiles(toolchain: Toolchain, name: str) -> str:

@@ -13,6 +13,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 from atenport._base.errors import SetupError, UsageError
 from atenport._base.names import DEVICES
+from atenport._ports.gpus import usable_gpus
 from atenport._ports.libraries import (
     everyday_implementations,
     library_of,
@@ -50,7 +51,10 @@ def load(workspace: str | os.PathLike[str] | None, names: Iterable[str] | str | 
         if not families:
             return
         machine = probe()
-        toolchain = Toolchain(machine, with_cuda=bool(machine.gpus))
+        gpus = usable_gpus(machine)
+        if machine.gpus and not gpus.numbers:
+            warnings.warn(f"The ops will not take CUDA tensors: {gpus.why_not}.", stacklevel=3)
+        toolchain = Toolchain(machine, with_cuda=bool(gpus.numbers))
         parts = {
             (family, name): library_of(family, name, toolchain.with_cuda)
             for family in families

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from atenport._base.errors import SetupError
 from atenport._base.names import CANDIDATE, DEVICES, LEGACY, Device, Progress
 from atenport._engine.results import Row
 from atenport._engine.workers.process import Zygote
 from atenport._engine.workers.session import Session, sanitizer_command
 from atenport._ports.door import setup_of
+from atenport._ports.gpus import usable_gpus
 from atenport._ports.libraries import has_source_for, library_of
 from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import spec_of
@@ -38,12 +38,10 @@ class Run:
         for op in self.ops:
             spec_of(op)
 
-        self.machine = machine = zygote.probe()
+        machine = zygote.probe()
         wanted = arguments.devices or (["cuda"] if arguments.sanitize else [])
-        if "cuda" in wanted and not machine.gpus:
-            raise SetupError(
-                f"CUDA was asked for, but {machine.why_no_gpu}. `atenport doctor` says more."
-            )
+        self._gpus = gpus = usable_gpus(machine, wanted, compiles=self.subject != CANDIDATE)
+        self.machine = machine = replace(machine, gpus=tuple(machine.gpus[n] for n in gpus.numbers))
         self.toolchain = Toolchain(machine, bool(machine.gpus) and "cuda" in (wanted or DEVICES))
         self.wrapper = sanitizer_command(self.toolchain.cuda_home) if arguments.sanitize else []
         self.libraries: dict[tuple[str, str], Path] = {}
@@ -107,17 +105,19 @@ class Run:
         return paths
 
     def session(self, row: Row, gpu: int = 0) -> Session:
+        """`gpu` counts those of `self.machine`, which holds only the usable ones."""
         sanitized = self.arguments.sanitize and row.device == "cuda"
         libraries = {name: str(path) for (op, name), path in self.libraries.items() if op == row.op}
         setup = setup_of(self.workspace.op(row.op), row.device, libraries, self.arguments.candidate)
-        setup = replace(setup, gpu=gpu, sanitized=sanitized)
+        number = self._gpus.numbers[gpu] if row.device == "cuda" else 0
+        setup = replace(setup, gpu=number, sanitized=sanitized)
         return Session(self.zygote, setup, self.wrapper if sanitized else ())
 
     def _row(self, op: Op, device: Device) -> Row:
         row = Row(op=op.name, device=device, sources=self._sources_hash(op, device))
         dtypes = self.arguments.dtypes
         if device == "cuda" and not self.machine.gpus:
-            row.reason = self.machine.why_no_gpu
+            row.reason = self._gpus.why_not
         elif dtypes and not set(dtypes) & set(op.dtypes):
             row.reason = f"{op.name} does not take {' or '.join(dtypes)}"
         elif self.subject != CANDIDATE and not has_source_for(op.family, self.subject, device):

@@ -23,11 +23,13 @@ from atenport._base.errors import SetupError
 from atenport._base.files import cache_folder, write_atomically
 from atenport._toolchain.machine import cores
 from atenport._toolchain.objects import Objects
+from atenport._toolchain.precompiled import precompilable
 from atenport._toolchain.toolchain import Toolchain
 from atenport._toolchain.units import Library, Unit
 
 Progress = Callable[[int, int, str], None]
 _ERROR_LINES = 8
+_USERS_WORTH_PRECOMPILING = 3
 
 
 def build(
@@ -52,9 +54,10 @@ class _Build:
         needed = {unit for library in libraries for unit in library.units}
         units = sorted(needed, key=lambda unit: (unit.source.suffix != ".cu", unit.source))
         objects = {unit: path for unit in units if (path := cached.find(unit))}
+        pending = [unit for unit in units if unit not in objects]
         with ThreadPoolExecutor(_jobs()) as pool:
             try:
-                jobs = {pool.submit(self.compile, u): u for u in units if u not in objects}
+                jobs = {pool.submit(self.compile, unit, pending): unit for unit in pending}
                 if jobs:
                     progress(0, len(jobs), "")
                 for done, job in enumerate(as_completed(jobs), 1):
@@ -65,33 +68,42 @@ class _Build:
             finally:
                 self.stopped.set()
 
-    def compile(self, unit: Unit) -> Path:
+    def compile(self, unit: Unit, pending: Sequence[Unit]) -> Path:
         compiler, flags = self.toolchain.compile_command(unit.source)
         includes = [f"-I{folder}" for folder in unit.includes]
         includes += self.toolchain.system_includes(unit.needs_cuda)
-        if unit.precompiled:
-            flags = [*flags, "-include", str(self.precompile(unit))]
+        flags = [*flags, *self.precompiled_flags(unit, pending)]
         home = Objects(self.folder, self.toolchain).home(unit)
         with self.locked(home) as partial:
             if path := Objects(self.folder, self.toolchain).find(unit):
                 return path
             depfile, started = partial.with_suffix(".d"), time.time_ns()
-            command = [*compiler.command, *flags, *unit.defines, *includes, "-c", str(unit.source)]
+            command = [*compiler.words, *flags, *unit.defines, *includes, "-c", str(unit.source)]
             command += ["-MD", "-MF", str(depfile), "-MT", "object"]
             self.make(partial, command, f"{unit.source} does not compile", Path(f"{home}.log"))
             return Objects(self.folder, self.toolchain).add(unit, partial, depfile, started)
 
-    def precompile(self, unit: Unit) -> Path:
+    def precompiled_flags(self, unit: Unit, pending: Sequence[Unit]) -> list[str]:
         """GCC reads HEADER.gch in place of HEADER, unless a unit's macros would change it."""
+        headers = precompilable(unit) if self.toolchain.is_gcc else ()
+        if not headers:
+            return []
         compiler, flags = self.toolchain.compile_command(unit.source)
-        key = self.toolchain.key(self.toolchain.machine.torch_folder, flags, unit.precompiled)
-        header = self.folder / f"precompiled-{key}.h"
-        if not header.exists():
-            write_atomically(header, f"#include <{unit.precompiled}>\n".encode())
-        command = [*compiler.command, *flags, *self.toolchain.system_includes(unit.needs_cuda)]
-        command += ["-x", "c++-header", str(header)]
-        self.make_once(Path(f"{header}.gch"), command, f"{unit.precompiled} does not compile")
-        return header
+        key = self.toolchain.key(self.toolchain.machine.torch_folder, flags, headers)
+        header = self.folder / f"precompiled-{key}" / "first.h"
+        compiled, depfile = header.with_suffix(".h.gch"), header.with_suffix(".d")
+        if not compiled.exists():
+            users = sum(precompilable(other) == headers for other in pending)
+            if users < _USERS_WORTH_PRECOMPILING and not unit.precompiled:
+                return []
+            if not header.exists():
+                write_atomically(header, "".join(f"#include <{h}>\n" for h in headers).encode())
+            command = [*compiler.words, *flags, *self.toolchain.system_includes(unit.needs_cuda)]
+            command += ["-x", "c++-header", str(header), "-MD", "-MF", str(depfile), "-MT", "pch"]
+            self.make_once(compiled, command, f"{headers[-1]} does not compile")
+        if Objects(self.folder, self.toolchain).shadows_any(unit, depfile):
+            return []
+        return ["-include", str(header), "-fpch-deps"]
 
     def link(self, library: Library, objects: list[Path]) -> Path:
         names = [f"{path.parent.name}/{path.name}" for path in objects]
@@ -99,7 +111,7 @@ class _Build:
         target = self.folder / f"{library.name}-{key}.so"
         if not target.exists():
             flags = [*library.link_flags, *self.toolchain.link_flags()]
-            command = [*self.toolchain.cxx.command, *map(str, objects), *flags]
+            command = [*self.toolchain.cxx.words, *map(str, objects), *flags]
             self.make_once(target, command, f"{target.name} does not link")
         return target
 

@@ -46,9 +46,7 @@ class Objects:
         return None
 
     def add(self, unit: Unit, compiled: Path, depfile: Path, started_ns: int) -> Path:
-        rule = os.fsdecode(depfile.read_bytes()).partition(":")[2].replace("$$", "$")
-        paths = (re.sub(r"\\([ #])", r"\1", word) for word in _DEPENDENCY.findall(rule))
-        names = list(dict.fromkeys(self._names(unit, paths)))
+        names = list(dict.fromkeys(self._names(unit, _paths_in(depfile))))
         text = os.fsencode("\n".join(names))
         listing = self.home(unit) / f"{hashlib.sha256(text).hexdigest()[:24]}.headers"
         path, files = self._object(unit, listing, names)
@@ -56,6 +54,11 @@ class Objects:
             raise SetupError("A source changed while it was being compiled. Run the command again.")
         write_atomically(listing, text)
         return compiled.replace(path)
+
+    def shadows_any(self, unit: Unit, depfile: Path) -> bool:
+        """Whether the unit has a header of its own in place of a system header that is listed."""
+        names = list(self._names(unit, _paths_in(depfile)))
+        return bool(self._object(unit, depfile, names)[1])
 
     def _names(self, unit: Unit, paths: Iterator[str]) -> Iterator[str]:
         """Every name that an #include may have used for each path."""
@@ -97,6 +100,11 @@ class Objects:
                 entries |= self._entries(folder)
             files += found
         return listing.with_name(f"{self.toolchain.key(listing.name, key)}.o"), files
+
+
+def _paths_in(depfile: Path) -> Iterator[str]:
+    rule = os.fsdecode(depfile.read_bytes()).partition(":")[2].replace("$$", "$")
+    return (re.sub(r"\\([ #])", r"\1", word) for word in _DEPENDENCY.findall(rule))
 
 
 def _digest(path: str) -> str | None:

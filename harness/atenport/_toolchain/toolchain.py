@@ -2,16 +2,18 @@
 
 import hashlib
 import os
-import re
 import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from atenport._base.errors import SetupError
+from atenport._toolchain.architectures import Architecture, chosen
 from atenport._toolchain.machine import Machine
+from atenport._toolchain.toolkit import Toolkit, find_toolkit
 
 # Without the CPU_CAPABILITY macros Vectorized is scalar, whatever the -m flags. NEON needs none.
 _VECTOR_FLAGS = {
@@ -24,14 +26,19 @@ _NO_HALF_OPERATORS = (
     "BFLOAT16_CONVERSIONS",
     "HALF2_OPERATORS",
 )
-_ARCHITECTURE_WITHOUT_GPU = "8.0+PTX"
+_FIRST_CUDA_WITH_NVCC_WHEEL = 13
 _INSTALL_CXX = "Install g++ 11 or newer (apt install g++), or set CXX."
 
 
 @dataclass(frozen=True)
 class Compiler:
-    command: tuple[str, ...]
+    command: tuple[str, ...]  # The program itself comes last, after a launcher such as ccache.
     version: str
+    flags: tuple[str, ...] = field(default=(), repr=False)  # From CXX. Its version shows them.
+
+    @property
+    def words(self) -> list[str]:
+        return [*self.command, *self.flags]
 
 
 @dataclass(frozen=True)
@@ -43,46 +50,52 @@ class Toolchain:
     def cxx(self) -> Compiler:
         named = os.environ.get("CXX", "").strip()
         try:
-            command = (named,) if shutil.which(named) else tuple(shlex.split(named))
+            words = [named] if shutil.which(named) else shlex.split(named)
         except ValueError:  # An unclosed quote.
-            command = (named,)
+            words = [named]
+        command = tuple(takewhile(lambda word: not word.startswith("-"), words))
+        flags = tuple(words[len(command) :])
         command = command or (next(filter(shutil.which, ("g++", "c++", "clang++")), "g++"),)
         version = _version_of(
-            command, f"No C++ compiler: cannot run {command[0]!r}. {_INSTALL_CXX}"
+            command, f"No C++ compiler: cannot run {' '.join(command)!r}. {_INSTALL_CXX}"
         )
-        return Compiler(command, version.splitlines()[0])
+        return Compiler(command, " ".join([version.splitlines()[0], *flags]), flags)
+
+    @property
+    def is_gcc(self) -> bool:
+        return "clang" not in self.cxx.version.lower()
 
     @cached_property
+    def toolkit(self) -> Toolkit:
+        return find_toolkit(self.machine)
+
+    @property
     def cuda_home(self) -> Path:
-        if named := os.environ.get("CUDA_HOME"):
-            return Path(named)
-        on_path = shutil.which("nvcc")
-        home = Path(on_path).resolve().parents[1] if on_path else None
-        return (
-            home if home and (home / "include/cuda_runtime.h").exists() else Path("/usr/local/cuda")
-        )
+        return self.toolkit.home
 
     @cached_property
     def nvcc(self) -> Compiler:
-        wanted = self.machine.cuda
+        wanted, toolkit = self.machine.cuda, self.toolkit
         if wanted is None:
             raise SetupError(f"{self.machine.why_no_gpu}. Install a CUDA build of torch.")
-        command = (str(self.cuda_home / "bin/nvcc"),)
-        fix = f"Install CUDA {wanted} and set CUDA_HOME to it, or pass --device cpu."
-        text = _version_of(command, f"No CUDA compiler: cannot run {command[0]}. {fix}")
-        found = re.search(r"release (\d+)\.\d+.*", text)
-        if not found or found[1] != wanted.split(".")[0]:
+        major = int(wanted.partition(".")[0])
+        wheel = f"Run `pip install 'cuda-toolkit[nvcc,cccl]=={wanted}.*'`, or install"
+        fix = f"{wheel if major >= _FIRST_CUDA_WITH_NVCC_WHEEL else 'Install'} CUDA {wanted} "
+        fix += "and set CUDA_HOME to it, or pass --device cpu."
+        if not toolkit.release:
+            raise SetupError(f"No CUDA compiler: cannot run {toolkit.nvcc}. {fix}")
+        if toolkit.version[0] != major:
             raise SetupError(
                 f"Wrong CUDA version: torch {self.machine.torch} was built with CUDA {wanted}, "
-                f"but {command[0]} is {found[0] if found else 'of an unknown release'}. {fix}"
+                f"but {toolkit.nvcc} is {toolkit.release}. {fix}"
             )
-        return Compiler(command, f"nvcc {found[0]}")
+        for_host = ("-Xcompiler=" + flag.replace(",", r"\,") for flag in self.cxx.flags)
+        return Compiler((str(toolkit.nvcc),), f"nvcc {toolkit.release}", tuple(for_host))
 
     @cached_property
-    def architectures(self) -> list[str]:
-        listed = os.environ.get("TORCH_CUDA_ARCH_LIST", "").replace(";", " ").split()
-        visible = sorted({gpu.architecture for gpu in self.machine.gpus})
-        return listed or visible or [_ARCHITECTURE_WITHOUT_GPU]
+    def architectures(self) -> list[Architecture]:
+        visible = {gpu.architecture for gpu in self.machine.gpus}
+        return chosen(visible, self.toolkit.architectures)
 
     @property
     def host_flags(self) -> list[str]:
@@ -99,17 +112,8 @@ class Toolchain:
         flags = ["-O3", "-DNDEBUG", "-lineinfo", "--expt-relaxed-constexpr", "--extended-lambda"]
         flags += ["-Xcompiler=-fPIC,-fwrapv,-fvisibility=hidden"]
         flags += [f"-D__CUDA_NO_{name}__" for name in _NO_HALF_OPERATORS]
-        for architecture in self.architectures:
-            found = re.fullmatch(r"(\d+)\.(\d[af]?)(\+PTX)?", architecture)
-            if not found:
-                raise SetupError(
-                    f"Cannot read {architecture!r} in TORCH_CUDA_ARCH_LIST. "
-                    "Write it like '8.0;9.0+PTX'."
-                )
-            code = found[1] + found[2]
-            targets = [f"sm_{code}", *([f"compute_{code}"] if found[3] else [])]
-            flags += [f"-gencode=arch=compute_{code},code={target}" for target in targets]
-        return flags
+        targets = (flag for architecture in self.architectures for flag in architecture.flags)
+        return [*flags, *dict.fromkeys(targets)]
 
     def key(self, *parts: object) -> str:
         """For the cache. It differs with torch and with the compiler too."""
@@ -129,7 +133,8 @@ class Toolchain:
         torch = Path(self.machine.torch_folder)
         folders = [torch / "include", torch / "include/torch/csrc/api/include"]
         if needs_cuda:  # A partial toolkit lacks headers that torch's own wheels bring.
-            folders += [self.cuda_home / "include", *sorted(torch.parent.glob("nvidia/*/include"))]
+            folders += self.toolkit.include_folders
+            folders += sorted(torch.parent.glob("nvidia/*/include"))
         return [flag for f in folders if f != Path("/usr/include") for flag in ("-isystem", str(f))]
 
     def link_flags(self) -> list[str]:
@@ -141,8 +146,11 @@ class Toolchain:
             "-ltorch_cpu",
         ]
         if self.with_cuda:
-            flags += [f"-L{self.cuda_home}/{folder}" for folder in ("lib64", "lib")]
-            flags += ["-lc10_cuda", "-ltorch_cuda", "-lcudart"]
+            wheels = sorted(Path(self.machine.torch_folder).parent.glob("nvidia/*/lib"))
+            flags += [f"-L{folder}" for folder in (*self.toolkit.library_folders, *wheels)]
+            major = (self.machine.cuda or "").partition(".")[0]
+            # A wheel has the library only under its full name.
+            flags += ["-lc10_cuda", "-ltorch_cuda", f"-l:libcudart.so.{major}"]
         return flags
 
 

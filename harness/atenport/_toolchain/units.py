@@ -17,7 +17,7 @@ class Unit:
     source: Path
     includes: tuple[Path, ...] = ()
     defines: tuple[str, ...] = ()
-    precompiled: str = ""  # A system header that is read first, and compiled once for all units.
+    precompiled: str = ""  # A system header to compile once for all units that start with it.
 
     @property
     def needs_cuda(self) -> bool:

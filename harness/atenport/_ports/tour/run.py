@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from atenport._base.errors import SetupError
+from msgspec.structs import replace
+
 from atenport._base.names import DEVICES, LEGACY, Device, Progress
 from atenport._engine.results import Finding, Row, Timing
 from atenport._engine.workers.process import Zygote
@@ -15,6 +16,7 @@ from atenport._ports.door import checker_of, setup_of
 from atenport._ports.generators.benchmarks import benchmark_cases
 from atenport._ports.generators.factory import primary_dtype
 from atenport._ports.generators.levels import default_cases
+from atenport._ports.gpus import usable_gpus
 from atenport._ports.libraries import library_of
 from atenport._ports.tour.judge import StepJudge
 from atenport._ports.tour.model import Tour
@@ -43,15 +45,14 @@ class Guide:
         self.tour, self._checks, self._timing = tour, checks, timing
         self.devices = list(dict.fromkeys(devices or DEVICES))
         self.machine = machine = checks.probe()
-        if "cuda" in devices and not machine.gpus:
-            raise SetupError(f"CUDA was asked for, but {machine.why_no_gpu}.")
-        self._toolchain = Toolchain(machine, bool(machine.gpus) and "cuda" in self.devices)
+        self._gpus = usable_gpus(machine, devices)
+        self._toolchain = Toolchain(machine, bool(self._gpus.numbers) and "cuda" in self.devices)
         self._libraries: dict[int, Path] = {}
 
     def why_not(self, number: int, device: Device) -> str | None:
         if not self.tour.runs_on(number, device):
             return "this step has no CUDA code"
-        return self.machine.why_no_gpu if device == "cuda" and not self.machine.gpus else None
+        return self._gpus.why_not if device == "cuda" and not self._gpus.numbers else None
 
     def build(self, numbers: Iterable[int], progress: Progress) -> None:
         """Builds these steps, and those that they are compared with."""
@@ -77,6 +78,8 @@ class Guide:
             if n
         }
         setup = setup_of(tour.op, device, libraries)
+        if device == "cuda":
+            setup = replace(setup, gpu=self._gpus.numbers[0])
         judge = StepJudge(
             tour.op,
             device,

@@ -1,8 +1,9 @@
+#include "common/registration.h"
+
 #include <ATen/CPUApplyUtils.h>
 #include <ATen/Dispatch.h>
 #include <ATen/ExpandUtils.h>
 
-#include "common/registration.h"
 #include "common/tour/as_th.h"
 
 namespace atenport {

@@ -1,8 +1,9 @@
+#include "common/registration.h"
+
 #include <ATen/ExpandUtils.h>
 #include <ATen/TensorIterator.h>
 
 #include "../kernel.h"
-#include "common/registration.h"
 #include "common/tour/as_th.h"
 
 namespace atenport {

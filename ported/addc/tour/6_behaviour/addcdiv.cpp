@@ -1,7 +1,8 @@
+#include "common/registration.h"
+
 #include <ATen/TensorIterator.h>
 
 #include "../kernel.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

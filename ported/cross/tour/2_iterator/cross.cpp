@@ -1,7 +1,8 @@
+#include "common/registration.h"
+
 #include <ATen/Dispatch.h>
 #include <ATen/TensorIterator.h>
 
-#include "common/registration.h"
 #include "common/tour/as_th.h"
 
 namespace atenport {

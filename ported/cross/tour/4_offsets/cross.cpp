@@ -1,9 +1,10 @@
+#include "common/registration.h"
+
 #include <ATen/core/Tensor.h>
 #include <ATen/native/CanUse32BitIndexMath.h>
 #include <c10/core/DeviceGuard.h>
 
 #include "../3_narrow_index/triple.h"
-#include "common/registration.h"
 #include "common/tour/as_th.h"
 
 namespace atenport {

@@ -1,3 +1,5 @@
+#include "common/registration.h"
+
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/CanUse32BitIndexMath.h>
@@ -5,7 +7,6 @@
 
 #include "../3_narrow_index/triple.h"
 #include "common/outputs.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

@@ -1,7 +1,8 @@
+#include "common/registration.h"
+
 #include <c10/core/DeviceGuard.h>
 
 #include "../4_by_index/kernel.h"
-#include "common/registration.h"
 #include "common/tour/as_th.h"
 
 namespace atenport {

@@ -1,8 +1,9 @@
+#include "common/registration.h"
+
 #include <c10/core/DeviceGuard.h>
 
 #include "../4_by_index/kernel.h"
 #include "common/outputs.h"
-#include "common/registration.h"
 
 namespace atenport {
 namespace {

@@ -1,9 +1,9 @@
+#include "common/registration.h"
+
 #include "broken.h"
 
 #include <ATen/ExpandUtils.h>
 #include <c10/core/DeviceGuard.h>
-
-#include "common/registration.h"
 
 namespace atenport {
 namespace {
