@@ -3,6 +3,7 @@
 ATENPORT_TORCH picks the torch: a version, or `own` for the one installed beside nox.
 """
 
+import ctypes.util
 import importlib.util
 import os
 import re
@@ -30,24 +31,27 @@ WITH_TORCH = ["replay", "build", "doctor", "tour", "new", "status", "switch", "m
 WITHOUT_TORCH = ["report", "shell", "scan", "rewrite"]
 
 
-def install_project(session: nox.Session, group: str | None = None) -> None:
+def install_project(session: nox.Session, *groups: str) -> None:
     """Installs atenport and all that it needs but torch, unless that is there and up to date."""
     if session.venv_backend == "none":
         return
     stamp, wanted = Path(session.virtualenv.location, "project-stamp"), f"{ROOT} {PYPROJECT}"
     if not stamp.exists() or stamp.read_text() != wanted:
-        extra = nox.project.dependency_groups(PYPROJECT, group) if group else ()
+        extra = nox.project.dependency_groups(PYPROJECT, *groups) if groups else ()
         session.install(*BESIDE_TORCH, *extra)
         session.install("--no-deps", "-e", str(ROOT))
         stamp.write_text(wanted)
 
 
-def install_torch(session: nox.Session, torch: str = TORCH) -> None:
+def install_torch(session: nox.Session, torch: str = TORCH, with_nvcc: bool = False) -> None:
     if session.venv_backend == "none":
         return
     folder = Path(session.virtualenv.location)
     stamp = folder / "torch-stamp"
-    if stamp.exists() and stamp.read_text() == torch:
+    packages = ["torch" if torch == "own" else f"torch=={torch}"]
+    if with_nvcc or ctypes.util.find_library("cuda"):  # NVIDIA's driver has that library.
+        packages += PYPROJECT["project"]["optional-dependencies"]["cuda"]
+    if stamp.exists() and stamp.read_text() == str(packages):
         return
     stamp.unlink(missing_ok=True)
     link = next(folder.glob("lib/python*/site-packages")) / "callers-torch.pth"
@@ -58,8 +62,8 @@ def install_torch(session: nox.Session, torch: str = TORCH) -> None:
             session.error("ATENPORT_TORCH=own, but no torch is installed beside nox.")
         session.run("python", "-m", "pip", "uninstall", "-y", "torch", silent=True)
         link.write_text(str(Path(found.origin).parents[1]))
-    session.install("torch" if torch == "own" else f"torch=={torch}")
-    stamp.write_text(torch)
+    session.install(*packages)
+    stamp.write_text(str(packages))
 
 
 def runs_locally(session: nox.Session) -> bool:
@@ -94,6 +98,13 @@ for command in (*WITH_A_RUNNER, *WITH_TORCH, *WITHOUT_TORCH):
 
 
 @nox.session
+def dev(session: nox.Session) -> None:
+    """Make .nox/dev, which has all that the tests and lint need. `nox --no-venv` can run in it."""
+    install_project(session, "test", "lint")
+    install_torch(session)
+
+
+@nox.session
 def tests(session: nox.Session) -> None:
     """Run the test suite."""
     install_project(session, "test")
@@ -112,10 +123,11 @@ def quick(session: nox.Session) -> None:
 
 @nox.session
 def container_tests(session: nox.Session) -> None:
-    """Test the container runner on a real engine, from an environment with no torch."""
+    """Test the container runner on a real engine."""
     if not all(map(os.environ.get, ("DOCKER_HOST", "ATENPORT_BASE_IMAGE"))):
         session.error("Set DOCKER_HOST and ATENPORT_BASE_IMAGE, to name the engine and the base.")
     install_project(session, "test")
+    install_torch(session)  # A migration is recorded on the host.
     session.run("python", "-m", "atenport", "shell", "--command", "true")  # Builds the image.
     session.run("python", "-m", "pytest", CONTAINER_TESTS, *session.posargs)
 
@@ -139,9 +151,9 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def compile_cuda(session: nox.Session) -> None:
-    """Compile every CUDA source. This needs nvcc 13, but no GPU."""
+    """Compile every CUDA source. This needs no toolkit and no GPU."""
     install_project(session)
-    install_torch(session, CUDA_TORCH)
+    install_torch(session, CUDA_TORCH, with_nvcc=True)
     session.run("python", "tests/compile_cuda.py")
 
 

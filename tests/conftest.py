@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 # On a machine with a GPU and Docker, `--runner auto` would take every test to the container.
 os.environ.setdefault("DOCKER_HOST", f"unix://{os.path.dirname(__file__)}/no-engine")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # Or idle threads spin on others' cores.
 
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "nvcc")
 _CALLS = pytest.StashKey()
