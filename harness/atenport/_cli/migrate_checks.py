@@ -1,5 +1,6 @@
 """The commands of `migrate` that build and check."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -217,8 +218,9 @@ def export(
             exit_status = exit_status or SetupError.exit_status * is_short
             exit_status = exit_status or _unproven(bench.checked, also_python)
             # Code behind a finding has not run either, and the finding says more about it.
-            gaps = [] if exit_status else find_gaps(bench, outcome, build)
             libraries = set(filter(is_library, steps.untouched_new_files(migration)))
+            tracing = replace(bench, workspace=migration.as_if_it_had(libraries))
+            gaps = [] if exit_status else find_gaps(tracing, outcome, build)
             gaps = [gap for gap in gaps if not any(map(gap.is_named_by, libraries))]
             stopping = [gap for gap in gaps if not any(map(gap.is_named_by, accept or ()))]
             if export.patch(migration) != patch:

@@ -1,10 +1,11 @@
 """A migration's folder: the pinned original, a working copy, its history, and the recordings."""
 
+import copy
 import fnmatch
 import itertools
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
@@ -56,6 +57,7 @@ class Migration:
         self.store = snapshots.Store(self.root / "history")
         self.state = read_json(self.root / STATE_FILE, {FORMAT: State})
         self._last_check = self.root / "last-check.json"
+        self._as_given: Snapshot = {}
 
     def save(self) -> None:
         write_json(self.root / STATE_FILE, self.state)
@@ -64,9 +66,15 @@ class Migration:
         return read_calls(self.recordings)
 
     def after(self, steps: int) -> Snapshot:
-        return self.store.load(
-            self.state.steps[steps - 1].snapshot if steps else self.state.original
-        )
+        if steps:
+            return self.store.load(self.state.steps[steps - 1].snapshot)
+        return self.store.load(self.state.original) | self._as_given
+
+    def as_if_it_had(self, names: Iterable[str]) -> "Migration":
+        """One whose original has these files of the last step, so that they count as unchanged."""
+        view, head = copy.copy(self), self.head()
+        view._as_given = {name: head[name] for name in names if name in head}
+        return view
 
     def head(self) -> Snapshot:
         return self.after(len(self.state.steps))
@@ -183,8 +191,8 @@ def create(
     with tempfile.TemporaryDirectory(dir=root.parent, prefix=".migration-") as folder:
         staged = Path(folder) / "workspace"
         digest = snapshots.Store(staged / "history").save(snapshot)
-        for copy in ("original", "work"):
-            snapshots.restore(staged / copy, snapshot)
+        for name in ("original", "work"):
+            snapshots.restore(staged / name, snapshot)
         state = State(FORMAT, str(source), digest, device, only, target=target)
         write_json(staged / STATE_FILE, state)
         _make_private(root)  # It may be the current folder, which must not be replaced.
