@@ -3,6 +3,7 @@
 import ctypes
 import shlex
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
@@ -11,6 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from atenport._base.errors import SetupError
+from atenport._base.pruning import size_of
 from atenport._toolchain.builder import build
 from atenport._toolchain.machine import probe
 from atenport._toolchain.toolchain import Toolchain
@@ -197,6 +199,30 @@ def test_an_edit_during_a_build_is_not_cached_as_the_old_source(project, tmp_pat
     assert project.answer() == 42
 
 
+def test_the_cache_loses_what_was_used_least_recently_and_is_not_in_use(
+    project, tmp_path, monkeypatch
+):
+    def built(name):
+        """By a process that has ended."""
+        project.source.write_text(f'extern "C" int {name}() {{ return 1; }}')
+        return Path(finish(project.start(tmp_path / "started"), status=0).stdout.strip())
+
+    first, second = built("first"), built("second")
+    assert built("first") == first
+    own = write(first.with_name("mine.txt"), "")
+    monkeypatch.setenv("ATENPORT_CACHE_SIZE", f"{size_of([first.parent]) * 1.1 / 1024}K")
+    third = built("third")
+    assert first.exists() and third.exists() and not second.exists()
+
+    monkeypatch.setenv("ATENPORT_CACHE_SIZE", "1K")
+    write(project.source, SOURCE)
+    assert project.answer() == 42  # This process lives on.
+    [loaded] = first.parent.glob("*.so")
+    assert {built("fourth"), loaded} == set(first.parent.glob("*.so")) and own.exists()
+    assert len(list(first.parent.glob("*.lease"))) == 2
+    assert built("second").exists()
+
+
 def test_a_failed_build_is_not_cached(project):
     project.header.write_text("#define ANSWER unknown\n")
     for _ in range(2):
@@ -227,9 +253,10 @@ def test_a_wrong_cuda_toolkit_gets_the_cause_and_the_fix(
         ("CXX", "no-such-compiler", "No C++ compiler: cannot run 'no-such-compiler'. Install"),
         ("CXX", "'unclosed", "No C++ compiler"),
         ("MAX_JOBS", "many", "MAX_JOBS must be a positive whole number"),
+        ("ATENPORT_CACHE_SIZE", "lots", "must be a size such as 500M"),
         ("ATENPORT_CACHE", __file__, "Set ATENPORT_CACHE to another folder"),
     ],
-    ids=["no compiler", "bad quoting", "bad jobs", "bad cache"],
+    ids=["no compiler", "bad quoting", "bad jobs", "bad size", "bad cache"],
 )
 def test_a_bad_setting_gets_one_line_and_status_3(variable, value, message):
     output = cli("parity", "--op", "triu", "--device", "cpu", env={variable: value}, status=3)

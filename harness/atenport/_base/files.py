@@ -1,7 +1,10 @@
 """Where the cache is, and how files are stored so that a kill never leaves half of one."""
 
+import codecs
 import fcntl
+import json
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -17,17 +20,26 @@ import msgspec
 import platformdirs
 
 from atenport._base.errors import SetupError, UsageError
+from atenport._base.pruning import cache_bytes, prune
 
 T = TypeVar("T")
 PACKAGE = Path(__file__).resolve().parents[1]
 INSTALLED = PACKAGE / "_workspace"
 BUNDLED = INSTALLED if INSTALLED.is_dir() else PACKAGE.parents[1]
+_MOST_STORED_BYTES = 256 << 20
+_UNNAMED_RESULT = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}\.json")
+_KEPT = ".keep"
+_LATEST_RESULTS = 20
+
+
+def _cache_root() -> Path:
+    root = os.environ.get("ATENPORT_CACHE") or platformdirs.user_cache_dir("atenport")
+    return Path(root).expanduser().absolute()
 
 
 def cache_folder(name: str) -> Path:
     """Only its owner can enter it, since builds, logs and results show their sources."""
-    root = os.environ.get("ATENPORT_CACHE") or platformdirs.user_cache_dir("atenport")
-    folder = Path(root).expanduser().absolute() / name
+    folder = _cache_root() / name
     try:
         make_private_folder(folder)
     except OSError as error:
@@ -60,7 +72,23 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def new_result_file() -> Path:
-    return cache_folder("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.json"
+    """For a result that was given no name. It makes room, by removing the oldest of that kind."""
+    folder = cache_folder("runs")
+    unnamed = [
+        [path]
+        for path in folder.iterdir()
+        if _UNNAMED_RESULT.fullmatch(path.name) and not path.with_suffix(_KEPT).exists()
+    ]
+    # The latest are spared, since their runs may still be reading them.
+    prune(sorted(unnamed)[:-_LATEST_RESULTS], cache_bytes() // 10)
+    return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.json"
+
+
+def _keep_if_cached(path: Path) -> None:
+    """A result that the user has passed to a command may be a baseline, so it is never pruned."""
+    with suppress(OSError):
+        if (path := path.resolve()).parent.samefile(_cache_root() / "runs"):
+            path.with_suffix(_KEPT).touch()
 
 
 def write_atomically(path: Path, data: bytes, private: bool = False) -> None:
@@ -125,10 +153,10 @@ def write_json(path: Path, record: msgspec.Struct, private: bool = False) -> Non
 
 def read_json(path: Path, formats: dict[str, type[T]]) -> T:
     """Reads a file whose `format` field, written as "name/version", is a key of `formats`."""
+    text = _stored_text(path)
+    _keep_if_cached(path)
     try:
-        data = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}") from None
+        data = msgspec.json.decode(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is cut short or is not JSON: {error}") from None
     found = str(data.get("format")) if isinstance(data, dict) else ""
@@ -143,6 +171,30 @@ def read_json(path: Path, formats: dict[str, type[T]]) -> T:
         return msgspec.convert(data, formats[found])
     except msgspec.ValidationError as error:
         raise UsageError(f"{path} is damaged: {error}") from None
+
+
+def _stored_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            is_too_large = os.fstat(file.fileno()).st_size > _MOST_STORED_BYTES
+            data = b"" if is_too_large else file.read(_MOST_STORED_BYTES + 1)  # It may be a pipe.
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}") from None
+    if is_too_large or len(data) > _MOST_STORED_BYTES:
+        raise UsageError(
+            f"{path} is larger than {_MOST_STORED_BYTES >> 20} MiB, the most that atenport reads. "
+            "Check that it is the file that you meant."
+        )
+    # JSON starts with ASCII, so its first bytes show a wider encoding even with no mark.
+    if not (encoding := json.detect_encoding(data)).startswith("utf-8") and data[:4].strip(b"\0"):
+        raise UsageError(f"{path} is encoded as {encoding.upper()}. Save it as UTF-8.")
+    try:  # A last character that was cut in two is left for the parser to miss.
+        return codecs.getincrementaldecoder("utf-8-sig")().decode(data)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise UsageError(
+            f"{path} is not encoded as UTF-8, on line {line}. Save it as UTF-8."
+        ) from None
 
 
 def python_path_for_children() -> str:

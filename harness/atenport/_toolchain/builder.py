@@ -21,6 +21,8 @@ from filelock import FileLock, Timeout
 
 from atenport._base.errors import SetupError
 from atenport._base.files import cache_folder, write_atomically
+from atenport._base.pruning import cache_bytes
+from atenport._toolchain.leases import lease, prune_builds
 from atenport._toolchain.machine import cores
 from atenport._toolchain.objects import Objects
 from atenport._toolchain.precompiled import precompilable
@@ -35,7 +37,12 @@ _USERS_WORTH_PRECOMPILING = 3
 def build(
     libraries: Sequence[Library], toolchain: Toolchain, progress: Progress | None = None
 ) -> list[Path]:
-    return _Build(toolchain).run(libraries, progress or (lambda *_: None))
+    most_bytes, running = cache_bytes(), _Build(toolchain)
+    try:
+        return running.run(libraries, progress or (lambda *_: None))
+    finally:
+        if running.has_added:
+            prune_builds(running.folder, most_bytes)
 
 
 class _Stopped(Exception):
@@ -47,12 +54,14 @@ class _Build:
         self.toolchain = toolchain
         self.folder = cache_folder("build")
         self.stopped = threading.Event()
+        self.has_added = False
 
     def run(self, libraries: Sequence[Library], progress: Progress) -> list[Path]:
         cached = Objects(self.folder, self.toolchain)
         # CUDA is slowest, so it starts first.
         needed = {unit for library in libraries for unit in library.units}
         units = sorted(needed, key=lambda unit: (unit.source.suffix != ".cu", unit.source))
+        lease(self.folder, [cached.home(unit) for unit in units])
         objects = {unit: path for unit in units if (path := cached.find(unit))}
         pending = [unit for unit in units if unit not in objects]
         with ThreadPoolExecutor(_jobs()) as pool:
@@ -92,6 +101,7 @@ class _Build:
         key = self.toolchain.key(self.toolchain.machine.torch_folder, flags, headers)
         header = self.folder / f"precompiled-{key}" / "first.h"
         compiled, depfile = header.with_suffix(".h.gch"), header.with_suffix(".d")
+        lease(self.folder, [header.parent])
         if not compiled.exists():
             users = sum(precompilable(other) == headers for other in pending)
             if users < _USERS_WORTH_PRECOMPILING and not unit.precompiled:
@@ -109,6 +119,7 @@ class _Build:
         names = [f"{path.parent.name}/{path.name}" for path in objects]
         key = self.toolchain.key(self.toolchain.with_cuda, names, library.link_flags)
         target = self.folder / f"{library.name}-{key}.so"
+        lease(self.folder, [target])
         if not target.exists():
             flags = [*library.link_flags, *self.toolchain.link_flags()]
             command = [*self.toolchain.cxx.words, *map(str, objects), *flags]
@@ -139,6 +150,7 @@ class _Build:
             lock.release()
 
     def make(self, partial: Path, command: list[str], failure: str, log: Path) -> None:
+        self.has_added = True
         status, output = self.execute([*command, "-o", str(partial)])
         if status != 0:
             log.write_text(f"{shlex.join(command)}\n\n{output}")
