@@ -6,6 +6,7 @@ import pytest
 
 from atenport._base.errors import UsageError
 from atenport._base.numbers import parse_number
+from atenport._ports.manifest.dispatch import with_dispatch
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.manifest.workspace import Workspace
 from support import ROOT, cli, write
@@ -64,11 +65,32 @@ def meaning(op):
         pytest.param(MANIFEST.replace("float32, int64", "Float, long"), id="TH's names"),
         pytest.param(MANIFEST.replace("- scale(", "- aten::scale("), id="namespace"),
         pytest.param(MANIFEST + "differences:\n", id="empty section"),
+        pytest.param(MANIFEST.replace("\n", "\t# Why.\n\t# More.\n\t\n"), id="tab, comment"),
+        pytest.param(MANIFEST.replace(": ", ":\t").replace(", ", ",\t"), id="tab between"),
+        pytest.param(MANIFEST.replace("\n", "\t\r\n").encode("utf-16"), id="tab, UTF-16"),
+        pytest.param(MANIFEST.replace("[4, 1000]", "[0x4, 1_000]"), id="1_000"),
+        pytest.param(MANIFEST.replace("cpu", "CPU").replace("aten", "ATen"), id="capitals"),
+        pytest.param(MANIFEST.replace("- name: no", "- <<: {name: no, shape: [9]}"), id="merge"),
+        pytest.param(MANIFEST.replace("name: no", "<<: [{name: no}, {name: x}]"), id="merges"),
     ],
 )
 def test_spellings_read_the_same(text, tmp_path):
     expected = ("float32", "int64"), ["scale"], ("2.10",), "no", (4, 1000), 1e-5
     assert meaning(read(tmp_path, text)) == expected
+
+
+def test_a_name_that_looks_like_a_number_stays_as_it_is(tmp_path):
+    text = MANIFEST.replace("name: no", "name: 1_000").replace("[4, 1000]", "{CPU: [4_194_304]}")
+    [row] = read(tmp_path, text).benchmarks
+    assert (row.name, row.shape) == ("1_000", {"cpu": (4194304,)})
+
+
+def test_a_switch_keeps_these_spellings_and_changes_one_op():
+    text = "ops:\n  a: &a\n    dispatch: {CPU: ported}\t# Why.\n  b:\t# Like a.\n    <<: *a\n"
+    edited = with_dispatch(text.encode(), "b", "cpu", "legacy").decode()
+    assert edited.startswith(text) and "dispatch: {CPU: legacy}" in edited.removeprefix(text)
+    with pytest.raises(ValueError, match="reach other keys"):
+        with_dispatch(text.encode(), "a", "cpu", "legacy")
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"], ids=["LF", "CRLF"])
@@ -86,8 +108,9 @@ def test_spellings_read_the_same(text, tmp_path):
         ("benchmarks:", "benchmark:", 12, "unknown key 'benchmark'"),
         ("    args:", "    arg:", 15, "unknown key 'arg'"),
         ("    runtime", "\truntime", 9, "tab"),
-        ("runtime: aten", "runtime:\taten", 9, "tab"),
-        ("runtime: aten", "runtime: ATen", 9, "unknown value 'ATen'; there are: aten, th"),
+        ("runtime: aten", "runtime: torch", 9, "unknown value 'torch'; there are: aten, th"),
+        ("runtime: aten", "<<: aten", 9, "takes a mapping"),
+        ("{cpu:", "{cpu: [], CPU:", 11, "unknown value 'CPU'"),
         ("[2.10]", "[2.10.0]", 11, "surveyed_torch"),
         ("  ported:", "  limit:", 8, "reserved"),
         ("Scalar factor", "Scalar info", 5, "cannot be named info"),

@@ -12,6 +12,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from atenport._ports.manifest.spellings import merged, without_separating_tabs
+
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -33,16 +35,18 @@ def with_dispatch(source: bytes, op: str, device: str, implementation: str) -> b
 def _edited(text: str, op: str, device: str, implementation: str) -> str:
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, sys.maxsize
-    manifest, wanted = yaml.load(text), _values(text)
+    manifest, wanted = yaml.load(without_separating_tabs(text)), _values(text)
     step = max(2, manifest["ops"].lc.key(op)[1])
     yaml.indent(mapping=step, sequence=step + 2, offset=step)
     before = _lines(yaml, manifest)
     entry = manifest["ops"][op]
     if "dispatch" not in entry:
         entry["dispatch"] = yaml.load("{}")
-    elif entry["dispatch"].anchor.value:  # Whatever shares it keeps the old one.
+    elif entry["dispatch"].anchor.value or "dispatch" not in dict(entry.non_merged_items()):
+        # Whatever shares it keeps the old one.
         entry["dispatch"] = copy.deepcopy(entry["dispatch"])
         entry["dispatch"].yaml_set_anchor(None)
+    device = next((key for key in entry["dispatch"] if key.lower() == device), device)
     entry["dispatch"][device] = implementation
     after = _lines(yaml, manifest)
     plain = wanted["ops"][op]
@@ -55,7 +59,14 @@ def _edited(text: str, op: str, device: str, implementation: str) -> str:
 
 
 def _values(text: str) -> Any:
-    return YAML(typ="base").load(text)
+    return _expanded(YAML(typ="base").load(without_separating_tabs(text)))
+
+
+def _expanded(value: Any) -> Any:
+    """With a copy for each alias, so that a change to one place does not show in the others."""
+    if isinstance(value, dict):
+        return merged({key: _expanded(item) for key, item in value.items()})
+    return list(map(_expanded, value)) if isinstance(value, list) else value
 
 
 def _lines(yaml: YAML, manifest: Any) -> list[str]:

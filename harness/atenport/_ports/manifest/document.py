@@ -1,6 +1,7 @@
 """Strict YAML. Scalars stay text until a typed field asks for them, so `no` and `1e-5` mean what
 they look like, and every error can name its line."""
 
+import codecs
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ import yaml
 from msgspec import inspect
 
 from atenport._base.errors import UsageError
+from atenport._ports.manifest.spellings import MERGE_KEY, merged, respelt, without_separating_tabs
 
 T = TypeVar("T")
 Place = tuple[str | int, ...]
@@ -35,6 +37,11 @@ class Document:
             raise UsageError(f"Cannot read {path}: {error.strerror}") from None
         if len(source) > _MAX_BYTES:
             raise self.error((), "the file is larger than 1 MiB")
+        with suppress(UnicodeError):  # The parser says where.
+            is_wide = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            source = without_separating_tabs(
+                source.decode("utf-16" if is_wide else "utf-8")
+            ).encode()
         try:
             root = self._compose(source)
         except yaml.MarkedYAMLError as error:
@@ -61,7 +68,10 @@ class Document:
         value: Any = self.data
         for step in place:
             value = value[step]
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(value, record_type, strict=False)
         try:
+            value = respelt(value, inspect.type_info(record_type))
             return msgspec.convert(value, record_type, strict=False)
         except msgspec.ValidationError as error:
             cause, _, where = str(error).partition(" - at `")
@@ -131,7 +141,10 @@ class Document:
                 raise self._at(line, f"repeated key {key.value!r}, first given on line {first}")
             self._lines[*place, key.value] = line
             mapping[key.value] = self._plain(value, (*place, key.value))
-        return mapping
+        try:
+            return merged(mapping)
+        except ValueError as error:
+            raise self.error((*place, MERGE_KEY), str(error)) from None
 
 
 def _choices(kind: inspect.Type, field: str, inside: bool = False) -> Iterator[str]:
