@@ -13,6 +13,7 @@ from atenport._base.errors import UsageError
 from atenport._ports.libraries import everyday_implementations
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.tour.export import write_step
+from atenport._ports.tour.listing import listing, new_helpers
 from atenport._ports.tour.model import read_tour
 from manual import blocks, commands, run_command
 from support import ROOT, TIMEOUT, cli, environment
@@ -45,7 +46,35 @@ def test_a_tour_catches_its_wrong_turn_and_ends_at_the_shipped_port(op):
             assert f"parity against step {number - 1}:" in text and "\n+++ ported/" in text
             assert int(re.search(r"(\d+) agree with step", text)[1]) > 100
     assert re.search(finding, steps[wrong], re.S), steps[wrong]
-    assert "changed on purpose" in steps[len(steps) - 1]
+    assert re.search(r"changed on purpose:\n +[\w-]+, in \d+ cases?: \w", steps[len(steps) - 1])
+    assert output.endswith(f"\nNext: atenport parity --op {op}\n")
+
+
+@pytest.mark.compiles
+def test_a_wrong_turn_alone_is_not_called_a_pass():
+    output = cli("tour", "triu", "--step", 3, "--device", "cpu", status=0)
+    assert "pass" not in output.partition("WRONG TURN")[2].lower()
+    assert output.endswith("--step 3 --out mine\nNext: atenport tour triu --step 4\n")
+
+
+def test_with_no_op_the_tours_are_listed():
+    output = cli("tour", status=0)
+    assert re.findall(r"(?m)^\w+$", output) == list(WRONG_TURNS)
+    assert "  3. As a pointwise op (a wrong turn)\n" in output
+    assert output.endswith("Next: atenport tour addcdiv\n")
+
+
+@pytest.mark.parametrize("op", WRONG_TURNS)
+def test_a_step_shows_few_lines_and_explains_each_helper_once(op):
+    tour = read_tour(Workspace(), op)
+    for number, step in tour.steps.items():
+        for role in step.files:
+            lines = listing(tour, number, role)
+            assert 2 < len(lines) < 60 and not any("#include" in line for line in lines)
+            for start in step.excerpts.get(role, ()):
+                assert any(line.startswith(f" {start}") for line in lines), start
+    explained = [name for number in tour.steps for name in new_helpers(tour, number)]
+    assert len(explained) == len(set(explained)) and {"Forms", "as_th"} <= set(explained)
 
 
 @pytest.mark.cuda
@@ -165,7 +194,7 @@ def test_a_terminal_gets_colour_and_a_pause():
     ours, theirs = pty.openpty()
     settings = environment(TERM="xterm")
     del settings["NO_COLOR"]
-    command = [sys.executable, "-m", "atenport", "tour", "triu", "--device", "cpu"]
+    command = [sys.executable, "-m", "atenport", "tour", "triu", "--device", "cpu", "--full"]
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=settings) as run:
         os.close(theirs)
         os.write(ours, b"\nq\n")
@@ -177,6 +206,7 @@ def test_a_terminal_gets_colour_and_a_pause():
         assert run.wait(TIMEOUT) == 0
     assert screen.count(b"Enter for the next step") == 2 and b"2 of 6 steps ran" in screen
     assert b"\x1b[32m+#include" in screen and b"\x1b[31m-#ifndef" in screen
+    assert b"Next: atenport tour triu --step 3" in screen
 
 
 @pytest.mark.parametrize(

@@ -14,16 +14,17 @@ from atenport._ports.generators.factory import primary_dtype
 from atenport._ports.manifest.specs import blaming_spec, spec_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.tour.export import write_step
-from atenport._ports.tour.model import Tour, read_tour
+from atenport._ports.tour.model import Tour, read_tour, toured_ops
 from atenport._ports.tour.run import Guide
 from atenport._ports.tour.show import show_outcome, show_step
 from atenport._report.terminal import new_console, say
 
 
 def tour(
-    op: Annotated[str, Argument(help="An op that has a tour. Any other name lists those.")],
+    op: Annotated[str | None, Argument(help="Leave it out to list the tours.")] = None,
     step: Annotated[int | None, Option(metavar="N", help="Show this step alone.")] = None,
     through: Annotated[bool, Option("--all", help="Run through with no pause.")] = False,
+    full: Annotated[bool, Option("--full", help="Show every changed line.")] = False,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="Write --step here as a workspace instead, to edit and check."),
@@ -34,7 +35,13 @@ def tour(
     ] = None,
 ) -> None:
     """Step through a port, from the TH code to the shipped one."""
-    chosen, console = read_tour(Workspace(workspace), op), new_console()
+    space, console = Workspace(workspace), new_console()
+    there = ["--workspace", str(workspace)] if workspace else []
+    if op is None:
+        if step is not None or out or through:
+            raise UsageError("Name the op too. `atenport tour` alone lists the tours.")
+        return _list(console, space, there)
+    chosen = read_tour(space, op)
     if step is not None and step not in chosen.steps:
         raise UsageError(f"--step: the tour of {op} has steps 1 to {len(chosen.steps)}.")
     if step and through:
@@ -47,7 +54,7 @@ def tour(
     pauses = not through and sys.stdin.isatty() and sys.stdout.isatty()
     with blaming_spec(), Zygote(shares_cores=True) as checks, Zygote() as timing:
         guide = Guide(chosen, options.device_names(device), checks, timing)
-        verdicts = _walk(console, guide, [step] if step else list(chosen.steps), pauses)
+        verdicts = _walk(console, guide, [step] if step else list(chosen.steps), pauses, full)
     if not verdicts:
         raise SetupError("No step ran on the device that was asked for.")
     if failed := [str(number) for number, as_told in verdicts.items() if not as_told]:
@@ -58,16 +65,39 @@ def tour(
         )
         raise Exit(1)
     count = f"{len(verdicts)} of {len(chosen.steps)} steps"
-    say(console, f"\nPASS: {count} ran, and behaved as the tour says.", "bold green")
+    last = max(verdicts)
+    if chosen.steps[last].wrong_turn:
+        say(console, f"\nStep {last} is wrong on purpose, and the checker caught it.", "yellow")
+        own = shlex.join(["atenport", "tour", op, "--step", str(last), "--out", "mine", *there])
+        say(console, f"To mend it yourself: {own}")
+    else:
+        say(console, f"\nPASS: {count} ran, and behaved as the tour says.", "bold green")
+    if last + 1 in chosen.steps:
+        following = ["tour", op, "--step", str(last + 1), *there]
+    else:
+        following = ["parity", "--op", op, *there]
+    say(console, f"Next: {shlex.join(['atenport', *following])}")
 
 
-def _walk(console: Console, guide: Guide, numbers: list[int], pauses: bool) -> dict[int, bool]:
+def _list(console: Console, space: Workspace, there: list[str]) -> None:
+    if not (names := toured_ops(space)):
+        raise UsageError(f"{space.root} has no tour. Leave --workspace out for the bundled ones.")
+    for name in names:
+        say(console, name, "bold")
+        for number, step in read_tour(space, name).steps.items():
+            say(console, f"  {number}. {step.title}" + " (a wrong turn)" * bool(step.wrong_turn))
+    say(console, f"\nNext: {shlex.join(['atenport', 'tour', names[0], *there])}")
+
+
+def _walk(
+    console: Console, guide: Guide, numbers: list[int], pauses: bool, full: bool
+) -> dict[int, bool]:
     """Whether each step that ran behaved as told."""
     verdicts: dict[int, bool] = {}
     for number in numbers:
         if pauses and number != numbers[0] and not _goes_on():
             break
-        show_step(console, guide.tour, number)
+        show_step(console, guide.tour, number, full)
         with output.progress() as progress:
             guide.build([number] if pauses else numbers, progress)
         for device in guide.devices:

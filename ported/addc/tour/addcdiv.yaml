@@ -85,3 +85,5 @@ steps:
       front end: ported/addc/addc.cpp
       cpu: ported/addc/addc_cpu.cpp
       cuda: ported/addc/addcdiv.cu
+    excerpts:
+      front end: [Tensor run_addcdiv(, const Gradients kAddcdiv]

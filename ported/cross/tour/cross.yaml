@@ -75,3 +75,7 @@ steps:
       header: ported/cross/cross.h
       cpu: ported/cross/cross_cpu.cpp
       cuda: ported/cross/cross.cu
+    excerpts:
+      front end: [Tensor cross(]
+      cpu: [void cross_components(, void cross(]
+      cuda: [void cross(]

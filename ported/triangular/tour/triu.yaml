@@ -73,3 +73,7 @@ steps:
       header: ported/triangular/triangular.h
       cpu: ported/triangular/triangular_cpu.cpp
       cuda: ported/triangular/triangular.cu
+    excerpts:
+      front end: [Layout layout_of(, Gradients gradients(]
+      cpu: [void mask_tile(]
+      cuda: [__device__ __forceinline__ uint32_t kept_lanes(, void launch_triangle(]

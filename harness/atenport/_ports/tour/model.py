@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from atenport._base.dtypes import DTYPES
 from atenport._base.errors import UsageError
+from atenport._base.files import BUNDLED
 from atenport._base.names import LEGACY, Device
 from atenport._ports.libraries import TOUR_FOLDER, has_source_for
 from atenport._ports.manifest.document import Document
@@ -16,6 +17,7 @@ from atenport._ports.manifest.model import Entry, Op
 from atenport._ports.manifest.workspace import Workspace
 
 FORMAT = 1
+_GLOSSARY = BUNDLED / "ported/common/tour/helpers.yaml"
 Names = Annotated[tuple[str, ...], Meta(min_length=1)]
 
 
@@ -29,6 +31,7 @@ class TourStep(Entry, frozen=True):
     title: str
     why: str
     files: dict[str, str]  # By role. A role that is left out stays as in the step before.
+    excerpts: dict[str, Names] = {}  # By role: how the definitions to show of a long file start.
     keeps: tuple[str, ...] = ()  # The declared differences in which it is not yet like the port.
     wrong_turn: WrongTurn | None = None
 
@@ -40,12 +43,18 @@ class TourFile(Entry, frozen=True):
     steps: Annotated[tuple[TourStep, ...], Meta(min_length=1)]
 
 
+class Glossary(Entry, frozen=True):
+    format: int
+    helpers: dict[str, str]
+
+
 @dataclass(frozen=True)
 class Tour:
     op: Op
     dtypes: tuple[str, ...]
     benchmarks: tuple[str, ...]
     steps: dict[int, TourStep]  # By number, from 1.
+    helpers: dict[str, str]  # What each of the project's own names does.
 
     def runs_on(self, number: int, device: Device) -> bool:
         return has_source_for(self.op.family, self.steps[number].implementation, device)
@@ -63,9 +72,12 @@ def tour_file(op: Op) -> Path:
     return op.family.folder / TOUR_FOLDER / f"{op.name}.yaml"
 
 
+def toured_ops(workspace: Workspace) -> list[str]:
+    return [op.name for op in workspace.ops.values() if tour_file(op).exists()]
+
+
 def read_tour(workspace: Workspace, name: str) -> Tour:
-    toured = [op.name for op in workspace.ops.values() if tour_file(op).exists()]
-    if name not in toured:
+    if name not in (toured := toured_ops(workspace)):
         raise UsageError(f"{name!r} has no tour. These have: {', '.join(toured) or 'none'}.")
     op = workspace.op(name)
     document = Document(tour_file(op))
@@ -75,7 +87,8 @@ def read_tour(workspace: Workspace, name: str) -> Tour:
     rows = [benchmark.name for benchmark in op.benchmarks]
     document.require_known(("benchmarks",), file.benchmarks, rows, "benchmark")
     steps = {index + 1: _checked(document, op, index, s) for index, s in enumerate(file.steps)}
-    return Tour(op, file.dtypes, file.benchmarks, steps)
+    helpers = Document(_GLOSSARY).convert((), Glossary).helpers
+    return Tour(op, file.dtypes, file.benchmarks, steps, helpers)
 
 
 def _checked(document: Document, op: Op, index: int, step: TourStep) -> TourStep:

@@ -1,12 +1,12 @@
 """Shows a step in a terminal or a log."""
 
-import difflib
 import textwrap
 from collections.abc import Iterator
 
 from rich.console import Console
 
 from atenport._ports.tour.judge import AGREES, ALONE, CHANGED, IDENTICAL, MENDED
+from atenport._ports.tour.listing import listing, new_helpers
 from atenport._ports.tour.model import Tour
 from atenport._ports.tour.run import Visit
 from atenport._report.terminal import say
@@ -16,23 +16,19 @@ _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "
 _PROSE_WIDTH = 100
 
 
-def show_step(console: Console, tour: Tour, number: int) -> None:
+def show_step(console: Console, tour: Tour, number: int, full: bool) -> None:
     step = tour.steps[number]
     say(console, f"\nStep {number} of {len(tour.steps)}: {step.title}", "bold underline")
     _prose(console, step.why)
-    old = tour.files(number - 1)
-    for role, path in step.files.items():
+    for role in step.files:
         say(console, "")
-        new_lines = _lines(tour, path)
-        if number == 1:
-            say(console, path, "bold")
-            say(console, "\n".join(new_lines))
-            continue
-        old_lines = _lines(tour, old[role]) if role in old else []
-        source = old.get(role, "/dev/null")
-        for line in difflib.unified_diff(old_lines, new_lines, source, path, lineterm=""):
+        for line in listing(tour, number, role, full):
             styles = (style for start, style in _DIFF_STYLES.items() if line.startswith(start))
             say(console, line, next(styles, ""))
+    if helpers := new_helpers(tour, number):
+        say(console, "\nNew names:", "bold")
+    for name, meaning in helpers.items():
+        _prose(console, f"{name} {meaning}.", "  ")
     say(console, "")
 
 
@@ -50,15 +46,17 @@ def show_outcome(console: Console, tour: Tour, number: int, outcome: Visit) -> N
     for surprise in outcome.surprises:
         say(console, f"{row.device}: not as the tour says: {surprise}", "bold red")
     rival = f"step {outcome.before}" if outcome.before else "the reference"
-    verdict = "FAIL" if not outcome.as_told else "otherwise a pass" if outcome.caught else "pass"
-    say(
-        console,
-        f"{row.device}: parity against {rival}: {verdict}, "
-        f"{row.cases} cases in {' and '.join(tour.dtypes)}",
-        "green" if outcome.as_told else "bold red",
-    )
+    cases = f"{row.cases} cases in {' and '.join(tour.dtypes)}"
+    if not outcome.as_told:
+        verdict, style = f"FAIL, {cases}", "bold red"
+    elif outcome.caught:
+        verdict, style = f"no other fault in {cases}", "yellow"
+    else:
+        verdict, style = f"pass, {cases}", "green"
+    say(console, f"{row.device}: parity against {rival}: {verdict}", style)
     for line in _tallies(outcome):
         say(console, f"  {line}")
+    _show_differences(console, tour, outcome)
     for timing in outcome.timings:
         others = [f"{rival}: {duration(timing.medians[party])}" for party in timing.ratios]
         against = "".join(f" ({other})" for other in others)
@@ -68,15 +66,9 @@ def show_outcome(console: Console, tour: Tour, number: int, outcome: Visit) -> N
 
 def _tallies(outcome: Visit) -> Iterator[str]:
     row, before = outcome.row, outcome.before
-    counts = {name: row.notes.get(name, 0) for name in (AGREES, IDENTICAL, CHANGED, MENDED, ALONE)}
-    met = ", ".join(f"{each.name} ({each.cases})" for each in row.differences if each.cases)
-    if before is None:
-        if met:
-            yield f"wrong or refused, as op.yaml declares: {met}"
-    else:
+    counts = {name: row.notes.get(name, 0) for name in (AGREES, IDENTICAL, MENDED, ALONE)}
+    if before is not None:
         yield f"{counts[AGREES]} agree with step {before}, {counts[IDENTICAL]} of them bit for bit"
-        if counts[CHANGED]:
-            yield f"{counts[CHANGED]} changed on purpose: {met}"
         if counts[MENDED]:
             yield f"mended: a case that step {before} fails now passes"
         if counts[ALONE]:
@@ -85,8 +77,16 @@ def _tallies(outcome: Visit) -> Iterator[str]:
     yield from (f"{count} not covered: {reason}" for reason, count in row.not_covered.items())
 
 
-def _lines(tour: Tour, path: str) -> list[str]:
-    return (tour.op.family.workspace / path).read_text("utf-8", errors="replace").splitlines()
+def _show_differences(console: Console, tour: Tour, outcome: Visit) -> None:
+    reasons = {each.name: each.reason for each in tour.op.differences}
+    met = [each for each in outcome.row.differences if each.cases]
+    if met and outcome.before:
+        say(console, f"  {outcome.row.notes.get(CHANGED, 0)} changed on purpose:")
+    elif met:
+        say(console, "  Some are wrong or refused, in ways that op.yaml declares:")
+    for each in met:
+        cases = f"{each.cases} case" + "s" * (each.cases != 1)
+        _prose(console, f"{each.name}, in {cases}: {reasons[each.name]}", "    ")
 
 
 def _prose(console: Console, text: str, indent: str = "", style: str = "") -> None:
