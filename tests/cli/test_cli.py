@@ -130,3 +130,10 @@ def test_doctor_names_every_problem_and_its_fix(tmp_path):
 
 def test_version_is_the_packages():
     assert re.fullmatch(r"atenport (\d+\.\d+\S*|not installed)\n", cli("--version", status=0))
+
+
+def test_a_shell_can_complete_commands_and_options():
+    for line, expected in (("atenport pa", "parity"), ("atenport parity --dev", "--device")):
+        words = {"COMP_WORDS": line, "COMP_CWORD": line.count(" ")}
+        assert cli(env=words | {"_ATENPORT_COMPLETE": "complete_bash"}, status=0) == f"{expected}\n"
+    assert "--install-completion" in cli("--help", status=0)

@@ -13,7 +13,6 @@ from atenport._report.terminal import new_console, say
 app = typer.Typer(
     help="Port PyTorch kernels from TH to ATen: build both, prove that they agree, and time them.",
     no_args_is_help=True,
-    add_completion=False,
     context_settings={"max_content_width": 100},
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Its tables leave the descriptions a third of the width.
