@@ -397,12 +397,28 @@ def test_a_gpu_that_does_not_work_has_status_3(stand_in_hook, gpus, message):
 
 def test_auto_takes_an_engine_that_can_attach_a_gpu(stand_in_hook, tmp_path):
     env = stand_ins.driver(tmp_path, "580.65.06")
-    first, second = cli("parity", env=env, status=3).splitlines()
+    first, second = cli("parity", "--gpus", "GPU-shown", env=env, status=3).splitlines()
     assert first.startswith("Runner: container, because Docker ") and "can attach a GPU" in first
-    assert "No GPU can be attached" in second  # It does not pass on the CPU alone.
-    assert python("-m", "atenport._cli.needs_torch", env=env).stdout == "no\n"
+    assert "CUDA was asked for" in second  # It does not pass on the CPU alone.
+    assert python("-m", "atenport._cli.needs_torch", "--gpus=GPU-shown", env=env).stdout == "no\n"
     output = cli("doctor", env=env | {"PATH": tmp_path}, status=3)
     assert "runner: local, because Docker " in output and "cannot attach a GPU" in output
+
+
+@pytest.mark.parametrize(
+    ("gpus", "cause"), [("all", "driver not loaded"), ("0,1", "its container has none")]
+)
+def test_no_image_is_built_for_an_engine_that_shows_no_gpu(
+    gpus, cause, engine, stand_in_hook, tmp_path
+):
+    env = stand_ins.driver(tmp_path, "580.65.06")
+    options = (*MUL, "--candidate", "torch:mul", "--shard", "1/99", "--gpus", gpus)
+    first = finish(start_cli("parity", *options, env=env)).stdout.splitlines()[0]
+    assert first.startswith("Runner: local, because Docker ") and cause in first
+    assert python("-m", "atenport._cli.needs_torch", "--gpus", gpus, env=env).stdout == "yes\n"
+    with base_whose_apt_get(engine, "exit 1") as unbuilt:
+        output = cli(*PARITY, "--gpus", gpus, env=unbuilt, status=3)
+    assert cause in output and "Building the image" not in output
 
 
 def test_a_migration_is_checked_and_replayed_without_the_hosts_compilers(tmp_path):

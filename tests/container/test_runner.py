@@ -48,11 +48,18 @@ def test_auto_runs_locally_with_no_engine_and_records_the_driver(tmp_path, no_en
 
 
 @pytest.mark.compiles
-def test_auto_leaves_the_image_to_drivers_that_can_run_it(tmp_path, no_engine):
-    env = no_engine | stand_ins.driver(tmp_path, "575.57.08")
+@pytest.mark.parametrize(
+    ("driver", "major", "why"),
+    [
+        ("575.57.08", 9, "575.57.08 is too old: CUDA 13.0 needs 580"),
+        ("580.65.06", 7, "needs compute capability 7.5 or newer, and the GPU has 7.0"),
+    ],
+)
+def test_auto_leaves_the_image_to_machines_that_can_run_it(driver, major, why, tmp_path, no_engine):
+    env = no_engine | stand_ins.driver(tmp_path, driver, major)
     script = "from atenport._container.choice import choose; print(choose('auto'))"
     output = python("-c", script, env=env, status=0).stdout
-    assert output.startswith("local") and "575.57.08 is too old: CUDA 13.0 needs 580" in output
+    assert output.startswith("local") and why in output
 
 
 @pytest.mark.skipif(bool(driver_version()), reason="needs a machine with no NVIDIA driver")
@@ -71,6 +78,15 @@ def test_auto_does_not_load_the_sdk_without_a_driver(no_engine):
 )
 def test_an_old_driver_is_named_as_the_reason_for_no_gpu(driver, cuda, why):
     assert why in Machine("2.14.1", "", "", True, cuda, "AVX2", 1, (), driver).why_no_gpu
+
+
+def test_some_engines_never_attach_a_gpu():
+    assert "Podman 5.4 or newer" in Engine(None, {"ServerVersion": "4.9.3"}, True).why_never_gpus
+    assert not Engine(None, {"ServerVersion": "5.10.0"}, True).why_never_gpus
+    desktop = {"OperatingSystem": "Docker Desktop", "KernelVersion": "6.10.14-linuxkit"}
+    assert "only on Windows" in Engine(None, desktop, False).why_never_gpus
+    on_wsl = Engine(None, desktop | {"KernelVersion": "6.6.87.2-microsoft-standard-WSL2"}, False)
+    assert on_wsl.offers_gpus and not on_wsl.why_never_gpus
 
 
 def test_an_engine_offers_gpus_through_a_runtime_a_hook_or_cdi(tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ def run(
     if needs_gpu and gpu_names == "none":
         raise UsageError("--gpus none cannot go with a run that needs CUDA.")
 
-    choice = choose(runner.value if runner else "local", recorded)
+    choice = choose(runner.value if runner else "local", recorded, gpus)
     if runner:
         say(new_console(), f"Runner: {choice}.")
     if runner and arguments.workspace:
@@ -41,7 +41,8 @@ def run(
         with output.progress() as progress:
             return job.perform(progress)
 
-    from atenport._container.image import base_name, prepare_image
+    from atenport._container.image import base_name, is_built, prepare_image
+    from atenport._container.preflight import require_gpu
     from atenport._container.run import run_in_container
 
     if arguments.devices == ["cpu"]:
@@ -49,6 +50,12 @@ def run(
     gpus = replace(gpus, required=needs_gpu or choice.for_its_gpu)
     with announcing_interruption():
         base = base_name(recorded.container if recorded else None)
+        if (
+            gpus.required
+            and gpus.names
+            and not (choice.for_its_gpu or is_built(choice.engine, base))
+        ):
+            require_gpu(choice.engine, gpus)
         image = prepare_image(choice.engine, base, output.tell)
         with output.progress() as progress:
             return run_in_container(choice.engine, image, job, gpus, progress, output.tell)

@@ -1,6 +1,7 @@
 """The connection to a Docker engine, and what its failures mean."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ from atenport._container.gpus import CDI_KIND
 _GREETING_SECONDS = 10
 _CALL_SECONDS = 300  # Removing a large container from a busy disk is slow.
 _GPU_HELPERS = ("nvidia-container-runtime-hook", "nvidia-cdi-hook")
+_FIRST_PODMAN_WITH_CDI_REQUESTS = (5, 4)
 _PODMAN_CDI_FOLDERS = ["/etc/cdi", "/var/run/cdi"]
 
 
@@ -42,8 +44,21 @@ class Engine:
         return any(f"name={name}" in option.split(",") for option in options)
 
     @property
+    def why_never_gpus(self) -> str | None:
+        """These accept a request for a GPU, and attach none."""
+        version = tuple(map(int, re.findall(r"\d+", str(self.info.get("ServerVersion")))[:2]))
+        if self.is_podman and version < _FIRST_PODMAN_WITH_CDI_REQUESTS:
+            return f"{self.name} ignores a request for a GPU, which takes Podman 5.4 or newer"
+        is_desktop = self.info.get("OperatingSystem") == "Docker Desktop"
+        if is_desktop and "microsoft" not in str(self.info.get("KernelVersion")).lower():
+            return "Docker Desktop can attach a GPU only on Windows"
+        return None
+
+    @property
     def offers_gpus(self) -> bool:
-        """Only starting a container proves it, and that takes an image of many gigabytes."""
+        """Only starting a container proves it."""
+        if self.info.get("OperatingSystem") == "Docker Desktop":  # It has its own toolkit.
+            return True
         folders = _PODMAN_CDI_FOLDERS if self.is_podman else self.info.get("CDISpecDirs") or ()
         for spec in (path for folder in folders for path in Path(folder).glob("*")):
             with suppress(OSError):

@@ -40,6 +40,12 @@ def image_tag(base_id: str) -> str:
     return f"atenport:{digest.hexdigest()[:16]}"
 
 
+def is_built(engine: Engine, base: str) -> bool:
+    with explained(f"look up the base image {base}"):
+        found = _inspect(engine, base)
+        return bool(found and _inspect(engine, image_tag(found["Id"])))
+
+
 def prepare_image(engine: Engine, base: str, tell: Tell) -> Container:
     with explained(f"look up the base image {base}"):
         found = _inspect(engine, base)

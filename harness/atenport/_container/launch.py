@@ -37,7 +37,7 @@ _DRIVER_TOO_OLD = re.compile(r"unsatisfied condition: (cuda|driver)")
 class Launch:
     image: str
     command: Sequence[str]
-    sources: Mounts
+    sources: Mounts | None  # With none, it does not get the cache either.
     gpus: Gpus
     terminal: bool = False
 
@@ -129,23 +129,21 @@ def _settings(engine: Engine, launch: Launch, request: Request | None) -> dict[s
     rootless = engine.has_security_option("rootless")  # Then the container's root is the caller.
     environment = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
     environment |= launch.gpus.container_environment()
-    environment |= {"PYTHONPATH": str(sources.python_path), "TMPDIR": str(SCRATCH)}
     if not request or request["driver"] == "cdi":
         # NVIDIA's images ask for all GPUs, and get them where its runtime is the default.
         environment["NVIDIA_VISIBLE_DEVICES"] = "void"
-    mounts = [
-        Mount(str(HOME), f"atenport-cache-{os.getuid()}"),
-        *(
-            Mount(str(inside), str(here), "bind", read_only=True)
-            for inside, here in sources.mounts.items()
-        ),
-    ]
-    temporary = (folder for folder in (SCRATCH, Path("/tmp")) if folder not in sources.mounts)
+    mounts, temporary = [], []
+    if sources:
+        environment |= {"PYTHONPATH": str(sources.python_path), "TMPDIR": str(SCRATCH)}
+        mounts.append(Mount(str(HOME), f"atenport-cache-{os.getuid()}"))
+        for inside, here in sources.mounts.items():
+            mounts.append(Mount(str(inside), str(here), "bind", read_only=True))
+        temporary = [folder for folder in (SCRATCH, Path("/tmp")) if folder not in sources.mounts]
     return {
         "entrypoint": list(launch.command),
         "command": [],
         "user": "0:0" if rootless else f"{os.getuid()}:{os.getgid()}",
-        "working_dir": str(sources.working_folder),
+        "working_dir": str(sources.working_folder) if sources else "/",
         "environment": environment,
         "use_config_proxy": False,
         "labels": {LABEL: str(os.getpid())},
