@@ -1,13 +1,16 @@
-"""Compiles every CUDA source: the ops', the tours' and the porting guide's.
+"""Compiles every CUDA source: the ops', the tours', the porting guide's and the compatibility
+layer's. It then checks the scans' plans, which are host code.
 
-It needs nvcc 13 and a CUDA build of torch, but no GPU. Device code is not optimised, which saves
-most of the time, so the objects go to a cache that is thrown away.
+All are compiled for sm_75, the oldest architecture, and each port's largest for sm_120 as well.
+It needs nvcc 13 and a CUDA build of torch, but no GPU. Nothing is optimised, which saves most of
+the time, so the objects go to a cache that is thrown away.
 """
 
 import os
 import tempfile
 from pathlib import Path
 
+from atenport._migration.extension.build import build_tree
 from atenport._ports.libraries import library_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.new.skeleton import start
@@ -16,7 +19,14 @@ from atenport._toolchain.machine import probe
 from atenport._toolchain.toolchain import Toolchain
 from atenport._toolchain.units import Library
 from manual import blocks, file_name
-from support import write
+from scan_plans import check_scan_plans
+from support import ROOT, write
+
+SETUP = """
+    from setuptools import setup
+    from torch.utils.cpp_extension import CUDAExtension
+    setup(ext_modules=[CUDAExtension("layer", ["layer.cu"])])
+"""
 
 
 def cuda_units(workspace):
@@ -34,12 +44,35 @@ def guide(folder):
     return Workspace(folder)
 
 
+def old_extension(folder):
+    """It includes each of THC's device headers."""
+    headers = sorted({path.name for path in (ROOT / "legacy").glob("**/THC/*.cuh")})
+    write(folder / "layer.cu", "".join(f"#include <THC/{name}>\n" for name in ["THC.h", *headers]))
+    return write(folder / "setup.py", SETUP).parent
+
+
+def largest_of_each_port(workspace):
+    for family in dict.fromkeys(op.family for op in workspace.ops.values()):
+        units = library_of(family, "ported", with_cuda=True).units
+        kernels = [unit for unit in units if unit.source in family.folder.glob("*.cu")]
+        yield max(kernels, key=lambda unit: unit.source.stat().st_size)
+
+
+def compile_for(architectures, units):
+    os.environ["TORCH_CUDA_ARCH_LIST"] = architectures
+    libraries = [Library(unit.source.stem, (unit,)) for unit in units]
+    build(libraries, Toolchain(probe(), with_cuda=True), print)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ATENPORT_CACHE"] = f"{folder}/cache"
-        os.environ["NVCC_APPEND_FLAGS"] = "--Ofast-compile=max"
+        os.environ["NVCC_APPEND_FLAGS"] = "--Ofast-compile=max --optimize=0"
         workspaces = Workspace(), guide(Path(folder, "guide"))
         units = {unit.content_hash(): unit for each in workspaces for unit in cuda_units(each)}
-        libraries = [Library(unit.source.stem, (unit,)) for unit in units.values()]
-        build(libraries, Toolchain(probe(), with_cuda=True), print)
-        print(f"{len(units)} sources compile.")
+        largest = list(largest_of_each_port(Workspace()))
+        compile_for("7.5 12.0", largest)
+        compile_for("7.5", set(units.values()).difference(largest))
+        assert build_tree(old_extension(Path(folder, "old")), cuda=True, progress=print).modules
+        print(f"{len(units)} sources and the compatibility layer compile.")
+        check_scan_plans(Toolchain(probe(), with_cuda=True))

@@ -224,18 +224,19 @@ __global__ void __launch_bounds__(kThreads, resident(blocks_for<RunOf<Op, T>>(Ma
 
 template <class Op>
 void scan(const Scan& call) {
-  const ScanTiling tiling(call);
-  tiling.for_each_launch([&](const ScanTiles& tiles, const Stage& out, const Stage& self) {
-    const int64_t strips = int64_t{tiles.strips.divisor} * tiles.planes.divisor;
-    dispatch_scan(call.dtype, [&]<class T>(T) {
-      using Run = RunOf<Op, T>;
+  dispatch_scan(call.dtype, [&]<class T>(T) {
+    using Run = RunOf<Op, T>;
+    constexpr int64_t kExchangeBytes = Parts<Run>::kBuffers * kThreads * sizeof(Run);
+    static_assert(kExchangeBytes <= 16 << 10);
+    const ScanTiling tiling = ScanTiling::within(call, shared_memory_limit() - kExchangeBytes);
+    tiling.for_each_launch([&](const ScanTiles& tiles, const Stage& out, const Stage& self) {
+      const int64_t strips = int64_t{tiles.strips.divisor} * tiles.planes.divisor;
       TiledScan<Run> arguments{tiles, out, self};
       c10::DataPtr scratch;
       if (tiling.carries()) {
         scratch = arguments.carries.allocate(strips * tiles.size.across, tiles.steps, tiles.parts);
       }
-      const size_t shared_bytes =
-          out.start + out.bytes + Parts<Run>::kBuffers * kThreads * sizeof(Run);
+      const size_t shared_bytes = out.start + out.bytes + kExchangeBytes;
       auto* kernel =
           tiling.carries() ? scan_kernel<Op, T, true> : scan_kernel<Op, T, !kIsLarge<Run>>;
       launch(kernel, strips * tiles.steps, arguments, shared_bytes);

@@ -24,15 +24,25 @@ struct ScanTiles {
 
 class ScanTiling {
  public:
-  explicit ScanTiling(const Scan& call)
+  // With the largest tiles whose operands fit in `shared_bytes`. Short lines with gaps between them
+  // take up to twice their own size there.
+  static ScanTiling within(const Scan& call, int64_t shared_bytes) {
+    for (int chunk_bytes = has_one_alignment(call) ? 128 : 64;; chunk_bytes /= 2) {
+      const ScanTiling tiling(call, chunk_bytes);
+      if (chunk_bytes <= call.chains.item_size || tiling.fits(shared_bytes)) return tiling;
+    }
+  }
+
+  // A thread scans about `chunk_bytes`. At the largest, a tile takes about 33 KiB of shared memory,
+  // so that six blocks fit in a multiprocessor.
+  ScanTiling(const Scan& call, int chunk_bytes)
       : item_size_(call.chains.item_size),
         along_(call.along),
         planes_(call.chains),
         shares_buffer_(has_one_alignment(call)) {
     const int64_t chain = along_.size;
     const std::optional<size_t> repeats = choose_across(call.closer_dim());
-    // About 33 KiB of shared memory in all, so that six blocks fit in a multiprocessor.
-    const int64_t longest_chunk = chunk_of((shares_buffer_ ? 128 : 64) / item_size_);
+    const int64_t longest_chunk = chunk_of(chunk_bytes / item_size_);
     const int64_t width = width_for(longest_chunk);
     const int64_t parts = std::max<int64_t>(kThreads / width, 1);
     const int64_t room = parts * longest_chunk / ceil_div(width, kThreads);
@@ -76,6 +86,14 @@ class ScanTiling {
 
  private:
   static constexpr int kNever = 1 << 30;
+
+  bool fits(int64_t shared_bytes) const {
+    bool all = true;
+    for_each_launch([&](const ScanTiles&, const Stage& out, const Stage&) {
+      all &= out.start + out.bytes <= shared_bytes;
+    });
+    return all;
+  }
 
   static bool follows(const Dim& outer, const Dim& inner) {
     return outer.size > 1 && outer.stride[0] == inner.size * inner.stride[0] &&

@@ -81,7 +81,7 @@ bool try_held(const Renorm& call) {
   const int group = std::max(power_of_two_from(words / 4), power_of_two_from(words / 2, 8));
   const int64_t bytes = kThreads * sizeof(RealOf<T>) + (kThreads / group * words + 1) * 16;
   // Two blocks should fit in a multiprocessor, so that one loads while the other stores.
-  if (bytes > attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) / 2) return false;
+  if (bytes > shared_memory_limit() / 2) return false;
 
   HeldRows<T> rows{Norm<RealOf<T>>(call),
                    Walk(row, Renorm::kSelf),

@@ -152,7 +152,7 @@ int64_t most_blocks(size_t shared_bytes) {
   constexpr int kMostBytes = kMostSteps * kThreads * 16;
   cudaFuncAttributes kernel;
   C10_CUDA_CHECK(cudaFuncGetAttributes(&kernel, teams_kernel<T>));
-  const int room = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kernel.sharedSizeBytes;
+  const int room = shared_memory_limit() - kernel.sharedSizeBytes;
   if (room < kMostBytes || !attribute(cudaDevAttrCooperativeLaunch)) return 0;
   // Always the same limit, so that no other thread can lower it before the launch.
   C10_CUDA_CHECK(cudaFuncSetAttribute(teams_kernel<T>, cudaFuncAttributeMaxDynamicSharedMemorySize,

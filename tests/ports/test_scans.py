@@ -15,6 +15,7 @@ from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.oracle.contract import contract_of
 from atenport._ports.oracle.inputs import input_values
 from atenport._ports.oracle.reference import Reference
+from support import cli, python
 
 pytestmark = pytest.mark.compiles
 
@@ -278,3 +279,20 @@ def test_the_bound_passes_the_port_and_catches_a_subtle_fault(name, shape, dtype
     reference = Reference(op, case, contract_of(op, case).result)
     assert reference.first_wrong(to_numpy(getattr(ops, name)(x, *numbers.values()))) is None
     assert reference.first_wrong(to_numpy(faulty(x, *numbers.values()))) is not None
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("shared_bytes", [64 << 10, 99 << 10], ids=["T4", "A10"])
+def test_the_plans_for_a_smaller_card_are_right(shared_bytes):
+    script = """
+import atenport, torch
+for dtype in (torch.int8, torch.half, torch.float, torch.double, torch.complex128):
+    for length in range(1, 40):
+        x = torch.randint(2, (4096, length + 5), device="cuda").to(dtype)[:, :length]
+        expected = x.cumsum(1, dtype=dtype)
+        assert torch.equal(atenport.ops.cumsum_(x, 1), expected), (dtype, length)
+"""
+    env = {"ATENPORT_SHARED_MEMORY": shared_bytes}
+    python("-c", script, env=env, status=0)
+    ops = ("--op", "cumsum", "--op", "cumprod", "--op", "renorm")
+    cli("parity", *ops, "--device", "cuda", env=env, status=0)

@@ -9,6 +9,7 @@
 
 #include <ATen/cuda/detail/IntegerDivider.cuh>
 #include <algorithm>
+#include <cstdlib>
 #include <mutex>
 
 #include "common/layout.h"
@@ -36,12 +37,23 @@ void for_each_launch(const Layout& layout, const Launch& piece) {
   layout.split(kMaxNumel, kMaxDims, piece);
 }
 
+// The bytes that a block may have. ATENPORT_SHARED_MEMORY lowers it, to try a smaller card's plans.
+inline int shared_memory_limit() {
+  static const char* const lowered = std::getenv("ATENPORT_SHARED_MEMORY");
+  int limit;
+  C10_CUDA_CHECK(cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                                        c10::cuda::current_device()));
+  return lowered && *lowered ? std::min(limit, std::atoi(lowered)) : limit;
+}
+
 template <class Arguments>
 void launch(void (*kernel)(Arguments), int64_t blocks, const Arguments& arguments,
             size_t shared_bytes = 0) {
   static std::mutex of_limit;  // Another thread could lower it again before this launch.
   std::unique_lock lock(of_limit, std::defer_lock);
   if (shared_bytes > 48 * 1024) {
+    TORCH_CHECK(shared_bytes <= static_cast<size_t>(shared_memory_limit()), "this call needs ",
+                shared_bytes, " bytes of shared memory, which is more than this GPU has");
     lock.lock();
     C10_CUDA_CHECK(
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
