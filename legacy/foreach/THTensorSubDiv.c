@@ -1,5 +1,6 @@
 #include "THTensorSubDiv.h"
 #include "THTensorBorrowed.h"
+#include "binding/THDivision.h"
 
 #include "generic/THTensorSubDiv.c"
 

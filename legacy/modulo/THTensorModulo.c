@@ -7,6 +7,7 @@
 #endif
 
 #include "THTensorModulo.h"
+#include "binding/THDivision.h"
 
 #include "generic/THTensorModulo.c"
 

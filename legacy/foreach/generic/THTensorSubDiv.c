@@ -15,17 +15,23 @@ void THTensor_(csub)(THTensor* result, THTensor* self, real alpha, THTensor* oth
 }
 
 // An integer zero divisor kills the process, as does the least int32 or int64 over -1.
+static inline real THTensor_(quotientOf)(real a, real b) {
+  TH_TRAP_DIVISION(a, b);
+  return a / b;
+}
 
 void THTensor_(div)(THTensor* result, THTensor* self, real value) {
   THTensor_(resizeAs)(result, self);
-  TH_TENSOR_APPLY2_OMP(real, result, real, self, *result_data = *self_data / value,
+  TH_TENSOR_APPLY2_OMP(real, result, real, self,
+                       *result_data = THTensor_(quotientOf)(*self_data, value),
                        TH_OMP_OVERHEAD_THRESHOLD);
 }
 
 void THTensor_(cdiv)(THTensor* result, THTensor* self, THTensor* other) {
   THTensor_(resizeAs)(result, self);
   TH_TENSOR_APPLY3_OMP(real, result, real, self, real, other,
-                       *result_data = *self_data / *other_data, TH_OMP_OVERHEAD_THRESHOLD);
+                       *result_data = THTensor_(quotientOf)(*self_data, *other_data),
+                       TH_OMP_OVERHEAD_THRESHOLD);
 }
 
 #endif

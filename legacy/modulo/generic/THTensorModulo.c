@@ -18,10 +18,12 @@ static inline real THTensor_(remainderOf)(real a, real b) {
 
 // A zero divisor kills the process, as does the least int32 or int64 over -1.
 static inline real THTensor_(fmodOf)(real a, real b) {
+  TH_TRAP_DIVISION(a, b);
   return a % b;
 }
 
 static inline real THTensor_(remainderOf)(real a, real b) {
+  TH_TRAP_DIVISION(a, b);
   const real left = a % b;
   return left != 0 && (left > 0) != (b > 0) ? left + b : left;
 }
