@@ -8,9 +8,10 @@ from collections.abc import Iterable
 
 from atenport import ops
 from atenport._base.errors import AtenportError
+from atenport._kernels.call import example
 from atenport._ports.check import Report, check
 
-__all__ = ["AtenportError", "Report", "check", "load", "ops"]
+__all__ = ["AtenportError", "Report", "check", "example", "load", "ops"]
 
 
 def load(workspace: str | os.PathLike[str] | None = None, ops: Iterable[str] | None = None) -> None:

@@ -10,7 +10,9 @@ __all__ = ["assert_parity"]
 
 
 def assert_parity(
-    op: str, candidate: Callable[..., Any] | str | EllipsisType = ..., **options: Any
+    op: str | Callable[..., Any],
+    candidate: Callable[..., Any] | str | EllipsisType = ...,
+    **options: Any,
 ) -> None:
     """Takes the arguments of `atenport.check`. Raises AssertionError, with the findings."""
     __tracebackhide__ = True  # Pytest then points at the caller.

@@ -9,6 +9,7 @@ Form = Literal["functional", "in-place", "out"]
 
 LEGACY, PORTED, BUILTIN, CANDIDATE = "legacy", "ported", "builtin", "candidate"
 ORIGINAL = "original"  # A migration's untouched tree.
+REFERENCE = "reference"  # The callable that says what a kernel should do.
 COMPILED, LIMIT = "compile", "limit"  # Parties that only a benchmark has.
 
 # The stage's name, how much of it is done, of how much, and the latest item.

@@ -30,6 +30,8 @@ def bench(
         Extra | None, Option("--with", help="Also time torch.compile on the large rows.")
     ] = None,
     candidate: options.Candidate = None,
+    reference: options.ReferenceName = None,
+    examples: options.ExamplesName = None,
     implementation: options.ImplementationName = "ported",
     workspace: options.WorkspaceFolder = None,
     runner: options.Runner = options.RunnerChoice.auto,
@@ -46,7 +48,7 @@ def bench(
     json_file: options.JsonFile = None,
     folder: options.ReportFolder = None,
 ) -> None:
-    """Time legacy, ported and built-in, interleaved."""
+    """Time legacy, ported and built-in, or a kernel and its reference, interleaved."""
     files = output.Files(json_file, folder=folder, earlier=against)
     old = read_result(against) if against else None
     if old and old.arguments.command != "bench":
@@ -60,13 +62,18 @@ def bench(
         devices=options.device_names(device),
         dtypes=dtype or [],
         candidate=candidate,
+        reference=reference,
+        examples=examples,
         implementation=implementation,
         rows=row or [],
         seconds=seconds,
         with_compile=extra is not None,
     )
+    arguments.timeout = arguments.usual_timeout
     hardware = replace(old, timings=[]) if old and not any_hardware else None
-    result = run(Job(arguments, same_hardware_as=hardware), runner, gpus)
+    result = run(
+        Job(arguments, same_hardware_as=hardware), options.chosen_runner(runner, arguments), gpus
+    )
     shared, slower = regressions(old, result) if old else (0, [])
     if shared:
         comparison = Comparison(

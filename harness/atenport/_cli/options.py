@@ -9,6 +9,7 @@ from typer import Option
 from atenport._base.files import BUNDLED
 from atenport._base.names import Device
 from atenport._ports.manifest.workspace import is_workspace
+from atenport._report.model import Arguments
 
 
 class DeviceChoice(StrEnum):
@@ -44,7 +45,10 @@ GpuNames = Annotated[
     ),
 ]
 Ops = Annotated[list[str] | None, Option("--op", help="An op; repeat for more. Default: all.")]
-Dtypes = Annotated[list[str] | None, Option("--dtype", help="Keep to this dtype; repeat for more.")]
+Dtypes = Annotated[
+    list[str] | None,
+    Option("--dtype", help="Keep to this dtype, or add it to the examples'; repeat for more."),
+]
 Devices = Annotated[
     list[DeviceChoice] | None,
     Option(
@@ -62,6 +66,20 @@ Candidate = Annotated[
     str | None,
     Option(
         metavar="FILE.py:NAME", help="A callable to use in place of the port. Also MODULE:NAME."
+    ),
+]
+ReferenceName = Annotated[
+    str | None,
+    Option(
+        metavar="FILE.py:NAME",
+        help="What the candidate should do, in place of a workspace's op. Also torch:NAME.",
+    ),
+]
+ExamplesName = Annotated[
+    str | None,
+    Option(
+        metavar="FILE.py:NAME",
+        help="A list of valid calls, or a function that returns one. torch's own need none.",
     ),
 ]
 ImplementationName = Annotated[
@@ -84,6 +102,11 @@ def chosen_workspace(given: Path | None) -> str | None:
     if given is None and is_workspace(Path.cwd()) and Path.cwd().resolve() != BUNDLED:
         given = Path.cwd()
     return None if given is None else str(given)
+
+
+def chosen_runner(given: RunnerChoice, arguments: Arguments) -> RunnerChoice | None:
+    """A user's own kernel needs their own packages, so only a request takes it to the container."""
+    return None if arguments.is_of_any_kernel and given == RunnerChoice.auto else given
 
 
 def device_names(choices: list[DeviceChoice] | None) -> list[Device]:

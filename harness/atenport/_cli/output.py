@@ -1,22 +1,19 @@
 """Progress while a command runs, and its files and exit status when it ends."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import rich.progress
 from msgspec import Struct
 from rich.console import Console
 
 from atenport._base.errors import UsageError
 from atenport._base.files import new_result_file, write_atomically, write_json
-from atenport._base.names import Progress
-from atenport._base.text import printable
 from atenport._ports.status.records import record
 from atenport._report.junit import junit
 from atenport._report.markdown import markdown
 from atenport._report.model import Result
+from atenport._report.progress import progress as progress
 from atenport._report.terminal import new_console, say, show
 
 INTERRUPTED = 130
@@ -30,34 +27,6 @@ def line(text: str, style: str = "") -> None:
 def tell(text: str) -> None:
     """A remark on how the run is going, as opposed to a part of its result."""
     say(new_console(stderr=True), text)
-
-
-@contextmanager
-def progress() -> Iterator[Progress]:
-    console = new_console(stderr=True)
-    if not console.is_terminal:
-        yield (
-            lambda stage, done, total, item: (
-                say(console, f"{stage} {done}/{total} {item}") if item else None
-            )
-        )
-        return
-    columns = (
-        rich.progress.TextColumn("{task.description}"),
-        rich.progress.BarColumn(),
-        rich.progress.MofNCompleteColumn(),
-        rich.progress.TimeElapsedColumn(),
-        rich.progress.TextColumn("{task.fields[item]}", markup=False),
-    )
-    with rich.progress.Progress(*columns, console=console, transient=True) as bars:
-        tasks: dict[str, rich.progress.TaskID] = {}
-
-        def update(stage: str, done: int, total: int, item: str) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, item="")
-            bars.update(tasks[stage], completed=done, total=total, item=printable(item))
-
-        yield update
 
 
 @dataclass(frozen=True)

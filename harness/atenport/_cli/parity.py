@@ -17,6 +17,7 @@ from atenport._report.terminal import new_console, say
 
 # What --reproduce takes from the file. Paths may be given again, as they differ between machines.
 _RECORDED = "op dtype device level seed implementation shard budget timeout sanitize"
+_RECORDED += " opinfo strict overload form time_limit"
 
 
 class LevelChoice(StrEnum):
@@ -35,6 +36,8 @@ def parity(
     ] = LevelChoice.default,
     seed: Annotated[int, Option(help="The same seed gives the same cases anywhere.")] = 0,
     candidate: options.Candidate = None,
+    reference: options.ReferenceName = None,
+    examples: options.ExamplesName = None,
     implementation: options.ImplementationName = "ported",
     workspace: options.WorkspaceFolder = None,
     runner: options.Runner = options.RunnerChoice.auto,
@@ -47,8 +50,31 @@ def parity(
         ),
     ] = 20,
     timeout: Annotated[
-        float, Option(min=0.1, max=1e6, help="Seconds after which a call counts as hung.")
-    ] = 10,
+        float | None,
+        Option(
+            min=0.1, max=1e6, help="Seconds until a call counts as hung: 10, or 30 with examples."
+        ),
+    ] = None,
+    opinfo: Annotated[
+        bool, Option("--opinfo", help="Check torch against itself, on every op of its OpInfo.")
+    ] = False,
+    strict: Annotated[
+        bool,
+        Option("--strict", help="Any refusal of a call that the reference serves is a finding."),
+    ] = False,
+    where: Annotated[
+        str | None,
+        Option(metavar="FILE.py:NAME", help="Keep to the calls whose arguments this is true of."),
+    ] = None,
+    overload: Annotated[
+        list[str] | None, Option(help="Keep to this overload, such as mul.Tensor; repeat for more.")
+    ] = None,
+    form: Annotated[
+        list[str] | None, Option(help="Keep to functional, in-place or out; repeat for more.")
+    ] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop each op and device after so long.")
+    ] = None,
     sanitize: options.Sanitize = False,
     reproduce: Annotated[
         Path | None,
@@ -68,15 +94,23 @@ def parity(
         devices=options.device_names(device),
         dtypes=dtype or [],
         candidate=candidate,
+        reference=reference,
+        examples=examples,
         implementation=implementation,
         level=level.value,
         seed=seed,
         budget=budget,
-        timeout=timeout,
+        opinfo=opinfo,
+        strict=strict,
+        where=where,
+        overloads=overload or [],
+        forms=form or [],
+        time_limit=time_limit,
         sanitize=sanitize,
         shards=[int(share[1])],
         shard_count=int(share[2]),
     )
+    arguments.timeout = timeout or arguments.usual_timeout
     files = output.Files(json_file, junit_file, folder=folder, earlier=reproduce)
     recorded = read_result(reproduce) if reproduce else None
     if reproduce and recorded:
@@ -84,9 +118,20 @@ def parity(
         arguments = arguments_to_repeat(recorded, reproduce)
         if candidate and not arguments.candidate:
             raise UsageError(f"{reproduce} is from a run with no candidate.")
-        arguments.candidate = candidate or arguments.candidate
+        for name, given in (
+            ("candidate", candidate),
+            ("reference", reference),
+            ("examples", examples),
+            ("where", where),
+        ):
+            setattr(arguments, name, given or getattr(arguments, name))
         arguments.workspace = str(workspace) if workspace else arguments.workspace
-    result = run(Job(arguments), runner, gpus, recorded.environment if recorded else None)
+    result = run(
+        Job(arguments),
+        options.chosen_runner(runner, arguments),
+        gpus,
+        recorded.environment if recorded else None,
+    )
     if recorded and not result.interrupted:
         result.comparisons.append(compare(recorded, result))
     status = output.record_and_finish(result, files)
@@ -98,4 +143,6 @@ def parity(
 def _refuse_recorded_options(context: Context) -> None:
     for name in _RECORDED.split():
         if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
-            raise UsageError(f"--reproduce takes --{name} from the file, so leave it out.")
+            raise UsageError(
+                f"--reproduce takes --{name.replace('_', '-')} from the file, so leave it out."
+            )

@@ -6,9 +6,11 @@ from typer import Argument, Exit, Option
 
 from atenport._base.errors import UsageError
 from atenport._base.files import read_json
+from atenport._base.names import Device
 from atenport._cli import migrate_checks, options, output
 from atenport._cli.runner import run
 from atenport._container.job import Job, MigrationJob
+from atenport._engine.cases.model import Case
 from atenport._engine.results import Finding, Row
 from atenport._ports.generators import saved
 from atenport._ports.manifest.workspace import Workspace
@@ -54,6 +56,12 @@ def replay(
         if script:
             print(chosen.script, end="")
             return
+        if arguments.is_of_any_kernel:
+            if save:
+                raise UsageError("--save is for a workspace's op. Keep the --script as a test.")
+            raise Exit(
+                _replay_kernel(arguments, case, candidate, options.device_names(device), runner)
+            )
         if arguments.is_migration:
             if save or device or candidate:
                 raise UsageError("--save, --device and --candidate are not for a migration's case.")
@@ -93,6 +101,22 @@ def replay(
         arguments.devices = ["cuda"]
     result = run(Job(arguments, only=case), runner, recorded=recorded)
     raise Exit(output.finish(result))
+
+
+def _replay_kernel(
+    recorded: Arguments,
+    case: Case,
+    candidate: str | None,
+    devices: list[Device],
+    runner: options.RunnerChoice,
+) -> int:
+    arguments = replace(
+        recorded, command="replay", ops=[case.op], devices=devices or recorded.devices
+    )
+    arguments.candidate = candidate or arguments.candidate
+    if recorded.reference == recorded.candidate:
+        arguments.reference = arguments.candidate
+    return output.finish(run(Job(arguments, only=case), options.chosen_runner(runner, arguments)))
 
 
 def _choose(result: Result, identity: str | None, file: Path) -> tuple[Row, Finding]:

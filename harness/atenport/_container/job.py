@@ -1,5 +1,6 @@
 """A run as plain data, so that it can be done here or in a container."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -7,9 +8,11 @@ from msgspec import Struct, convert
 
 from atenport._base.errors import AtenportError, UsageError
 from atenport._base.names import Progress
-from atenport._container.mounts import Mounts, sources_for
+from atenport._container.mounts import SCRATCH, Mounts, sources_for
 from atenport._engine.cases.model import Case
 from atenport._engine.recordings.header import Recording
+from atenport._kernels.request import settle_kernel
+from atenport._kernels.run import run_kernel
 from atenport._migration.results import Checked
 from atenport._migration.workspace import Migration, find
 from atenport._ports.bench.regressions import require_same_hardware
@@ -44,13 +47,24 @@ class Job(Struct, tag=True):
     same_hardware_as: Result | None = None
 
     def prepare(self) -> None:
-        select_ops(self.arguments)
+        (settle_kernel if self.arguments.is_of_any_kernel else select_ops)(self.arguments)
 
     def sources(self) -> Mounts:
-        return sources_for(self.arguments.workspace, self.arguments.candidate, with_current=False)
+        arguments = self.arguments
+        others = filter(None, (arguments.reference, arguments.examples, arguments.where))
+        mounts = [
+            sources_for(arguments.workspace, address, with_current=False)
+            for address in (arguments.candidate, *others)
+        ]
+        in_a_folder = next((each for each in mounts if each.working_folder != SCRATCH), mounts[0])
+        return replace(
+            in_a_folder, mounts={k: v for each in mounts for k, v in each.mounts.items()}
+        )
 
     def perform(self, progress: Progress) -> Result:
         arguments = self.arguments
+        if arguments.is_of_any_kernel:
+            return run_kernel(arguments, progress, not self.only, self.only, self._check_hardware)
         if arguments.command != "bench":
             return run_parity(arguments, progress, timed=self.only is None, only=self.only)
         return run_bench(arguments, progress, self._check_hardware)

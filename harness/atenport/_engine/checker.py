@@ -18,6 +18,7 @@ _MAX_CAUSES = 4  # For one party and symptom. Further failures join the last.
 _SHRINK_SECONDS = 4
 _TOTAL_SHRINK_SECONDS = 12
 _KNOWN_HANG_SECONDS = 2
+_PLAIN_RATIO = 100  # Of an error to its bound.
 
 
 @dataclass
@@ -138,10 +139,13 @@ class Checker:
         patience, start = 3 if self.door.device == "cuda" else 1, time.monotonic()
         deadline = start + min(_SHRINK_SECONDS, self.shrink_seconds_left) * patience
         most_seconds = 1 if failure.problem.symptom == "hang" else 10
+        # Some faults fade as a case shrinks, and one that barely shows convinces nobody.
+        least_ratio = min(0.75 * _ratio_of(failure), _PLAIN_RATIO) * self.door.owns_sizes
 
         def fails(candidate: Case) -> bool:
             seconds = min(most_seconds, self._seconds(candidate))
-            return self._recurrence(failure, candidate, seconds) is not None
+            again = self._recurrence(failure, candidate, seconds)
+            return again is not None and _ratio_of(again[0]) >= least_ratio
 
         minimal = shrink(self.door, case, fails, lambda: time.monotonic() < deadline)
         spent = (time.monotonic() - start) / patience
@@ -155,3 +159,8 @@ class Checker:
         return next(
             ((each, judgement) for each in judgement.failures if each.key == failure.key), None
         )
+
+
+def _ratio_of(failure: Failure) -> float:
+    element = failure.problem.element
+    return float(element.ratio) if element and element.ratio else _PLAIN_RATIO

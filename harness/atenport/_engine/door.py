@@ -38,6 +38,7 @@ class Door(ABC):
     subject: str  # The party that the verdict is about.
     device: Device
     dtype: str  # The one for cases that are about something else.
+    owns_sizes = False  # Only its own edits keep a call's shapes and numbers in step.
 
     @abstractmethod
     def attempt(self, case: Case, seconds: float) -> Judgement:

@@ -12,7 +12,10 @@ from atenport._engine.symptoms import Symptom
 GRADIENT_OF = "the gradient of "  # Starts `Problem.of`. portable.py has to spell it by itself.
 
 # What tells faults of one symptom apart, for a finding's label and its script.
-Sign = Literal["", "fresh-tensor", "reframed", "clean-exit", "poison", "rounding", "later-call"]
+Sign = Literal[
+    "", "fresh-tensor", "reframed", "clean-exit", "poison", "rounding", "later-call", "capture",
+    "tf32", "other-results",
+]  # fmt: skip
 
 
 class WrongElement(Struct, frozen=True, omit_defaults=True):
@@ -92,6 +95,8 @@ class Observation(Struct, tag=True, frozen=True, omit_defaults=True):
     digest: int = 0
     error: float = 0  # The largest that was accepted, as a share of its bound.
     was_first_call: bool = False  # It died in this worker's first call of its kind.
+    notes: tuple[str, ...] = ()  # On how it was judged.
+    proves_nothing: bool = False  # Its values could not be told from wrong ones.
 
     @property
     def ran(self) -> bool:

@@ -17,6 +17,7 @@ Verdict = Literal["pass", "fail", "not-run"]
 Size = Literal["tiny", "medium", "large"]
 _Positive = Annotated[float, Meta(gt=0)]
 
+MIN_ROUNDS = 11  # Of a benchmark. Fewer give no 99% interval.
 DIGESTS = 2**48  # Digests are summed modulo this, so that shards add up.
 
 

@@ -24,7 +24,10 @@ _MAX_VALUES = 200_000
 
 _OF_PORTABLE = ("_Interior", "tie", "flatten", "ends_of", "incoming_gradients", "gradients")
 
-_MODULES = ("faulthandler", "functools", "importlib", "os", "resource", "runpy", "sys", "tempfile")
+_MODULES = (
+    *("faulthandler", "functools", "importlib", "os", "pickle", "resource", "runpy", "sys"),
+    "tempfile",
+)
 _DAMAGE = ("out-of-bounds", "changes-input", "writes-then-refuses")
 _OWN_NAMES = re.compile(
     r"(flat|memory)\d*|(nan|inf)j?|(result|content|target|original|guard|stream)s?|memories|torch|"
@@ -81,13 +84,13 @@ def script_for(
         # As in a worker. The sanitizer sees only what leaves an allocation.
         guard=0 if staging.sanitized else 8192,
     )
-    exits = problem.sign == "clean-exit"
+    exits, flattens = problem.sign == "clean-exit", case.fake or problem.sign == "other-results"
     before, after = _assertions(staging, case, problem, is_relative, timeout)
     lines = [
         *[snippets.WATCH_FOR_EXIT] * exits,
         *staging.kernel,
         helpers,
-        *_borrowed(_OF_PORTABLE if case.backward else ("flatten",) * case.fake),
+        *_borrowed(_OF_PORTABLE if case.backward else ("flatten",) * flattens),
         *[snippets.FORM] * bool(problem.form or case.fake),
         *_tensors(staging, case),
         *staging.preparation,
@@ -101,7 +104,7 @@ def script_for(
     body = "\n".join(lines).rstrip()
     modules = [name for name in _MODULES if re.search(rf"\b{name}\.", body)]
     imports = [f"import {name}\n" for name in (*modules, "torch")]
-    lazy_types = "from __future__ import annotations\n" * bool(case.backward or case.fake)
+    lazy_types = "from __future__ import annotations\n" * bool(case.backward or flattens)
     return "".join([lazy_types, *imports, f"\n{body}\n"])
 
 
@@ -195,6 +198,8 @@ def _assertions(
         return "", "print(result, getattr(result, 'stride', tuple)())"
     if problem.element:
         return "", _compare(it, problem.element)
+    if problem.sign == "other-results":
+        return "", f"assert [name for name, _ in flatten(result, 'result')] == {problem.form}"
     if problem.form:
         return "", f"assert form({it}) == {problem.form}, form({it})"
     match problem.symptom:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from atenport._engine.cases import layouts, values
 from atenport._engine.cases.contents import Contents
 from atenport._engine.cases.edits import moved, with_storage, with_view, with_views
+from atenport._engine.cases.layouts import tight_strides
 from atenport._engine.cases.model import Case, Gradients, Shape, View
 from atenport._engine.door import Door
 
@@ -39,7 +40,8 @@ def shrink(
     improved = True
     while improved:
         improved = False
-        for edits in (door.simpler, _plainer, _smaller, _relaid, _rounder):
+        general = (_relaid,) if door.owns_sizes else (_smaller, _relaid, _unbroadcast, _rounder)
+        for edits in (door.simpler, _plainer, *general):
             while simpler := first_that_fails(edits(case)):
                 case, improved = simpler, True
     return case
@@ -116,23 +118,15 @@ def _packed(before: Case, cut: Case) -> Case:
     dense = [name for name, view in before.tensors.items() if view.is_dense]
     if len(cut.storages) < len(cut.tensors):  # Moving them apart would end the aliasing.
         views = {
-            name: replace(view, strides=_tight(view), offset=before.tensors[name].offset)
+            name: replace(view, strides=tight_strides(view), offset=before.tensors[name].offset)
             for name, view in cut.tensors.items()
             if name in dense
         }
         return with_views(cut, cut.tensors | views)
     for name in dense:
         view = cut.tensors[name]
-        cut = _moved(cut, name, view.shape, _tight(view), before.tensors[name].offset)
+        cut = _moved(cut, name, view.shape, tight_strides(view), before.tensors[name].offset)
     return cut
-
-
-def _tight(view: View, step: int = 1) -> Shape:
-    """The smallest strides with the same order and the same zeros."""
-    sizes = [size if stride else 1 for size, stride in zip(view.shape, view.strides, strict=True)]
-    order = sorted(range(len(sizes)), key=lambda dim: -view.strides[dim])
-    tight = layouts.strides_in_order(sizes, order)
-    return tuple(new * step if old else 0 for new, old in zip(tight, view.strides, strict=True))
 
 
 def _moved(case: Case, name: str, shape: Shape, strides: Shape, offset: int) -> Case:
@@ -154,14 +148,22 @@ def _relaid(case: Case) -> Iterator[Case]:
     for name, view in case.tensors.items():
         everything = _moved(everything, name, view.shape, *layouts.contiguous(view.shape))
     yield everything
-    largest = max(
-        (view.shape for view in case.tensors.values()), key=lambda s: (len(s), sum(s)), default=()
-    )
     for name, view in case.tensors.items():
-        yield _moved(case, name, largest, *layouts.contiguous(largest))
-        choices = (layouts.contiguous(view.shape)[0], _tight(view), _tight(view, 2), view.strides)
+        choices = (
+            layouts.contiguous(view.shape)[0],
+            tight_strides(view),
+            tight_strides(view, 2),
+            view.strides,
+        )
         for strides, offset in itertools.product(choices, (0, 1, view.offset)):
             yield _moved(case, name, view.shape, strides, offset)
+
+
+def _unbroadcast(case: Case) -> Iterator[Case]:
+    shapes = (view.shape for view in case.tensors.values())
+    largest = max(shapes, key=lambda shape: (len(shape), sum(shape)), default=())
+    for name in case.tensors:
+        yield _moved(case, name, largest, *layouts.contiguous(largest))
 
 
 def _rounder(case: Case) -> Iterator[Case]:

@@ -1,1 +1,1 @@
-"""The door for a callable whose truth is another callable."""
+"""The door for any kernel: a callable against a reference, from a few example calls."""

@@ -44,7 +44,11 @@ def checker_of(judge: Judge, session: Session, arguments: Arguments, row: Row) -
     """Also enters in the row what its cases are to meet."""
     op = judge.op
     # Differences are declared for the usual cases. Fewer or other ones may not meet them all.
-    narrowed = bool(arguments.dtypes) or arguments.sanitize or arguments.command != "parity"
+    narrowed = (
+        bool(arguments.dtypes or arguments.narrowing)
+        or arguments.sanitize
+        or arguments.command != "parity"
+    )
     is_usual = not narrowed and arguments.seed == 0
     row.differences = [
         Declared(
@@ -84,6 +88,8 @@ class PortDoor(Door):
         may_assert = sanitize and self.judge.on_gpu(case) == "asserts"
         seen = self.session.check(Check(case, parties), seconds, may_assert)
         subject = seen[self.subject]
+        if not subject.ran and self.arguments.where:
+            return Judgement({self.subject: subject})
         if case.backward and self.subject == CANDIDATE:
             self._has_derivative |= subject.outcome == "returns"
             # A backward that never works is none. In place, autograd refuses most compositions.

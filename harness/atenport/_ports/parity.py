@@ -1,14 +1,16 @@
 """A parity run from end to end: build, check, time briefly."""
 
 import itertools
-import queue
 import time
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+
+from msgspec.structs import replace
 
 from atenport._base.errors import UsageError
-from atenport._base.names import CANDIDATE, DEVICES, Form, Progress, no_progress
+from atenport._base.names import CANDIDATE, Form, Progress, no_progress
 from atenport._engine.cases.model import Case
+from atenport._engine.pool import check_rows
 from atenport._engine.results import Row, settle
 from atenport._engine.workers.process import Zygote
 from atenport._ports.bench.measure import time_briefly
@@ -21,11 +23,8 @@ from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import blaming_spec
 from atenport._ports.run import Run
 from atenport._report.model import Arguments, Result
-from atenport._toolchain.machine import cores
 
 _BATCH = 32
-_MAX_CPU_WORKERS = 4
-_GPU_BYTES_PER_WORKER = 8 << 30
 
 
 def run_parity(
@@ -42,8 +41,10 @@ def run_parity(
         for row in rows:
             row.reason = "interrupted"  # Until its last case is in.
         try:
-            _check_rows(run, rows, only)
-            if timed and 1 in arguments.shards and not arguments.sanitize:
+            alone = {"most_on_cpu": 1} if arguments.level == "huge" else {}
+            check_row = partial(_check_row, run, only)
+            check_rows(rows, check_row, run.machine, zygote, progress, **alone)
+            if timed and 1 in arguments.shards and not (arguments.sanitize or arguments.narrowing):
                 with Zygote(door=WORKER) as run.zygote:
                     time_briefly(run)
         except KeyboardInterrupt:
@@ -53,66 +54,37 @@ def run_parity(
     return run.finish()
 
 
-def _gpu_places(run: Run) -> list[int]:
-    """A GPU's number for each worker. Most of a check is host work, so workers share a GPU."""
-    gpus = run.machine.gpus
-    most = max(cores() // 2 // max(len(gpus), 1), 1)
-    return [
-        index
-        for turn in range(most)
-        for index, gpu in enumerate(gpus)
-        if turn == 0 or turn < gpu.memory // _GPU_BYTES_PER_WORKER
-    ]
-
-
-def _check_rows(run: Run, rows: list[Row], only: Case | None) -> None:
-    places = _gpu_places(run)
-    cpu_workers = 1 if run.arguments.level == "huge" else min(cores(), _MAX_CPU_WORKERS)
-    counts = {"cpu": cpu_workers, "cuda": max(len(places), 1)}
-    free_gpus: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for gpu in places:
-        free_gpus.put(gpu)
-
-    def check(row: Row) -> Row:
-        gpu = free_gpus.get() if row.device == "cuda" else 0
-        try:
-            _check_row(run, row, gpu, only)
-        finally:
-            if row.device == "cuda":
-                free_gpus.put(gpu)
-        return row
-
-    pools = {device: ThreadPoolExecutor(counts[device]) for device in DEVICES}
-    try:
-        run.progress("Checking", 0, len(rows), "")
-        jobs = [pools[row.device].submit(check, row) for row in rows]
-        for done, job in enumerate(as_completed(jobs), 1):
-            row = job.result()
-            run.progress("Checking", done, len(rows), f"{row.op} on {row.device}")
-    except BaseException:
-        run.zygote.interrupted.set()
-        raise
-    finally:
-        for pool in pools.values():
-            pool.shutdown(cancel_futures=True)
-
-
-def _check_row(run: Run, row: Row, gpu: int, only: Case | None) -> None:
+def _check_row(run: Run, only: Case | None, row: Row, gpu: int) -> None:
     op, arguments = run.workspace.op(row.op), run.arguments
     judge = Judge(op, row.device, run.subject, run.machine.torch_series)
     start = time.monotonic()
     with run.session(row, gpu) as session:
+        session.setup = replace(session.setup, where=arguments.where)
         if session.setup.sanitized:
             session.prove_sanitizer()
         session.start()
         checker = checker_of(judge, session, arguments, row)
-        for case in [only] if only else _cases(op, row, arguments, session.ready.forms):
+        cases = _cases(op, row, arguments, session.ready.forms)
+        for case in [only] if only else _narrowed(cases, op, row, arguments):
             checker.check(case)
     # Refusals alone prove nothing, however right they are.
     is_whole = not only and arguments.shard_count == 1
     if is_whole and not (row.findings or any(row.coverage.forms.values())):
         row.miss("the kernel gave no result to compare")
     row.seconds, row.reason = round(time.monotonic() - start, 2), ""
+
+
+def _narrowed(cases: Iterator[Case], op: Op, row: Row, arguments: Arguments) -> Iterator[Case]:
+    start, limit = time.monotonic(), arguments.time_limit
+    for case in cases:
+        if limit is not None and row.cases and time.monotonic() > start + limit:
+            row.not_covered[f"the cases that were left after {limit:g} s"] = 1
+            return
+        form = op.schemas[case.overload].form
+        if case.overload in (arguments.overloads or op.schemas) and form in (
+            arguments.forms or [form]
+        ):
+            yield case
 
 
 def _cases(op: Op, row: Row, arguments: Arguments, forms: Collection[Form]) -> Iterator[Case]:

@@ -45,7 +45,12 @@ class PortParties(Parties):
         self.ready = Ready(self._forms())
 
     def bind(self, party: str, case: Case, tensors: Tensors) -> Bound:
-        call = self.call_of(party, self.op.schemas[case.overload], {**case.arguments, **tensors})
+        schema, arguments = self.op.schemas[case.overload], {**case.arguments, **tensors}
+        if self.setup.where:
+            values = gathered(schema, {n: v for n, v in arguments.items() if n != "out"})
+            positional, named = split_arguments(schema, values, self.op.keyword_only)
+            self.require_wanted(*positional, **named)
+        call = self.call_of(party, schema, arguments)
         if call is None:
             raise NotRun(f"{party} has no such overload", planned=True)
         return Bound(call, op=call.func)

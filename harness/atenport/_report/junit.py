@@ -21,6 +21,7 @@ def junit(result: Result, result_file: Path) -> bytes:
             ("errors", "error"),
         ):
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    del root.attrib["skipped"]  # junit-10.xsd allows it only on a suite.
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True))
 

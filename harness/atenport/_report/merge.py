@@ -13,7 +13,9 @@ from atenport._base.names import Device
 from atenport._engine.results import DIGESTS, Row, Tally, settle
 from atenport._report.model import FORMAT, MIGRATION_FORMAT, Part, Result
 
-_SHARED_BY_A_RUN = "command level seed dtypes implementation sanitize shard_count"
+_SHARED_BY_A_RUN = (
+    "command level seed dtypes implementation sanitize shard_count opinfo strict narrowing"
+)
 
 
 class MigrationFile(msgspec.Struct):
@@ -109,6 +111,8 @@ def _joined(files: Sequence[tuple[Path, Result]]) -> Result:
             else:
                 rows.setdefault(key, row)
 
+    if first.arguments.opinfo:  # Each of its shards has whole rows.
+        shards = dict.fromkeys(shards, [n for each in results for n in each.arguments.shards])
     for key, held in shards.items():
         row = rows[key]
         if not row.reason and (absent := _absent(held, count)):

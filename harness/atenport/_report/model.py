@@ -58,6 +58,15 @@ class Arguments(Struct, kw_only=True):
     shard_count: int = 1
     random_cases: dict[str, int] = {}  # By "OP DEVICE": a count that replaces the budget.
     against: str | None = None  # A migration's fork or callable. Its `workspace` is its own.
+    reference: str | None = None  # With one, `ops` only names the candidate's row.
+    examples: str | None = None
+    stored_examples: list[str] = []  # Their names in the cache, if Python was given them.
+    opinfo: bool = False  # Then `ops` are OpInfo's, and each shard has ops of its own.
+    strict: bool = False
+    where: str | None = None  # This and the next three narrow a run.
+    overloads: list[str] = []
+    forms: list[str] = []
+    time_limit: float | None = None
     rows: list[str] = []  # This and the rest are bench's.
     seconds: float = 0.5
     with_compile: bool = False
@@ -68,7 +77,28 @@ class Arguments(Struct, kw_only=True):
 
     @property
     def subject(self) -> str:
-        return CANDIDATE if self.candidate else self.implementation
+        return CANDIDATE if self.candidate or self.opinfo else self.implementation
+
+    @property
+    def is_of_any_kernel(self) -> bool:
+        """Or else of a workspace's ops, or of a migration."""
+        return bool(self.reference or self.examples or self.opinfo)
+
+    @property
+    def usual_timeout(self) -> float:
+        """A user's kernel may compile for each new shape."""
+        return 30 if self.is_of_any_kernel else 10
+
+    @property
+    def narrowing(self) -> list[str]:
+        """In words."""
+        limits = {
+            "calls that a predicate lets through": self.where,
+            f"the overloads {', '.join(self.overloads)}": self.overloads,
+            f"the forms {', '.join(self.forms)}": self.forms,
+            f"what fits in {self.time_limit or 0:g} s": self.time_limit is not None,
+        }
+        return [text for text, holds in limits.items() if holds]
 
 
 class Comparison(Struct, kw_only=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from atenport._base.names import BUILTIN, LEGACY, ORIGINAL, Device
+from atenport._base.names import BUILTIN, COMPILED, LEGACY, ORIGINAL, REFERENCE, Device
 from atenport._engine.results import Timing
 from atenport._engine.statistics import median_interval
 from atenport._report.model import Result
@@ -38,6 +38,8 @@ def rivals(timings: Iterable[Timing]) -> list[str]:
 
 def baselines(result: Result) -> list[str]:
     """The parties that a table has columns for, beside the subject. The first came before it."""
+    if result.arguments.is_of_any_kernel:
+        return [REFERENCE, *[COMPILED] * any(COMPILED in t.medians for t in result.timings)]
     return [ORIGINAL] if result.arguments.is_migration else [LEGACY, BUILTIN]
 
 

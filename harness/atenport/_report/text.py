@@ -12,7 +12,7 @@ from atenport._base.text import counted
 from atenport._engine.cases.model import Case, parameter_of
 from atenport._engine.results import Finding, Row, Verdict
 from atenport._engine.statistics import Ratio
-from atenport._report.model import Environment, Part, Result
+from atenport._report.model import Arguments, Environment, Part, Result
 
 VERDICTS: dict[Verdict, str] = {"pass": "pass", "fail": "FAIL", "not-run": "NOT RUN"}
 NOT_ASKED_FOR = "this run did not ask for it"
@@ -39,7 +39,7 @@ def case_lines(case: Case) -> Iterator[str]:
     context = "" if case.context == "plain" else f", in the context {case.context}"
     yield f"case {case.id}: {', '.join(call)}{context}"
     if case.recording:
-        yield f"  with the values of the recording {case.recording}"
+        yield f"  with values from the recording {case.recording}"
     if backward := case.backward:
         wanted = ", ".join(backward.inputs) or "the parameters"
         yield f"  gradients of {wanted}, from an incoming one that is {backward.layout}"
@@ -126,8 +126,14 @@ def verdict_reason(result: Result) -> str:
     if len(arguments.shards) < arguments.shard_count:
         held = ", ".join(map(str, arguments.shards)) or "none"
         sentences.append(f"This holds shard {held} of {arguments.shard_count}.")
+    if arguments.narrowing:
+        sentences.append(narrowed(arguments))
     sentences += [each.conclusion for each in result.comparisons if each.verdict != "pass"]
     return " ".join(sentences)
+
+
+def narrowed(arguments: Arguments) -> str:
+    return f"Narrowed to {' and to '.join(arguments.narrowing)}."
 
 
 def devices_left_out(result: Result) -> list[Device]:
@@ -161,13 +167,19 @@ def scope(part: Part) -> str:
     """What was run, with whatever narrowed it."""
     arguments = part.arguments
     subject = Path(arguments.candidate).name if arguments.candidate else arguments.subject
+    if arguments.is_of_any_kernel:
+        is_alone = arguments.reference == arguments.candidate
+        subject = "torch" if arguments.opinfo else " and ".join(arguments.ops)
+        subject += " against itself" if is_alone else " against its reference"
     devices = f" on {' and '.join(arguments.devices)}" if arguments.devices else ""
     command = "migrate check" if arguments.is_migration else arguments.command
+    scope_of_dtypes = "also" if arguments.is_of_any_kernel else "only"
     facts = {
         f"{command} of {subject}{devices}": True,
         f"level {arguments.level}, seed {arguments.seed}": arguments.command == "parity",
-        f"only {' and '.join(arguments.dtypes)}": arguments.dtypes,
+        f"{scope_of_dtypes} {' and '.join(arguments.dtypes)}": arguments.dtypes,
         f"only the rows {' and '.join(arguments.rows)}": arguments.rows,
+        "strict": arguments.strict,
         "under compute-sanitizer": arguments.sanitize,
     }
     return ", ".join(text for text, holds in facts.items() if holds)

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 
-from atenport._engine.cases.model import Shape
+from atenport._engine.cases.model import Shape, View
 
 Layout = Callable[[Shape], tuple[Shape, int]]
 
@@ -92,6 +92,14 @@ def reaching(limit: int, dim: int) -> Layout:
         return tuple(strides), 0
 
     return layout
+
+
+def tight_strides(view: View, step: int = 1) -> Shape:
+    """The smallest strides with the same order and the same zeros."""
+    sizes = [size if stride else 1 for size, stride in zip(view.shape, view.strides, strict=True)]
+    order = sorted(range(len(sizes)), key=lambda dim: -view.strides[dim])
+    tight = strides_in_order(sizes, order)
+    return tuple(new * step if old else 0 for new, old in zip(tight, view.strides, strict=True))
 
 
 def placement(shape: Shape, strides: Shape, offset: int) -> tuple[Shape, int]:

@@ -19,7 +19,13 @@ Count = Annotated[int, Meta(ge=0)]
 Shape = tuple[Count, ...]
 ValueFill = Literal["ordinary", "special", "extreme", "tiny", "close"]
 IndexFill = Literal["repeated", "negative", "above", "below", "far"]
-Fill = Literal[ValueFill, IndexFill]
+# These change values that are drawn like an example's.
+ExampleFill = Literal[
+    "signed", "positive", "below-zero", "large", "vast", "small", "zero", "sparse", "tied",
+    "nan", "infinite", "masked", "first-decides", "last-decides", "spanning",
+    "swamped", "swamped-squares",
+]  # fmt: skip
+Fill = Literal[ValueFill, IndexFill, ExampleFill]
 Context = Literal["plain", "side-stream", "graph", "other-gpu"]
 
 # All bits set is NaN or -1. The second is an ordinary number, for faults that NaN would hide.

@@ -38,7 +38,7 @@ class Roles:
     thorough: bool = True  # Or else this call only adds a dtype to another's cases.
 
 
-def _relaid(case: Case, name: str, layout_names: tuple[str, ...]) -> Cases:
+def relaid(case: Case, name: str, layout_names: tuple[str, ...]) -> Cases:
     shape = case.tensors[name].shape
     seen = {layouts.placement(shape, *layouts.contiguous(shape))}
     for layout in layout_names if 0 not in shape else ():
@@ -50,17 +50,17 @@ def _relaid(case: Case, name: str, layout_names: tuple[str, ...]) -> Cases:
 
 def input_layout(case: Case, roles: Roles) -> Cases:
     for name in roles.movable:
-        yield from _relaid(case, name, _LAYOUTS) if name not in roles.written else ()
+        yield from relaid(case, name, _LAYOUTS) if name not in roles.written else ()
 
 
 def output_layout(case: Case, roles: Roles) -> Cases:
     for name in roles.movable:
-        yield from _relaid(case, name, _LAYOUTS) if name in roles.written else ()
+        yield from relaid(case, name, _LAYOUTS) if name in roles.written else ()
 
 
 def alignment(case: Case, roles: Roles) -> Cases:
     for name in roles.movable:
-        yield from _relaid(case, name, ("offset",))
+        yield from relaid(case, name, ("offset",))
 
 
 def unwritten(case: Case, roles: Roles) -> Cases:
@@ -86,7 +86,7 @@ def lazy_bits(case: Case, roles: Roles) -> Cases:
 def streams(case: Case, roles: Roles) -> Cases:
     contexts: tuple[Context, ...] = ("side-stream", "graph", "other-gpu")
     if roles.device == "cuda" and roles.thorough:
-        laid = [case, *(c for name in roles.movable[:1] for c in _relaid(case, name, _LAYOUTS))]
+        laid = [case, *(c for name in roles.movable[:1] for c in relaid(case, name, _LAYOUTS))]
         for each, context in itertools.product(laid, contexts):
             yield replace(each, context=context)
 
@@ -103,7 +103,7 @@ def gradients(case: Case, roles: Roles) -> Cases:
         yield from (replace(case, backward=Gradients(subset)) for subset in subsets)
         yield replace(every, poison=1 if case.poison == 0 else 0)
         for name in (name for name in roles.movable if name in names):
-            yield from _relaid(every, name, ("transposed", "stepped"))
+            yield from relaid(every, name, ("transposed", "stepped"))
 
 
 def fake_kernel(case: Case, roles: Roles) -> Cases:
@@ -118,14 +118,14 @@ def other_dtypes(case: Case, roles: Roles) -> Cases:
     floats = [name for name, dtype in own.items() if dtype in _FLOATS]
     for dtype in _FLOATS:
         if any(own[name] != dtype for name in floats):
-            yield _retyped(case, floats, dtype)
+            yield retyped(case, floats, dtype)
     others = {"float32": "float64", "float16": "float32", "int32": "int64", "int64": "int32"}
     for name in roles.movable:
         if own[name] in others and floats != [name]:
-            yield _retyped(case, [name], others[own[name]])
+            yield retyped(case, [name], others[own[name]])
 
 
-def _retyped(case: Case, names: list[str], dtype: str) -> Case:
+def retyped(case: Case, names: list[str], dtype: str) -> Case:
     for name in names:
         case = with_storage(case, name, dtype=dtype)
     return case

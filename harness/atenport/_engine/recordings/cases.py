@@ -45,8 +45,8 @@ def case_of(recording: Recording) -> Case:
     return with_views(empty, views, tuple(storage for _, storage in storages))
 
 
-@lru_cache(maxsize=1)
-def _recorded(path: Path) -> dict[str, tuple[str, Array]]:
+@lru_cache(maxsize=2)
+def recorded_words(path: Path) -> dict[str, tuple[str, Array]]:
     """Each tensor's dtype, and its elements as words."""
     tensors = {}
     try:
@@ -64,7 +64,7 @@ def _recorded(path: Path) -> dict[str, tuple[str, Array]]:
 
 def elements_of(path: Path, case: Case, name: str) -> Array:
     """The recorded ones as words, converted to the case's dtype, and cut or tiled to its shape."""
-    recorded_dtype, words = _recorded(path)[name]
+    recorded_dtype, words = recorded_words(path)[name]
     dtype, shape = case.storage(name).dtype, case.tensors[name].shape
     if (dtype, shape) == (recorded_dtype, words.shape):
         return words

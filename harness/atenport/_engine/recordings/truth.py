@@ -80,6 +80,15 @@ class RecordedParties(Parties):
     def truth_of(self, request: Check) -> Truth:
         return _Answered(self, request) if request.answer else _Unanswered(self, request.case)
 
+    def measure(self, request: Measure) -> Measured:
+        try:
+            return _measured(self, request)
+        except NotRun as reason:
+            return Measured(reason.observation)
+        except portable.Unstorable as error:
+            why = f"its result cannot be compared: {error}"
+            return Measured(Observation("not-run", message=why))
+
     def time(self, request: Time) -> Timed:
         case, [party] = request.case, request.parties
         tensors = filled_tensors(case, self.rules(case), self.device)
@@ -102,15 +111,6 @@ class RecordedParties(Parties):
 
 def _raise(error: Exception) -> None:
     raise error
-
-
-def measure(parties: RecordedParties, request: Measure) -> Measured:
-    try:
-        return _measured(parties, request)
-    except NotRun as reason:
-        return Measured(reason.observation)
-    except portable.Unstorable as error:
-        return Measured(Observation("not-run", message=f"its result cannot be compared: {error}"))
 
 
 def _measured(parties: RecordedParties, request: Measure) -> Measured:

@@ -6,7 +6,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -22,7 +22,20 @@ Function = Callable[..., Any]
 
 def find(candidate: str) -> tuple[Function, Function | None]:
     """The callable, and its in-place form if NAME_ stands beside it."""
-    source, _, name = candidate.rpartition(":")
+    owner, name = _owner_of(candidate)
+    function = getattr(owner, name)
+    if not callable(function):
+        raise UsageError(f"{candidate} is not callable: it is a {type(function).__name__}.")
+    in_place = getattr(owner, f"{name}_", None)
+    return function, in_place if callable(in_place) else None
+
+
+def find_object(address: str) -> Any:
+    return getattr(*_owner_of(address))
+
+
+def _owner_of(address: str) -> tuple[Any, str]:
+    source, _, name = address.rpartition(":")
     try:
         module = _import(source)
     except Exception as error:
@@ -31,26 +44,26 @@ def find(candidate: str) -> tuple[Function, Function | None]:
         raise UsageError(f"Cannot import {place}: {described(error)}") from None
     *path, last = name.split(".")
     try:
-        owner = reduce(getattr, path, module)
-        function = getattr(owner, last)
+        getattr(owner := reduce(getattr, path, module), last)
     except AttributeError as error:
         raise UsageError(f"{source} has no {name}: {error}") from None
-    if not callable(function):
-        raise UsageError(f"{candidate} is not callable: it is a {type(function).__name__}.")
-    in_place = getattr(owner, f"{last}_", None)
-    return function, in_place if callable(in_place) else None
+    return owner, last
 
 
+@cache  # One file may hold both a kernel and its reference, and can register an op only once.
 def _import(source: str) -> ModuleType:
     if not source.endswith(".py"):
         sys.path.append(str(Path.cwd()))
         return importlib.import_module(source)
     path = Path(source)
     sys.path.insert(0, str(path.parent))
+    if getattr(known := sys.modules.get(path.stem), "__file__", None) == source and known:
+        return known  # Another of the user's files has imported it.
     name = path.stem if path.stem not in sys.modules else "atenport_candidate"
     found = importlib.util.spec_from_file_location(name, path)
     assert found and found.loader
     module = sys.modules[name] = importlib.util.module_from_spec(found)
+    torch.manual_seed(0)  # A module that it makes must have the same weights in every worker.
     found.loader.exec_module(module)
     return module
 

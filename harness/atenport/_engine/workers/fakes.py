@@ -48,6 +48,10 @@ def faults(parties: Parties, party: str, case: Case, outcome: Outcome) -> Iterat
         yield from filter(None, [fault(mode, mode.from_tensor, outcome.returned)])
 
 
+def has_fake_kernel(function: Any) -> bool:
+    return any(map(_has_fake, _overloads(function)))
+
+
 def _on_meta(tensor: torch.Tensor) -> torch.Tensor:
     return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 

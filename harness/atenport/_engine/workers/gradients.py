@@ -72,18 +72,22 @@ class Backward:
         return self._memory.damage(refused=False, reframed=set())
 
 
+def nodes_behind(ends: Tensors) -> list[Any]:
+    """The autograd graph that made these results."""
+    nodes = list({end.grad_fn for end in ends.values() if end.grad_fn})
+    seen = set(nodes)
+    for node in nodes:
+        following = {each for each, _ in node.next_functions if each} - seen
+        seen |= following
+        nodes += following
+    return nodes
+
+
 def _has_derivative(ends: Tensors) -> bool:
     lacking = {
         f"GeneratedBackwardFor_{op._namespace}_{op._name}_defaultBackward"
         for op in OPDEFS.values()
         if op._backward_fn is None
     }
-    nodes = [end.grad_fn for end in ends.values() if end.grad_fn]
-    seen = set(nodes)
-    for node in nodes:
-        if node.name().rpartition("::")[2] in (*_STAND_INS, *lacking):
-            return False
-        following = {each for each, _ in node.next_functions if each} - seen
-        seen |= following
-        nodes += following
-    return bool(nodes)
+    names = {node.name().rpartition("::")[2] for node in nodes_behind(ends)}
+    return bool(names) and names.isdisjoint({*_STAND_INS, *lacking})

@@ -175,7 +175,7 @@ class Trial:
                 return Observation("raises", message=first_line(fault), asserted=True)
             return Observation("dies", (Problem("crash", first_line(fault)),))
         if error and self.case.context == "graph":  # A failed capture ruins the allocator.
-            failure = Problem("crash", f"graph capture failed: {first_line(error)}")
+            failure = Problem("crash", f"graph capture failed: {first_line(error)}", sign="capture")
             return Observation("dies", (failure,))
         return None
 

@@ -3,15 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
 
+from atenport._base.errors import UsageError, described
 from atenport._engine.cases.model import Case, Shape
-from atenport._engine.problems import Observation
+from atenport._engine.problems import NotRun, Observation
 from atenport._engine.rules import Rules
+from atenport._engine.workers import callables
 from atenport._engine.workers.memory import Memory
-from atenport._engine.workers.protocol import Check, Ready, Setup, Time, Timed
+from atenport._engine.workers.protocol import Check, Measure, Measured, Ready, Setup, Time, Timed
 
 Tensors = Mapping[str, Any]
 
@@ -74,6 +77,23 @@ class Parties(ABC):
 
     @abstractmethod
     def time(self, request: Time) -> Timed: ...
+
+    def measure(self, request: Measure) -> Measured:
+        """For a door whose truth is one of its parties."""
+        raise NotImplementedError
+
+    def require_wanted(self, *args: Any, **kwargs: Any) -> None:
+        """Raises NotRun unless the user's predicate holds for a call with these arguments."""
+        try:
+            is_wanted = bool(self._predicate(*args, **kwargs))
+        except Exception as error:
+            raise UsageError(f"The predicate `where` raises {described(error)}") from None
+        if not is_wanted:
+            raise NotRun("calls that the predicate leaves out")
+
+    @cached_property
+    def _predicate(self) -> Callable[..., Any]:
+        return callables.find(self.setup.where or "")[0]
 
     def blame(self, error: Exception) -> Exception | None:
         """The error as the user's own, if it came out of their description of the truth."""

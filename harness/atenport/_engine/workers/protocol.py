@@ -31,11 +31,13 @@ class Setup(Message, frozen=True):
     gpu: int = 0
     sanitized: bool = False
     candidate: str | None = None  # A callable of the user's. Dying while it loads is their mistake.
+    where: str | None = None  # Another, which says of a call's arguments whether to make it.
 
 
 class Ready(Message, frozen=True):
     forms: tuple[Form, ...] = ()
     entries: dict[str, tuple[str, str]] = {}  # Each native function's module, and its name there.
+    facts: Any = None  # Whatever else the door wants to know.
 
 
 class Stray(Message, frozen=True):
@@ -50,16 +52,18 @@ class Check(Message, frozen=True):
     answer: str | None = None  # The file that holds the truth, if another worker measured it.
     repeats: int = 1  # To look for a race. The first run that is not right ends them.
     excuse_to: str | None = None  # Where to store that answer, less what this party gets wrong.
+    known: Any = None  # What the door has learnt of the truth. A worker may be new.
 
 
 class Measure(Message, frozen=True):
-    """Has a trusted party make a recorded call several times, and stores its answer."""
+    """Has a trusted party make a call, to learn its answer."""
 
     case: Case
     party: str
-    answer: str
-    ulps: float
-    seconds: float
+    answer: str = ""  # The file to store it in.
+    ulps: float = 0
+    seconds: float = 0
+    known: Any = None
 
 
 class Measured(Message, frozen=True):
@@ -70,6 +74,7 @@ class Measured(Message, frozen=True):
     erratic: bool = False  # There is no answer, since even its form varies.
     mostly_noise: bool = False  # Most of some output varies, and so cannot be compared.
     resized: frozenset[str] = frozenset()
+    facts: Any = None  # Whatever else the door wants to know.
 
 
 class Time(Message, frozen=True):
@@ -78,6 +83,7 @@ class Time(Message, frozen=True):
     seconds: float
     min_rounds: int
     stream_library: str | None = None
+    written: tuple[str, ...] = ()  # Arguments to put back before each call.
 
 
 class Timed(Message, frozen=True):

@@ -13,7 +13,6 @@ import msgspec
 import torch
 
 from atenport._base.errors import AtenportError, SetupError
-from atenport._engine.recordings.truth import RecordedParties, measure
 from atenport._engine.workers import protocol
 from atenport._engine.workers.observe import check
 from atenport._engine.workers.parties import Parties
@@ -38,8 +37,8 @@ class _Server:
                 yield parties.ready
             case protocol.Check() as asked, Parties() as parties:
                 yield from check(parties, asked)
-            case protocol.Measure() as wanted, RecordedParties() as recorded:
-                yield measure(recorded, wanted)
+            case protocol.Measure() as wanted, Parties() as parties:
+                yield parties.measure(wanted)
             case protocol.Time() as timed, Parties() as parties:
                 yield parties.time(timed)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from atenport._base.names import COMPILED, LIMIT, Progress
-from atenport._engine.results import Row, settle
+from atenport._engine.results import MIN_ROUNDS, Row, settle
 from atenport._engine.workers.process import Zygote
 from atenport._engine.workers.protocol import Time
 from atenport._ports.bench.measure import keep, measure, rivals
@@ -13,8 +13,6 @@ from atenport._ports.libraries import native_library
 from atenport._ports.manifest.specs import blaming_spec
 from atenport._ports.run import Run
 from atenport._report.model import Arguments, Result
-
-_MIN_ROUNDS = 11
 
 
 def run_bench(arguments: Arguments, progress: Progress, check: Callable[[Result], None]) -> Result:
@@ -59,7 +57,7 @@ def _time_row(run: Run, row: Row, stream_library: str | None) -> None:
             if size == "large":
                 parties += [COMPILED, LIMIT] if arguments.with_compile else [LIMIT]
             request = Time(
-                case, tuple(dict.fromkeys(parties)), arguments.seconds, _MIN_ROUNDS, stream_library
+                case, tuple(dict.fromkeys(parties)), arguments.seconds, MIN_ROUNDS, stream_library
             )
             timing, finding = measure(session, op, name, request)
             keep(run, row, timing, finding)

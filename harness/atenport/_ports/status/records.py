@@ -55,7 +55,7 @@ def last(kind: type[R], op: Op, device: Device, implementation: str) -> R | None
 def record(result: Result) -> None:
     """Keeps what a run of parity or bench shows of the workspace's own implementation."""
     arguments = result.arguments
-    if arguments.candidate or arguments.command == "replay":
+    if arguments.candidate or arguments.opinfo or arguments.command == "replay":
         return
     workspace = Path(arguments.workspace).resolve() if arguments.workspace else BUNDLED
     for row in result.results:
@@ -87,7 +87,8 @@ def _record_parity(path: Path, result: Result, row: Row) -> None:
         budget=arguments.budget,
         sanitize=arguments.sanitize,
     )
-    if new.passed and (arguments.dtypes or len(arguments.shards) < arguments.shard_count):
+    is_shard = len(arguments.shards) < arguments.shard_count
+    if new.passed and (arguments.dtypes or arguments.narrowing or is_shard):
         return  # Part of the cases can show a failure, but never a pass.
     with FileLock(f"{path}.lock"):
         old = _read(LastParity, path)

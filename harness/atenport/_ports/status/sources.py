@@ -63,7 +63,7 @@ def stubs_behind(result: Result) -> list[str]:
     """What is left to write in the ops that failed."""
     arguments = result.arguments
     failed = [row for row in result.results if row.verdict == "fail"]
-    if arguments.candidate or not failed:
+    if arguments.candidate or arguments.opinfo or not failed:
         return []
     workspace = Workspace(arguments.workspace)
     stubs = (left_to_write(workspace.op(r.op), r.device, arguments.implementation) for r in failed)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from atenport._base.names import BUILTIN, COMPILED, LEGACY, LIMIT, ORIGINAL
+from atenport._base.names import BUILTIN, COMPILED, LEGACY, LIMIT, ORIGINAL, REFERENCE
 from atenport._engine.results import Timing
 from atenport._engine.statistics import median_interval
 from atenport._report.speed import Gain
@@ -32,7 +32,7 @@ class Bar:
 
 
 def bars(timing: Timing) -> list[Bar]:
-    order = dict.fromkeys([LEGACY, ORIGINAL, timing.subject, BUILTIN, COMPILED, LIMIT])
+    order = dict.fromkeys([LEGACY, ORIGINAL, REFERENCE, timing.subject, BUILTIN, COMPILED, LIMIT])
     medians = {party: timing.medians[party] for party in order if party in timing.medians}
     if not medians:
         return []

@@ -1,0 +1,93 @@
+"""Times a kernel against its reference: on each example, on a large call, and with backward."""
+
+import math
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from atenport._base.dtypes import ITEM_SIZES
+from atenport._base.names import CANDIDATE, COMPILED, REFERENCE, Progress
+from atenport._engine.cases.model import Case, Gradients
+from atenport._engine.results import MIN_ROUNDS, Timing, size_of
+from atenport._engine.workers.protocol import Time
+from atenport._kernels.examples import stored_example
+from atenport._kernels.plan import Plan
+from atenport._kernels.tester import Tester
+from atenport._report.model import Arguments
+
+_LARGE = {"cpu": 1 << 22, "cuda": 1 << 25}
+
+
+def brief_timing(tester: Tester, examples: list[str]) -> Iterator[Timing]:
+    """Of the largest example that the kernel serves."""
+    cases = sorted(map(tester.door.given, examples), key=lambda case: -case.numel)
+    for case in cases if not tester.door.pair.is_self_check else ():
+        if tester.door.sight(case) and not tester.door.has_refused(case):
+            yield _timing(tester, "example", Time(case, (CANDIDATE, REFERENCE), 0.1, 3))
+            return
+
+
+def benchmarks(
+    tester: Tester, examples: list[str], arguments: Arguments, progress: Progress
+) -> Iterator[Timing]:
+    """Only a call that is checked and right gets timed."""
+    rivals = [REFERENCE] * (not tester.door.pair.is_self_check) + [
+        COMPILED
+    ] * arguments.with_compile
+    rows = [
+        (name, case)
+        for name, case in _rows(tester, examples, arguments.dtypes)
+        if not arguments.rows or {name, "functional", size_of(case.numel)} & set(arguments.rows)
+    ]
+    for done, (name, case) in enumerate(rows):
+        progress("Timing", done, len(rows), f"{tester.row.op}: {name}")
+        if tester.check("benchmark", case) == "passed":
+            request = Time(case, (CANDIDATE, *rivals), arguments.seconds, MIN_ROUNDS)
+            yield (timing := _timing(tester, name, request))
+            if problem := timing.problems.get(CANDIDATE):
+                tester.row.miss(f"the benchmark {name}: the kernel {problem}")
+    progress("Timing", len(rows), len(rows), "")
+
+
+def _rows(tester: Tester, examples: list[str], dtypes: list[str]) -> Iterator[tuple[str, Case]]:
+    door = tester.door
+    if examples and stored_example(examples[0]).outline.is_sample:  # The largest of each dtype.
+        served = sorted(filter(tester.serves, map(door.given, examples)), key=lambda c: c.numel)
+        examples = list({stored_example(c.recording).dtype: c.recording for c in served}.values())
+        dtypes = []
+    for number, example in enumerate(examples, 1):
+        plan, name = Plan(tester, example, "whole"), f"example {number}"
+        calls = {name: plan.given}
+        if size_of(plan.given.numel) != "large" and (large := plan.large(_LARGE[door.device])):
+            calls[f"{name}, grown"] = large
+        for label, call in calls.items():
+            for case in plan.in_each(call, dtypes):
+                yield label, case
+                if names := plan.differentiable(case):
+                    yield f"{label}, with backward", replace(case, backward=Gradients(names))
+
+
+def _timing(tester: Tester, name: str, request: Time) -> Timing:
+    door, case = tester.door, request.case
+    sight = door.sight(case)
+    assert sight
+    written = door.measured(case).written
+    timed = door.session.time(replace(request, written=written))
+    views = case.tensors.values()
+    moved = [(view.shape, case.storage(name).dtype) for name, view in case.tensors.items()]
+    moved += sight.results.values()
+    timing = Timing(
+        op=tester.row.op,
+        device=door.device,
+        name=name,
+        form="functional",
+        dtype=stored_example(case.recording).dtype_in(case),
+        size=size_of(case.numel),
+        shape=list(max(views, key=lambda view: view.numel).shape) if views else [],
+        # Backward reads about as much again, and writes a gradient for each input.
+        bytes=sum(math.prod(shape) * ITEM_SIZES[dtype] for shape, dtype in moved)
+        * (3 if case.backward else 1),
+        subject=CANDIDATE,
+    )
+    timing.fill(timed.samples, timed.host_seconds, timed.problems)
+    return timing

@@ -1,0 +1,227 @@
+"""The door for a kernel and its reference, which share a worker. The reference goes first, and the
+kernel gets only the calls that it served."""
+
+import itertools
+from collections.abc import Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from atenport._base.names import CANDIDATE, REFERENCE
+from atenport._engine.cases import layouts
+from atenport._engine.cases.edits import moved, with_views
+from atenport._engine.cases.model import Case, Storage, View
+from atenport._engine.cases.traits import plain_traits
+from atenport._engine.cases.variations import reshaped, retyped
+from atenport._engine.door import Door, Failure, Judgement
+from atenport._engine.problems import Observation, Problem
+from atenport._engine.script import Staging, loading
+from atenport._engine.workers.process import START_SECONDS
+from atenport._engine.workers.protocol import Check, Measure, Measured
+from atenport._engine.workers.session import Session
+from atenport._kernels.examples import OUT, outs_of, stored_example
+from atenport._kernels.guarding import rules_of, without_outs
+from atenport._kernels.messages import Habits, Offer, Pair, Sight
+from atenport._kernels.ties import Tie, resized, tied_numbers
+from atenport._kernels.values import has_new_repeats
+
+PROVES_NOTHING = "so ill-conditioned or so open that a wrong answer would pass too"
+_REPEATS = 5  # To look for a race.
+_JUDGING_RUNS = 150  # A worker may spend as long on the tolerance as on this many plain runs.
+_UNPOISONED = 2
+
+
+class KernelDoor(Door):
+    subject = CANDIDATE
+    owns_sizes = True
+
+    def __init__(self, session: Session, pair: Pair, strict: bool, timeout: float) -> None:
+        self.session, self.pair, self.strict, self.timeout = session, pair, strict, timeout
+        self.device, self.dtype = session.setup.device, stored_example(pair.examples[0]).dtype
+        session.start()
+        self.offer = msgspec.convert(session.ready.facts, Offer)
+        self.habits: dict[str, Habits] = {}  # By example.
+        self.ties: dict[str, list[Tie]] = {}
+        self._measured: dict[str, Measured] = {}
+        self._fails_later = False  # The last failure was one of a later call.
+        self._refused: set[str] = set()
+        self._refusals: dict[tuple[str, str], str] = {}
+
+    def given(self, name: str) -> Case:
+        """An example as a case."""
+        return replace(stored_example(name).given, op=self.session.setup.name)
+
+    def learn(self, name: str) -> Observation:
+        """How the reference takes an example. Its first call may compile."""
+        measured = self.session.measure(Measure(self.given(name), REFERENCE), START_SECONDS)
+        if measured.facts:
+            self.habits[name] = msgspec.convert(measured.facts, Sight).habits
+        return measured.seen
+
+    def measured(self, case: Case) -> Measured:
+        key = replace(case, kind="").id
+        if key not in self._measured:
+            request = Measure(case, REFERENCE, known=self.habits[case.recording])
+            measured = self.session.measure(request, self.timeout * (3 + case.numel / 2**22))
+            sight = measured.facts and msgspec.convert(measured.facts, Sight)
+            self._measured[key] = replace(measured, facts=sight)
+        return self._measured[key]
+
+    def sight(self, case: Case) -> Sight | None:
+        """None unless the reference serves the case, and it lies within its domain."""
+        sight: Sight | None = self.measured(case).facts
+        return sight if sight and (not sight.doubt or self._is_given(case)) else None
+
+    def _is_given(self, case: Case) -> bool:
+        given = self.given(case.recording)
+        return replace(case, kind=given.kind, poison=given.poison, backward=None) == given
+
+    def attempt(self, case: Case, seconds: float) -> Judgement:
+        theirs, sight = self.measured(case).seen, self.sight(case)
+        if theirs.outcome == "dies" and self.pair.is_self_check:
+            self._measured.pop(replace(case, kind="").id)  # A fresh worker has to confirm it.
+            return Judgement({CANDIDATE: theirs}, [Failure(CANDIDATE, theirs.problems[0])])
+        if not sight or not self._fits_its_form(case, sight):
+            why = theirs.message if not theirs.ran else "the reference does not serve the call"
+            return Judgement({CANDIDATE: Observation("not-covered", message=why)})
+        repeats = _REPEATS if case.kind == "repeats" else 1
+        request = Check(case, (CANDIDATE,), repeats=repeats, known=sight.habits)
+        seconds = repeats * (seconds + _JUDGING_RUNS * sight.seconds)
+        seen = self.session.check(request, seconds)[CANDIDATE]
+        if seen.outcome == "dies":
+            seen = replace(seen, was_first_call=True)  # Any new shape may have to be compiled.
+        if seen.shows("out-of-bounds"):  # It may have damaged the worker.
+            self.retire()
+        return self._judgement(case, seen)
+
+    def _fits_its_form(self, case: Case, sight: Sight) -> bool:
+        names = outs_of(case.tensors) or list(case.tensors)[: case.overload == "in-place"]
+        forms = [(case.tensors[name].shape, case.storage(name).dtype) for name in names]
+        return not names or forms == list(sight.results.values())
+
+    def _judgement(self, case: Case, seen: Observation) -> Judgement:
+        refusals = [p for p in seen.problems if p.symptom == "refuses" or p.sign == "capture"]
+        if refusals and not seen.lacks_memory:
+            self._refused.add(replace(case, kind="").id)
+        if refusals and self._may_refuse(case, seen):
+            # Torch's own ops may write a part of their output before they raise.
+            faults = tuple(
+                p for p in seen.problems if p not in refusals and p.symptom != "writes-then-refuses"
+            )
+            seen = (
+                replace(seen, problems=faults)
+                if faults
+                else self._uncovered(case, seen, refusals[0])
+            )
+        if seen.proves_nothing and not seen.problems:
+            idle = Observation(
+                "not-covered", message=seen.notes[-1] if seen.notes else PROVES_NOTHING
+            )
+            return Judgement({CANDIDATE: idle})
+        for problem in seen.problems[:1]:
+            self._fails_later = problem.sign == "later-call" or problem.symptom == "reuses-result"
+        failures = [Failure(CANDIDATE, problem) for problem in seen.problems]
+        return Judgement({CANDIDATE: seen}, failures, set(seen.notes))
+
+    def has_refused(self, case: Case) -> bool:
+        return replace(case, kind="").id in self._refused
+
+    def _may_refuse(self, case: Case, seen: Observation) -> bool:
+        example = stored_example(case.recording)
+        was_shown = self._is_given(case) and not example.outline.is_sample
+        if backward := case.backward:
+            asked = set(example.wants_gradients) & set(example.arguments)
+            was_shown &= bool(asked) and backward.layout == "contiguous"
+        return not (self.strict or was_shown or seen.lacks_memory)
+
+    def _uncovered(self, case: Case, seen: Observation, refusal: Problem) -> Observation:
+        """Refusals of one kind are counted together, since their messages may differ in a size."""
+        kind = "backward" if seen.in_backward and case.kind == "gradients" else case.kind
+        first = self._refusals.setdefault((kind, seen.error_class), refusal.detail)
+        return Observation("not-covered", message=f"the kernel refuses {kind} cases: {first}")
+
+    def retire(self) -> None:
+        self.session.retire()
+
+    def form(self, case: Case) -> str:
+        return case.overload
+
+    def traits(self, case: Case) -> frozenset[str]:
+        example = stored_example(case.recording)
+        written = rules_of(case, self.habits[case.recording].written).written
+        holding = {
+            "poisoned": case.poison != _UNPOISONED,
+            "aliased": len(set(case.tensors.values())) < len(case.tensors),
+            "other-argument": case.numbers.keys()
+            - tied_numbers(example, self.ties.get(case.recording, [])),
+            "other-values": any(storage.seed for storage in case.storages),
+            "repeated-indices": any(has_new_repeats(case, name) for name in example.integers),
+        }
+        own = (trait for trait, holds in holding.items() if holds)
+        plain = plain_traits(case, case.tensors, written, outs_of(case.tensors))
+        return frozenset(itertools.chain(plain, own)) - {"batched", "zero-dim"}  # No rank changes.
+
+    def simpler(self, case: Case) -> Iterator[Case]:
+        example, ties = stored_example(case.recording), self.ties.get(case.recording, [])
+        # Later calls get memory as malloc leaves it, which may show the fault as poison does.
+        calls = case.calls if self._fails_later else 1
+        yield replace(case, poison=_UNPOISONED, calls=calls)
+        yield replace(case, storages=tuple(replace(each, seed=0) for each in case.storages))
+        yield without_outs(case)
+        tied = tied_numbers(example, ties)
+        yield replace(
+            case, numbers={name: text for name, text in case.numbers.items() if name in tied}
+        )
+        if any(len(names) > 1 for names in case.users.values()):
+            yield reshaped(case, {name: view.shape for name, view in case.tensors.items()})
+        if (dtype := example.dtype_in(case)) != example.dtype:
+            names = [name for name in case.tensors if case.storage(name).dtype == dtype]
+            yield retyped(case, names, example.dtype)
+        for tie in sorted(ties, key=lambda tie: -tie.size_in(case)):
+            size = tie.size_in(case) // tie.step
+            lower = (size - (size >> shift) for shift in range(1, size.bit_length()))
+            for smaller in (n for n in dict.fromkeys((1, 2, 3, 5, 17, 33, *lower)) if n < size):
+                if new := self._resized(case, tie, smaller * tie.step):
+                    yield new
+
+    def _resized(self, case: Case, tie: Tie, size: int) -> Case | None:
+        if case.overload != "out":
+            return resized(case, tie, size)
+        if not (new := self.with_outs(resized(without_outs(case), tie, size))):
+            return None
+        for name in outs_of(new.tensors):
+            old, shape = case.tensors.get(name), new.tensors[name].shape
+            if old and len(old.shape) == len(shape):
+                step = 1 if old.is_dense else 2
+                strides = layouts.tight_strides(replace(old, shape=shape), step)
+                new = moved(new, name, shape, strides, old.offset)
+        return new
+
+    def with_outs(self, case: Case) -> Case | None:
+        """The same call in its out form, with contiguous tensors for the results."""
+        sight = self.sight(case)
+        if not sight or not sight.results or "out" in case.tensors:
+            return None
+        views, storages = dict(case.tensors), list[Storage]()
+        for name, (shape, dtype) in sight.results.items():
+            place = len(case.storages) + len(storages)
+            views[name.replace("result", OUT, 1)] = View(place, shape, *layouts.contiguous(shape))
+            storages.append(Storage(dtype, 0, 0))
+        return replace(with_views(case, views, tuple(storages)), overload="out")
+
+    def staging(self, case: Case, party: str) -> Staging:
+        example, measured = stored_example(case.recording), self.measured(case)
+        written = frozenset(measured.written) | self.habits[case.recording].written
+        is_in_place = case.overload == "in-place"
+        address = (self.offer.in_place if is_in_place else None) or self.pair.candidate
+        preparation = filter(
+            None, [example.preparation(case, party, self.device), "torch.manual_seed(0)"]
+        )
+        return Staging(
+            self.device,
+            rules_of(case, written, measured.resized),
+            list(loading(address)),
+            example.call(case, party),
+            tuple(preparation),
+            sanitized=self.session.setup.sanitized,
+        )

@@ -1,0 +1,140 @@
+"""In a worker: a kernel and its reference."""
+
+import inspect
+from collections import OrderedDict
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import torch
+
+from atenport._base.errors import AtenportError, first_line
+from atenport._base.names import CANDIDATE
+from atenport._engine.cases.model import Case
+from atenport._engine.problems import NotRun, Observation, Problem
+from atenport._engine.workers import callables
+from atenport._engine.workers.fakes import has_fake_kernel
+from atenport._engine.workers.large import filled_tensors
+from atenport._engine.workers.memory import Image, Memory
+from atenport._engine.workers.parties import Bound, Parties, Tensors
+from atenport._engine.workers.protocol import Check, Measure, Measured, Ready, Setup, Time, Timed
+from atenport._engine.workers.tensors import dtype_name, synchronize
+from atenport._kernels.answer import ReferenceAnswer, learn
+from atenport._kernels.calling import Callables, seed, with_arguments
+from atenport._kernels.guarding import rules_of, without_outs
+from atenport._kernels.messages import Habits, Offer, Pair, Sight
+from atenport._kernels.timing import time_parties
+from atenport._kernels.truth import ReferenceTruth, Verdicts, digest_of, resized_by
+
+_KEPT_ANSWERS = 4
+_KEPT_ELEMENTS = 1 << 18  # A larger answer is kept only until the next is made.
+
+
+class KernelParties(Parties):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.pair = pair = msgspec.convert(setup.sources, Pair)
+        self.callables = Callables(pair, self.device)
+        self._answers: OrderedDict[Hashable, Verdicts] = OrderedDict()
+        candidate = self.callables.functions[CANDIDATE]
+        in_place = pair.in_place or (self.callables.in_place and f"{pair.candidate}_")
+        self.ready = Ready(facts=Offer(in_place, self._has_out(), has_fake_kernel(candidate)))
+
+    def _has_out(self) -> bool:
+        """`**kwargs` promises an out form only where the reference is known to have one."""
+        candidate = self.callables.functions[CANDIDATE]
+        with suppress(TypeError, ValueError):
+            parameters = inspect.signature(candidate).parameters
+            if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+                return "out" in parameters or bool(
+                    self.pair.has_out and callables.takes_out(candidate)
+                )
+        stated = callables.takes_out(candidate)
+        return bool(self.pair.has_out) if stated is None else stated
+
+    def bind(self, party: str, case: Case, tensors: Tensors) -> Bound:
+        call = self.callables.bound(party, case, tensors)
+
+        def seeded() -> Any:
+            seed(self.device)
+            return call()
+
+        is_plain = case.context == "plain" and not case.fake
+        return Bound(seeded if is_plain else call, op=self.callables.function(party, case))
+
+    def measure(self, request: Measure) -> Measured:
+        case = request.case
+        try:
+            if request.known is None:
+                habits = learn(self.callables, case)
+            else:
+                habits = msgspec.convert(request.known, Habits)
+                self._require_wanted(case, habits)
+            answer = self._verdicts(case, habits).answer
+            own = answer.own
+        except NotRun as reason:
+            return Measured(reason.observation)
+        except AtenportError:
+            raise
+        except Exception as error:
+            return Measured(self._refusal(error))
+        results = {
+            name: (tuple(each.shape), dtype_name(each))
+            for name, each in own.values.items()
+            if name.startswith("result") and name not in case.tensors
+            if isinstance(each, torch.Tensor) and each.layout == torch.strided
+        }
+        doubt = own.trace.undefined or "it gives NaN" * (answer.gives_nan and not habits.gives_nan)
+        largest = max(own.trace.largest, case.numel)
+        sight = Sight(habits, results, largest, answer.seconds, digest_of(own.values), doubt)
+        written = tuple(sorted(own.written))
+        return Measured(Observation("returns"), written, resized=resized_by(answer), facts=sight)
+
+    def _refusal(self, error: Exception) -> Observation:
+        message = f"{type(error).__name__}: {first_line(error)}"
+        try:
+            synchronize(self.device)
+        except RuntimeError as fault:
+            return Observation("dies", (Problem("crash", first_line(fault)),))
+        return Observation("raises", message=message)
+
+    def _require_wanted(self, case: Case, habits: Habits) -> None:
+        if self.setup.where:
+            rules = rules_of(case, habits.written)
+            if case.is_chunked:
+                tensors = filled_tensors(case, rules, self.device)
+            else:
+                images = [Image(case, index, rules, 0) for index in range(len(case.storages))]
+                tensors = Memory(case, images, rules, self.device).tensors
+            with_arguments(self.require_wanted, without_outs(case), tensors)()
+
+    def _verdicts(self, case: Case, habits: Habits) -> Verdicts:
+        key = _values_key(case)
+        if key not in self._answers:
+            kept = [k for k, v in self._answers.items() if v.answer.case.numel <= _KEPT_ELEMENTS]
+            self._answers = OrderedDict((k, self._answers[k]) for k in kept[-_KEPT_ANSWERS:])
+            self._answers[key] = Verdicts(ReferenceAnswer(self.callables, case, habits))
+        self._answers.move_to_end(key)
+        return self._answers[key]
+
+    def truth_of(self, request: Check) -> ReferenceTruth:
+        verdicts = self._verdicts(request.case, msgspec.convert(request.known, Habits))
+        return ReferenceTruth(request.case, verdicts, self.pair.is_self_check)
+
+    def time(self, request: Time) -> Timed:
+        return time_parties(self.callables, request)
+
+
+def _values_key(case: Case) -> Hashable:
+    """Equal for cases that give the reference the same numbers."""
+    tensors = []
+    for name, view in without_outs(case).tensors.items():
+        storage, users = case.storage(name), case.users[view.storage]
+        overlaps = (view, *users) if view.is_expanded or len(users) > 1 else ()
+        tensors.append((name, view.shape, storage.dtype, storage.seed, storage.fill, overlaps))
+    wanted = case.backward and case.backward.inputs
+    return case.recording, tuple(tensors), tuple(sorted(case.numbers.items())), wanted
+
+
+load = KernelParties

@@ -1,0 +1,80 @@
+"""Stands between a plan and the checker: it drops invalid and repeated cases, keeps to a shard and
+a time limit, and tells the plan how each case went."""
+
+import math
+import time
+from typing import Literal
+
+from msgspec.structs import replace
+
+from atenport._base.names import CANDIDATE
+from atenport._engine.cases.model import Case
+from atenport._engine.checker import Checker
+from atenport._engine.door import Judgement
+from atenport._kernels.door import KernelDoor
+from atenport._report.model import Arguments
+
+Ending = Literal["passed", "failed", "refused", "unjudged", "invalid"]
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Tester:
+    def __init__(
+        self, door: KernelDoor, checker: Checker, arguments: Arguments, shares: bool
+    ) -> None:
+        """If it `shares`, other shards check some of this kernel's cases."""
+        self.door, self.checker, self.row, self.seed = door, checker, checker.row, arguments.seed
+        self.random_seconds = arguments.budget * (arguments.level == "full")
+        self._shard = (arguments.shards[0] - 1, arguments.shard_count) if shares else (0, 1)
+        self._deadline = time.monotonic() + (
+            math.inf if arguments.time_limit is None else arguments.time_limit
+        )
+        self._forms, self._endings = arguments.forms, dict[str, Ending]()
+        self.has_passed_an_example = False
+
+    def accepts(self, case: Case) -> bool:
+        """Whether the reference serves it."""
+        if self.row.cases and time.monotonic() > self._deadline:
+            raise OutOfTime
+        return self.door.sight(case) is not None
+
+    def serves(self, case: Case) -> bool:
+        """Whether the kernel does too, rightly or not. This counts as no case."""
+        return self.accepts(case) and self.try_out(case) != "refused"
+
+    def try_out(self, case: Case) -> Ending:
+        return self._ending(case, self.door.attempt(case, self.checker.timeout))
+
+    def check(self, kind: str, case: Case, decides: bool = False) -> Ending:
+        """Another shard's case is taken to pass, unless it `decides` which cases follow."""
+        key, (index, count) = replace(case, kind="").id, self._shard
+        if key not in self._endings:
+            case, is_ours = replace(case, kind=kind), int(key, 16) % count == index
+            seen = self.door.measured(case).seen
+            # The user hears of what their predicate left out, and of a kernel's own crashes.
+            is_telling = not seen.ran or (seen.outcome == "dies" and self.door.pair.is_self_check)
+            is_ours &= case.overload in (self._forms or [case.overload])
+            if not (self.accepts(case) or is_telling):
+                ending: Ending = "invalid"
+            elif is_ours:
+                ending = self._ending(case, self.checker.check(case))
+            else:
+                ending = self.try_out(case) if decides else "passed"
+            self._endings[key] = ending
+        return self._endings[key]
+
+    def _ending(self, case: Case, judgement: Judgement) -> Ending:
+        if self.door.has_refused(case):
+            return "refused"
+        if judgement.failures or judgement.seen[CANDIDATE].outcome == "not-run":
+            return "failed"
+        return "passed" if judgement.seen[CANDIDATE].ran else "unjudged"
+
+    def note(self, text: str) -> None:
+        self.row.notes.setdefault(text, 1)
+
+    def leave_out(self, what: str) -> None:
+        self.row.not_covered.setdefault(what, 1)
