@@ -150,8 +150,8 @@ class Plan:
         is_torch = self.door.pair.is_self_check and self.example.outline.is_sample
         strided = [name for name in layouts.READABLE if name != "offset"]
         lists: dict[str, Iterable[Case]] = {
-            "input-layout": kinds.input_layouts(odd, read, strided if whole else kinds.FEW_LAYOUTS),
             "magnitudes": kinds.magnitudes(odd) if whole else (),
+            "input-layout": kinds.input_layouts(odd, read, strided if whole else kinds.FEW_LAYOUTS),
             "output-layout": kinds.output_layouts(odd, self.habits.written),
             "indices": self._indices(odd),
             "specials": kinds.specials(odd) if whole else (),
@@ -169,7 +169,7 @@ class Plan:
         steps: dict[str, Callable[[], object]] = {}
         for kind, cases in lists.items():
             steps[kind] = partial(self._check, kind, cases)
-            if kind == "magnitudes":
+            if kind == "input-layout":
                 steps["tails"] = partial(self._short_sizes, odd)
                 steps["gradients"] = partial(self._gradients, odd)
                 steps["sizes"] = partial(self._long_sizes, odd)
@@ -259,8 +259,11 @@ class Plan:
         self._check("gradients", variations.gradients(case, self._roles(case, names[:8])))
         self._check("gradients", self._indices(every))
         if self.is_whole:
-            self._check("gradients", (filled(every, fill) for fill in ("signed", "large", "small")))
-            self._check("gradients", self._other_numbers(every))
+            others = [("magnitudes", filled(case, fill)) for fill in ("signed", "large", "small")]
+            others += (("arguments", other) for other in self._other_numbers(case))
+            for kind, other in others:
+                if check(kind, other) == "passed":  # Or else the gradient is bound to be wrong.
+                    check("gradients", replace(other, backward=every.backward))
             for tie in self._fine_ties:
                 sizes = _DIFFERENTIATED if self._gets_every_size(tie) else (1, 17, 129)
                 self._climb("gradients", every, tie, sizes, lambda *_: ())

@@ -27,12 +27,13 @@ from atenport._kernels.examples import stored_example
 from atenport._kernels.messages import SCOUT, WORKER, Errand, Pair
 from atenport._kernels.plan import Depth, Plan
 from atenport._kernels.request import settle_kernel
-from atenport._kernels.tester import OutOfTime, Tester
+from atenport._kernels.tester import Enough, Tester
 from atenport._report.environment import environment_of
 from atenport._report.model import Arguments, Result
 from atenport._toolchain.toolchain import Toolchain
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
+_ENOUGH_FINDINGS = 3  # Further ones mostly have the same causes, and each takes time to shrink.
 _SIZE_FAULT = "size: a dropped tail, or a formula that fits only the example's sizes"
 
 
@@ -191,9 +192,11 @@ class KernelRun:
                 for number, total, label, step in Plan(tester, name, depths[name]).steps(dtypes):
                     if not arguments.opinfo and depths[name] != "glance":
                         self.progress("Checking", number, total, f"{row.op}: {which}{label}")
+                    if len(row.findings) >= _ENOUGH_FINDINGS:
+                        raise Enough("once there were several findings to mend")
                     step()
-        except OutOfTime:
-            tester.leave_out(f"the cases that were left after {arguments.time_limit:g} s")
+        except Enough as when:
+            tester.leave_out(f"the cases that were left {when}")
         for finding in row.findings if tester.has_passed_an_example else ():
             is_gross = finding.element and not finding.element.is_slight
             if is_gross and not finding.traits and finding is row.findings[0]:

@@ -17,8 +17,8 @@ from atenport._report.model import Arguments
 Ending = Literal["passed", "failed", "refused", "unjudged", "invalid"]
 
 
-class OutOfTime(Exception):
-    pass
+class Enough(Exception):
+    """Ends a kernel's cases early. Its text says when."""
 
 
 class Tester:
@@ -29,16 +29,15 @@ class Tester:
         self.door, self.checker, self.row, self.seed = door, checker, checker.row, arguments.seed
         self.random_seconds = arguments.budget * (arguments.level == "full")
         self._shard = (arguments.shards[0] - 1, arguments.shard_count) if shares else (0, 1)
-        self._deadline = time.monotonic() + (
-            math.inf if arguments.time_limit is None else arguments.time_limit
-        )
+        self._time_limit = math.inf if arguments.time_limit is None else arguments.time_limit
+        self._deadline = time.monotonic() + self._time_limit
         self._forms, self._endings = arguments.forms, dict[str, Ending]()
         self.has_passed_an_example = False
 
     def accepts(self, case: Case) -> bool:
         """Whether the reference serves it."""
         if self.row.cases and time.monotonic() > self._deadline:
-            raise OutOfTime
+            raise Enough(f"after {self._time_limit:g} s")
         return self.door.sight(case) is not None
 
     def serves(self, case: Case) -> bool:

@@ -282,7 +282,9 @@ def _results(outputs: Values, written: frozenset[str]) -> Values:
 
 
 def _are_views(results: Values, shared: frozenset[str]) -> bool:
-    return all(value is None or name in shared for name, value in results.items())
+    """Or None. An empty tensor cannot be told from a view."""
+    others = (value for name, value in results.items() if name not in shared)
+    return all(each is None or 0 in getattr(each, "shape", ()) for each in others)
 
 
 def _form(value: Any) -> str:

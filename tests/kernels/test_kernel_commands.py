@@ -1,0 +1,45 @@
+"""`parity`, `bench`, `replay` and `report` take a kernel and its reference."""
+
+import pytest
+from kernel_support import layer
+
+from atenport._report.merge import read_result
+from support import cli
+
+pytestmark = pytest.mark.slow
+
+
+def of(candidate, reference="rmsnorm", examples="rmsnorm_examples"):
+    names = {"--reference": reference, "--candidate": candidate, "--examples": examples}
+    return [word for option, name in names.items() for word in (option, layer(name))]
+
+
+def test_a_finding_replays_and_passes_once_mended(tmp_path):
+    output = cli("parity", *of("rmsnorm_without_its_weight"), "--out", tmp_path, status=1)
+    assert "rmsnorm_without_its_weight on cpu: candidate gives wrong values" in output
+    assert "against its reference" in (tmp_path / "report.html").read_text()
+    cli("replay", tmp_path / "result.json", status=1)
+    cli(
+        "replay", tmp_path / "result.json", "--candidate", layer("rmsnorm_in_plain_order"), status=0
+    )
+
+
+def test_bench_times_only_what_is_right(tmp_path):
+    kernel = of("LayerNormWithNoBiasGradient.apply", "layer_norm", "layer_norm_examples")
+    cli("bench", *kernel, "--seconds", 0, "--row", "tiny", "--out", tmp_path, status=1)
+    [timing] = read_result(tmp_path / "result.json").timings
+    assert timing.name == "example 1" and list(timing.ratios) == ["reference"]
+    assert "| Before (reference) | After (candidate) |" in (tmp_path / "report.md").read_text()
+
+
+def test_torch_against_itself_shards_and_finds_the_permuted_out_of_triu(tmp_path):
+    files = [tmp_path / "1.json", tmp_path / "2.json"]
+    ops = ["--opinfo", "--op", "neg", "--op", "triu", "--device", "cpu"]
+    cli("parity", *ops, "--shard", "1/2", "--json", files[0], status=0)
+    cli("parity", *ops, "--shard", "2/2", "--json", files[1], status=1)
+    [row] = read_result(files[1]).results
+    assert row.op == "triu" and any(
+        {"out", "strided-output"} <= set(f.traits) for f in row.findings
+    )
+    assert "shard 2 of 2 is missing" in cli("report", files[0], status=3)
+    assert "NOT RUN" not in cli("report", *files, status=1)
