@@ -126,7 +126,7 @@ class ReferenceAnswer:
             with watching:
                 returned = call()
             states = (generator.get_state() for generator in generators_of(self.device))
-            is_random = not all(map(same_bits, drawn, states))
+            is_random = mode.trace.draws or not all(map(same_bits, drawn, states))
             written = self.habits.written | {
                 name
                 for name, tensor in tensors.items()
@@ -207,11 +207,13 @@ def _plain_torch(is_wide: bool, differentiates: bool) -> Iterator[None]:
 
 
 def _tensor_of(case: Case, name: str) -> torch.Tensor:
-    dtype, shape = getattr(torch, case.storage(name).dtype), case.tensors[name].shape
+    dtype, view = getattr(torch, case.storage(name).dtype), case.tensors[name]
     words = np.array(values.elements_of(case, name), order="C").reshape(-1)
     if not words.size:
-        return torch.empty(shape, dtype=dtype)
-    return torch.from_numpy(words.view(np.uint8)).view(dtype).view(shape)
+        return torch.empty(view.shape, dtype=dtype)
+    tensor = torch.from_numpy(words.view(np.uint8)).view(dtype).view(view.shape)
+    tensor = tensor.conj_physical() if view.conj else tensor
+    return -tensor if view.neg else tensor
 
 
 def _same(tensor: torch.Tensor, original: torch.Tensor) -> bool:

@@ -95,6 +95,7 @@ class Trace:
 
     largest: int = 0  # The most elements in one of its tensors.
     rounds: bool = False
+    draws: bool = False  # Random numbers, perhaps from a generator of its own.
     is_pointwise: bool = True
     multiplies_matrices: bool = False
     is_opaque: bool = False  # Some of it is code that may trust its arguments blindly.
@@ -215,6 +216,7 @@ class Arithmetic(TorchDispatchMode):
         trace, results = self.trace, _tensors_in(result)
         trace.largest = max([trace.largest, *(each.numel() for each in results)])
         trace.is_opaque |= kind.is_foreign
+        trace.draws |= kind.is_random
         trace.multiplies_matrices |= kind.is_product
         trace.is_pointwise &= kind.is_pointwise
         if not (trace.rounds or kind.is_exact):

@@ -1,5 +1,6 @@
 """What a reference's ATen operations do to rounding, and where torch leaves their answer open."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -43,6 +44,7 @@ _FUSED = _names(
 _PRODUCTS = _names(
     "mm addmm bmm baddbmm addbmm mv addmv convolution convolution_backward _addmm_activation"
 )
+_MAY_DRAW = re.compile("attention|rnn|rrelu")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Operation:
     is_exact: bool
     is_pointwise: bool
     is_foreign: bool
+    is_random: bool
     selects: bool
     default_dim: int | None
 
@@ -93,6 +96,8 @@ def kind_of(op: OpOverload) -> Operation:
         is_exact=is_aten and name in _EXACT,
         is_pointwise=torch.Tag.pointwise in op.tags or name in _BLANKS or name == "copy",
         is_foreign=op.namespace not in ("aten", "prims", "prim", "profiler"),
+        # Fused operations have this tag for a dropout that they may not do.
+        is_random=torch.Tag.nondeterministic_seeded in op.tags and not _MAY_DRAW.search(name),
         selects=is_aten and name in _SELECTIONS and bool(dims) and not written,
         default_dim=dims[0] if dims else None,
     )

@@ -131,7 +131,7 @@ def _values_key(case: Case) -> Hashable:
     tensors = []
     for name, view in without_outs(case).tensors.items():
         storage, users = case.storage(name), case.users[view.storage]
-        overlaps = (view, *users) if view.is_expanded or len(users) > 1 else ()
+        overlaps = (view, *users) if view.is_expanded or len(users) > 1 else (view.conj, view.neg)
         tensors.append((name, view.shape, storage.dtype, storage.seed, storage.fill, overlaps))
     wanted = case.backward and case.backward.inputs
     return case.recording, tuple(tensors), tuple(sorted(case.numbers.items())), wanted
