@@ -58,7 +58,7 @@ def follow(page, folder):
                 assert line.strip() in output, f"{page} shows {line!r}, but this came:\n{output}"
         elif language == "python":
             python("-c", text, cwd=folder, status=0)
-        else:
+        elif language != "py":  # That is a fragment.
             assert language == "sh", f"nothing runs this block of {page}:\n{text}"
             transcript += [(command, run_command(command, folder)) for command in commands(text)]
     return transcript

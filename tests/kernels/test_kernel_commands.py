@@ -4,6 +4,7 @@ import pytest
 from kernel_support import layer
 
 from atenport._report.merge import read_result
+from manual import follow
 from support import cli
 
 pytestmark = pytest.mark.slow
@@ -43,3 +44,7 @@ def test_torch_against_itself_shards_and_finds_the_permuted_out_of_triu(tmp_path
     )
     assert "shard 2 of 2 is missing" in cli("report", files[0], status=3)
     assert "NOT RUN" not in cli("report", *files, status=1)
+
+
+def test_the_manual_is_right(tmp_path):
+    assert follow("kernels.md", tmp_path)

@@ -70,11 +70,14 @@ class KernelDoor(Door):
     def sight(self, case: Case) -> Sight | None:
         """None unless the reference serves the case, and it lies within its domain."""
         sight: Sight | None = self.measured(case).facts
-        return sight if sight and (not sight.doubt or self._is_given(case)) else None
+        return sight if sight and (not sight.doubt or self.is_given(case)) else None
 
-    def _is_given(self, case: Case) -> bool:
+    def is_given(self, case: Case) -> bool:
         given = self.given(case.recording)
-        return replace(case, kind=given.kind, poison=given.poison, backward=None) == given
+        return (
+            replace(case, kind=given.kind, poison=given.poison, calls=given.calls, backward=None)
+            == given
+        )
 
     def attempt(self, case: Case, seconds: float) -> Judgement:
         theirs, sight = self.measured(case).seen, self.sight(case)
@@ -128,7 +131,7 @@ class KernelDoor(Door):
 
     def _may_refuse(self, case: Case, seen: Observation) -> bool:
         example = stored_example(case.recording)
-        was_shown = self._is_given(case) and not example.outline.is_sample
+        was_shown = self.is_given(case) and not example.outline.is_sample
         if backward := case.backward:
             asked = set(example.wants_gradients) & set(example.arguments)
             was_shown &= bool(asked) and backward.layout == "contiguous"

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from atenport._base.errors import SetupError, UsageError
+from atenport._base.errors import AtenportError, SetupError, UsageError
 from atenport._base.names import DEVICES, Device, Progress, no_progress
 from atenport._engine import coverage
 from atenport._engine.cases.model import Case
@@ -89,7 +89,7 @@ class KernelRun:
             )
         wanted = [row for row in rows if self.pairs[row.op, row.device].examples]
         if arguments.opinfo:
-            check_rows(wanted, self._check_row, self.machine, self.zygote, self.progress)
+            check_rows(wanted, self._check_one_of_many, self.machine, self.zygote, self.progress)
         for row in () if arguments.opinfo else wanted:
             self._check_row(row, 0)
 
@@ -130,6 +130,12 @@ class KernelRun:
             own = tuple(e for e in examples if asked or stored_example(e).header.device == device)
             if own:
                 yield (name, device), Pair(*callables, own)
+
+    def _check_one_of_many(self, row: Row, gpu: int) -> None:
+        try:
+            self._check_row(row, gpu)
+        except AtenportError as error:  # The other ops' results must be kept.
+            row.reason, row.incomplete = str(error).strip().rpartition("\n")[2], True
 
     def _check_row(self, row: Row, gpu: int) -> None:
         arguments, pair, start = self.arguments, self.pairs[row.op, row.device], time.monotonic()
@@ -197,6 +203,9 @@ class KernelRun:
                     step()
         except Enough as when:
             tester.leave_out(f"the cases that were left {when}")
+        for finding in row.findings:
+            if finding.symptom == "refuses" and finding.case and tester.door.is_given(finding.case):
+                finding.detail, finding.likely = f"On an example it raises {finding.detail}", ""
         for finding in row.findings if tester.has_passed_an_example else ():
             is_gross = finding.element and not finding.element.is_slight
             if is_gross and not finding.traits and finding is row.findings[0]:

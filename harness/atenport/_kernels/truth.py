@@ -272,9 +272,12 @@ def _wrong_ones(tolerance: Tolerance, found: Values, names: list[str]) -> dict[s
 
 
 def _are_same(a: Any, b: Any) -> bool:
-    if isinstance(a, torch.Tensor):
-        return same_bits(a.detach().contiguous(), b.contiguous())
-    return bool(a == b)
+    if not isinstance(a, torch.Tensor):
+        return bool(a == b)
+    plain = (each.detach().resolve_conj().resolve_neg().contiguous() for each in (a, b))
+    return same_bits(
+        *(each.reshape(-1).view(torch.uint8) if each.numel() > 1 else each for each in plain)
+    )
 
 
 def _results(outputs: Values, written: frozenset[str]) -> Values:
