@@ -312,6 +312,27 @@ def attention_that_is_always_causal(q, k, v, is_causal=False):
     return attention_by_logsumexp(q, k, v, True)
 
 
+def rotation(q, k, cos, sin):
+    def turned(x):
+        first, second = x.chunk(2, -1)
+        return x * cos + torch.cat([-second, first], -1) * sin
+
+    return turned(q), turned(k)
+
+
+def rotation_examples():
+    angles = torch.randn(5, 4).repeat(1, 2)
+    return [(torch.randn(2, 5, 8), torch.randn(2, 5, 8), angles.cos(), angles.sin())]
+
+
+def rotation_of_pairs(q, k, cos, sin):
+    """It takes one batch size for both, and reads only the first half of each table."""
+    half = q.shape[-1] // 2
+    cos, sin, k = cos.detach()[:, :half], sin.detach()[:, :half], k[: len(q)]
+    halves = [(x[..., :half], x[..., half:]) for x in (q, k)]
+    return [torch.cat([a * cos - b * sin, b * cos + a * sin], -1) for a, b in halves]
+
+
 # With no second implementation
 
 

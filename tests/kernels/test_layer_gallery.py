@@ -30,6 +30,7 @@ def run(reference, candidate, examples=None, **options):
         ("product", "product_in_tiles", None),
         ("scatter_rows", "scatter_rows_backwards", None),
         ("attention", "attention_by_logsumexp", None),
+        ("rotation", "rotation_of_pairs", None),
     ],
 )
 def test_a_right_kernel_passes(reference, candidate, examples):

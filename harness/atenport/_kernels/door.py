@@ -157,6 +157,10 @@ class KernelDoor(Door):
             "aliased": len(set(case.tensors.values())) < len(case.tensors),
             "other-argument": case.numbers.keys()
             - tied_numbers(example, self.ties.get(case.recording, [])),
+            "untied": any(
+                tie.is_coarse and not tie.holds_in(case)
+                for tie in self.ties.get(case.recording, [])
+            ),
             "other-values": any(storage.seed for storage in case.storages),
             "repeated-indices": any(has_new_repeats(case, name) for name in example.integers),
         }

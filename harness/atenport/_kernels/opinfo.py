@@ -5,6 +5,7 @@ That database is private to torch. Only this module touches it, in a worker of i
 
 import importlib
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import reduce
@@ -23,6 +24,7 @@ from atenport._kernels.storing import store
 
 _DATABASE = "torch.testing._internal.common_methods_invocations"
 _USUAL_DTYPES = (torch.float32, torch.int64, torch.complex64, torch.bool)
+_OF_STORAGE = re.compile("as_strided|resize_")  # Their answers are meant to depend on layout.
 _MOST_READ, _MOST_FOR_A_KERNEL, _MOST_IN_A_SWEEP = 2000, 60, 16
 
 
@@ -51,7 +53,8 @@ def _in_torch(name: str) -> Any:
 
 def op_names() -> list[str]:
     with _reading() as database:
-        return sorted({_name_of(info) for info in database if not info.has_nondeterministic_output})
+        repeatable = (info for info in database if not info.has_nondeterministic_output)
+        return sorted({_name_of(info) for info in repeatable if not _OF_STORAGE.match(info.name)})
 
 
 def pair_for_function(

@@ -69,7 +69,7 @@ class Plan:
             start = other if is_safe and (start.is_chunked or tester.accepts(other)) else start
         if start.is_chunked and not tester.accepts(start):
             start = kinds.separate(self.given)
-        survey = Survey(start, tester.accepts, tester.serves, not self.habits.is_opaque)
+        survey = Survey(start, tester, not self.habits.is_opaque)
         self.door.ties[self.given.recording] = survey.ties
         if not self.example.outline.is_sample:
             for tie in survey.fixed:

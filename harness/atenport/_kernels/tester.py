@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from atenport._base.names import CANDIDATE
-from atenport._engine.cases.model import Case
+from atenport._engine.cases.model import Case, Shape
 from atenport._engine.checker import Checker
 from atenport._engine.door import Judgement
 from atenport._kernels.door import KernelDoor
@@ -43,6 +43,13 @@ class Tester:
     def serves(self, case: Case) -> bool:
         """Whether the kernel does too, rightly or not. This counts as no case."""
         return self.accepts(case) and self.try_out(case) != "refused"
+
+    def output_shapes(self, case: Case) -> dict[str, Shape]:
+        sight = self.door.sight(case)
+        shapes = {name: shape for name, (shape, _) in sight.results.items()} if sight else {}
+        return shapes | {
+            name: case.tensors[name].shape for name in self.door.measured(case).written
+        }
 
     def try_out(self, case: Case) -> Ending:
         return self._ending(case, self.door.attempt(case, self.checker.timeout))

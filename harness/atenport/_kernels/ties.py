@@ -5,9 +5,10 @@ Dims of one size are tried as one, and then in smaller sets. The reference has t
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -17,7 +18,6 @@ from atenport._engine.cases.model import Case, Shape, View
 from atenport._kernels.examples import StoredExample, stored_example
 
 Dim = tuple[str, int]
-Test = Callable[[Case], bool]
 
 _STEPS = (1, 2, 3, 4, 8, 16, 32, 64, 128)
 _MOST_SUBSETS = 48
@@ -38,6 +38,9 @@ class Tie:
     def size_in(self, case: Case) -> int:
         name, axis = next(iter(self.dims))
         return case.tensors[name].shape[axis]
+
+    def holds_in(self, case: Case) -> bool:
+        return len({case.tensors[name].shape[axis] for name, axis in self.dims}) == 1
 
     def is_innermost(self, case: Case) -> bool:
         views = case.tensors
@@ -92,11 +95,17 @@ def tied_numbers(example: StoredExample, ties: list[Tie]) -> set[str]:
     return {*_counts(example), *(name for tie in ties for name in tie.numbers)}
 
 
-class Survey:
-    """`accepts` asks the reference about a case, and `serves` the kernel as well."""
+class Asker(Protocol):
+    def accepts(self, case: Case) -> bool: ...
 
-    def __init__(self, case: Case, accepts: Test, serves: Test, may_untie: bool) -> None:
-        self.example, self.accepts, self.serves = stored_example(case.recording), accepts, serves
+    def serves(self, case: Case) -> bool: ...
+
+    def output_shapes(self, case: Case) -> dict[str, Shape]: ...
+
+
+class Survey:
+    def __init__(self, case: Case, asker: Asker, may_untie: bool) -> None:
+        self.example, self.asker = stored_example(case.recording), asker
         self.small = case  # A call like the example that is quick to check.
         self.ties: list[Tie] = []
         self.fixed: list[Tie] = []
@@ -116,6 +125,8 @@ class Survey:
                 continue  # It follows another size.
             is_plain = not whole or len(whole.dims) == len(dims)
             parts = list(self._parts(dims, size)) if may_untie and is_plain and size > 1 else []
+            parts = self._rejoined(parts)
+            parts = [] if whole and len(parts) == 1 else parts
             self.ties += [*parts, changed(whole, is_coarse=bool(parts))] if whole else parts
             if not (whole or parts) and size > 1:
                 self.fixed.append(Tie(dict.fromkeys(dims, (1, 0))))
@@ -162,12 +173,12 @@ class Survey:
                 )
 
     def _first_free(self, ties: Iterator[Tie] | list[Tie]) -> Tie | None:
-        for tie in ties:
-            size = tie.size_in(self.small)
-            others = (size // 2, size - 1) if size > 32 else (size + 1, 2 * size)
-            if any(self.accepts(resized(self.small, tie, other)) for other in others):
-                return tie
-        return None
+        return next(filter(self._other_size, ties), None)
+
+    def _other_size(self, tie: Tie) -> Case | None:
+        size = tie.size_in(self.small)
+        others = (size // 2, size - 1) if size > 32 else (size + 1, 2 * size)
+        return next(filter(self.asker.accepts, (resized(self.small, tie, n) for n in others)), None)
 
     def _parts(self, dims: list[Dim], size: int) -> Iterator[Tie]:
         """The smallest sets of these dims that can change without the others."""
@@ -183,13 +194,30 @@ class Survey:
                     left = [dim for dim in left if dim not in subset]
                     yield tie
 
+    def _rejoined(self, parts: list[Tie]) -> list[Tie]:
+        """A reference may treat two tensors alike and apart, as a rotation does queries and keys.
+        It then takes any two batch sizes, but only by accident."""
+        usual, joined = self.asker.output_shapes(self.small), list[tuple[Tie, set[str]]]()
+        for tie in parts:
+            shapes = self.asker.output_shapes(self._other_size(tie) or self.small)
+            outputs = {name for name in usual if shapes.get(name) != usual[name]}
+            for place, (other, theirs) in enumerate(joined):
+                are_apart = outputs and theirs and outputs.isdisjoint(theirs)
+                if are_apart and {axis for _, axis in tie.dims} & {axis for _, axis in other.dims}:
+                    both = Tie(other.dims | tie.dims, (*other.numbers, *tie.numbers))
+                    joined[place] = both, outputs | theirs
+                    break
+            else:
+                joined.append((tie, outputs))
+        return [tie for tie, _ in joined]
+
     def _shrink(self, tie: Tie | None) -> None:
         """By halves, which keeps what a kernel may require of a size: to divide by 16, say."""
         if tie is None or self.small.numel <= _SMALL:
             return
         least = 32 if tie.is_innermost(self.small) else 4
         for size in (least << shift for shift in range(12)):
-            if size < tie.size_in(self.small) and self.serves(
+            if size < tie.size_in(self.small) and self.asker.serves(
                 smaller := resized(self.small, tie, size)
             ):
                 self.small = smaller
@@ -197,6 +225,8 @@ class Survey:
 
     def _with_step(self, tie: Tie) -> Tie:
         size = tie.size_in(self.small)
-        steps = (s for s in (*_STEPS, size) if self.accepts(resized(self.small, tie, size + s)))
+        steps = (
+            s for s in (*_STEPS, size) if self.asker.accepts(resized(self.small, tie, size + s))
+        )
         step = next(steps, 1)
         return changed(tie, step=step if size % step == 0 else 1)

@@ -60,6 +60,7 @@ FAULT_OF_TRAIT = {
     "swamped-squares-values": "precision: an accumulator is too narrow, and loses small terms",
     "positive-values": "positive values: a narrow accumulator, or padding",
     "spanning-values": "index: one at an end of its range",
+    "untied": "size: dims that are equal in the example are taken to be equal",
     "other-argument": "formula: an argument is ignored",
     "mixed-dtypes": "promotion",
     "scalar-promotes": "promotion",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from atenport._base.dtypes import DTYPES
 from atenport._engine.cases import values
 from atenport._engine.cases.model import Case, View
 from atenport._engine.cases.values import Array
@@ -58,6 +59,8 @@ def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
     if all(x.is_cpu and x.layout == torch.strided and _is_plain(x) for x in (a, b)):
         pointers = (ctypes.c_void_p(each.data_ptr()) for each in (a, b))
         return a.shape == b.shape and not _memcmp(*pointers, ctypes.c_size_t(a.nbytes))
+    if dtype_name(a) not in DTYPES and a.layout == torch.strided:  # Torch cannot compare them.
+        return np.array_equal(to_words(a), to_words(b))
     return a.layout != torch.strided or torch.equal(a, b)
 
 
