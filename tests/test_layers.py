@@ -48,7 +48,8 @@ def test_no_two_classes_share_a_name():
 def test_the_harness_names_no_bundled_op():
     ops = set(Workspace().ops) - {"add", "mul"}
     for path, module in MODULES.items():
-        # These two hold what old extensions call, which TH's functions share their names with.
-        if not {"scan", "extension"} & set(path.parts):
+        # Two of these hold what old extensions call, which TH's functions share their names with.
+        # The third holds what a reference may call of ATen's.
+        if not {"scan", "extension", "operations.py"} & set(path.parts):
             texts = {node.value for node in ast.walk(module) if isinstance(node, ast.Constant)}
             assert not texts & ops, path

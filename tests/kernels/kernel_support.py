@@ -26,7 +26,7 @@ def check(*callables, findings=3, **options):
     """The report, and the one row of its result file. It stops after so many `findings`."""
     with (
         patch("atenport._kernels.run.Zygote", lambda **given: nullcontext(_zygote(**given))),
-        patch("atenport._kernels.run._ENOUGH_FINDINGS", findings),
+        patch("atenport._kernels.row._ENOUGH_FINDINGS", findings),
     ):
         report = atenport.check(*callables, **{"device": "cpu"} | options)
     [row] = read_result(Path(report.result_file)).results

@@ -2,7 +2,9 @@
 
 import collections
 import functools
+import os
 import threading
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -136,7 +138,7 @@ def test_a_comparison_of_the_inputs_themselves_must_be_exact():
 
 def test_a_crash_at_another_size_is_a_finding():
     def fragile(x):
-        return x.abs() if x.numel() else __import__("os").abort()
+        return x.abs() if x.numel() else os.abort()
 
     _, row = check(torch.abs, fragile, examples=[X], findings=1)
     assert [(each.symptom, each.traits) for each in row.findings] == [("crash", ["empty"])]
@@ -177,3 +179,12 @@ assert atenport.check("torch:abs", examples=[torch.ones(3)], time_limit=0)
         cwd=tmp_path,
         env={"PYTHONPATH": f"{tmp_path}:{atenport.__path__[0]}/.."},
     )
+
+
+def test_results_that_are_no_tensors_are_compared_or_refused():
+    def as_array(x):
+        return SimpleNamespace(twice=2 * x.numpy(force=True))
+
+    assert not check(as_array, lambda x: {"twice": x + 2}, examples=[X])[0]
+    with pytest.raises(atenport.AtenportError, match="result is a set, which atenport cannot"):
+        check(lambda x: {x}, examples=[X])

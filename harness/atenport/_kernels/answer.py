@@ -20,8 +20,8 @@ from atenport._engine.workers.tensors import same_bits, synchronize
 from atenport._kernels import values
 from atenport._kernels.arithmetic import (
     Arithmetic,
+    Footprint,
     Noise,
-    Trace,
     blank,
     is_inexact,
     roundoff,
@@ -38,7 +38,7 @@ Change = Callable[[torch.Tensor], torch.Tensor]
 
 class Evaluation(NamedTuple):
     values: dict[str, Any]  # Results, gradients and written arguments, by name.
-    trace: Trace
+    trace: Footprint
     written: frozenset[str]
     shared: frozenset[str]  # The results that are views of an argument.
     is_random: bool
@@ -178,6 +178,9 @@ def learn(callables: Callables, case: Case) -> Habits:
     except Exception:  # Some code cannot run under a dispatch mode.
         answer = ReferenceAnswer(callables, case, replace(wary, can_be_watched=False))
         own = answer.evaluate(None, pries=True)
+    for name, value in own.values.items():
+        if not (isinstance(value, torch.Tensor) or is_plain(value)):
+            raise TypeError(f"{name} is a {type(value).__name__}, which atenport cannot compare")
     answer.own = own
     answer.habits = Habits(
         is_opaque=own.trace.is_opaque or not answer.habits.can_be_watched,
@@ -187,6 +190,7 @@ def learn(callables: Callables, case: Case) -> Habits:
         is_random=own.is_random,
         gives_nan=answer.gives_nan,
         written=own.written,
+        split_sizes=own.trace.split_sizes,
     )
     runs_on_cpu = answer.device.type == "cpu" or answer.wide_on is not None
     return replace(answer.habits, runs_on_cpu=runs_on_cpu)
@@ -218,6 +222,12 @@ def _tensor_of(case: Case, name: str) -> torch.Tensor:
 
 def _same(tensor: torch.Tensor, original: torch.Tensor) -> bool:
     return same_bits(tensor.detach().cpu().contiguous(), original)
+
+
+def is_plain(value: Any) -> bool:
+    return value is None or isinstance(
+        value, int | float | complex | str | torch.dtype | torch.device
+    )
 
 
 def shapes_of(outputs: dict[str, Any]) -> dict[str, Any]:

@@ -90,7 +90,7 @@ class Selection(NamedTuple):
 
 
 @dataclass
-class Trace:
+class Footprint:
     """What a run of the reference was seen to do."""
 
     largest: int = 0  # The most elements in one of its tensors.
@@ -102,6 +102,7 @@ class Trace:
     leaves_torch: bool = False  # Some of it may be NumPy, or Python's own arithmetic.
     undefined: str = ""  # Why torch does not promise any one answer.
     selections: list[Selection] = field(default_factory=list)
+    split_sizes: dict[int, int] = field(default_factory=dict)  # Into so many equal parts.
 
 
 class Arithmetic(TorchDispatchMode):
@@ -110,7 +111,7 @@ class Arithmetic(TorchDispatchMode):
     ) -> None:
         """With `wide_on` it computes there in float64. If it `pries`, it looks for opaque code."""
         super().__init__()  # type: ignore[no-untyped-call]
-        self.wide_on, self.noise, self.pries, self.trace = wide_on, noise, pries, Trace()
+        self.wide_on, self.noise, self.pries, self.trace = wide_on, noise, pries, Footprint()
         self._blanks: list[tuple[torch.Tensor, torch.Tensor]] = []
         self._written: set[int] = set()
 
@@ -136,6 +137,8 @@ class Arithmetic(TorchDispatchMode):
         kind, trace = operations.kind_of(op), self.trace
         trace.leaves_torch |= kind.leaves_torch and (kind.name != "lift_fresh" or args[0].dim() > 0)
         if kind.is_view:
+            if self.pries and kind.name in ("split", "slice"):
+                trace.split_sizes |= operations.even_split(kind.name, *args)
             return op(*args, **(kwargs or {}))
         given = dict(zip(kind.parameters, args, strict=False)) | (kwargs or {})
         if self.wide_on:
@@ -227,7 +230,7 @@ class Arithmetic(TorchDispatchMode):
             blank(tensor)
         for tensor in results if kind.may_be_a_blank else ():
             self.watch(tensor)
-        for name in kind.written if self.pries else ():
+        for name in kind.written_in(given) if self.pries else ():
             self._written |= {x.untyped_storage()._cdata for x in _tensors_in(given.get(name))}
 
 

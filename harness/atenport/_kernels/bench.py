@@ -11,7 +11,7 @@ from atenport._engine.cases.model import Case, Gradients
 from atenport._engine.results import MIN_ROUNDS, Timing, size_of
 from atenport._engine.workers.protocol import Time
 from atenport._kernels.examples import stored_example
-from atenport._kernels.plan import Plan
+from atenport._kernels.plan import CasePlan
 from atenport._kernels.tester import Tester
 from atenport._report.model import Arguments
 
@@ -21,7 +21,7 @@ _LARGE = {"cpu": 1 << 22, "cuda": 1 << 25}
 def brief_timing(tester: Tester, examples: list[str]) -> Iterator[Timing]:
     """Of the largest example that the kernel serves."""
     cases = sorted(map(tester.door.given, examples), key=lambda case: -case.numel)
-    for case in cases if not tester.door.pair.is_self_check else ():
+    for case in cases:
         if tester.door.sight(case) and not tester.door.has_refused(case):
             yield _timing(tester, "example", Time(case, (CANDIDATE, REFERENCE), 0.1, 3))
             return
@@ -51,14 +51,16 @@ def benchmarks(
 
 def _rows(tester: Tester, examples: list[str], dtypes: list[str]) -> Iterator[tuple[str, Case]]:
     door = tester.door
-    if examples and stored_example(examples[0]).outline.is_sample:  # The largest of each dtype.
+    if door.has_samples:  # The largest of each dtype.
         served = sorted(filter(tester.serves, map(door.given, examples)), key=lambda c: c.numel)
         examples = list({stored_example(c.recording).dtype: c.recording for c in served}.values())
         dtypes = []
     for number, example in enumerate(examples, 1):
-        plan, name = Plan(tester, example, "whole"), f"example {number}"
+        plan, name = CasePlan(tester, example, "whole"), f"example {number}"
         calls = {name: plan.given}
-        if size_of(plan.given.numel) != "large" and (large := plan.large(_LARGE[door.device])):
+        if size_of(plan.given.numel) != "large" and (
+            large := plan.sizes.with_a_larger_batch(plan.given, _LARGE[door.device])
+        ):
             calls[f"{name}, grown"] = large
         for label, call in calls.items():
             for case in plan.in_each(call, dtypes):

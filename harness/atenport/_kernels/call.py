@@ -5,11 +5,11 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Example:
+class ExampleCall:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
 
-def example(*args: Any, **kwargs: Any) -> Example:
+def example(*args: Any, **kwargs: Any) -> ExampleCall:
     """One call for `atenport.check`, written as you would make it: `example(x, dim=1)`."""
-    return Example(args, kwargs)
+    return ExampleCall(args, kwargs)

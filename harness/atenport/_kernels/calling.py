@@ -1,11 +1,14 @@
 """In a worker: calls a kernel or its reference with a case's tensors."""
 
 import copy
+import dataclasses
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 
 from atenport._base.names import CANDIDATE, REFERENCE
@@ -43,7 +46,23 @@ class Callables:
 
     def bound(self, party: str, case: Case, tensors: Tensors) -> Callable[[], Any]:
         text = stored_example(case.recording).call(case, party)
-        return _evaluation(text, self.function(party, case), tensors)
+        call = _evaluation(text, self.function(party, case), tensors)
+        return lambda: _as_a_tree(call())
+
+
+def _as_a_tree(result: Any) -> Any:
+    """Of dense tensors and plain values, where it holds arrays, sparse tensors or records."""
+    if isinstance(result, torch.Tensor):
+        return result if result.layout == torch.strided else result.to_dense()
+    if isinstance(result, np.ndarray | np.generic):
+        return torch.from_numpy(np.array(result)) if result.ndim else result.item()
+    if isinstance(result, list | tuple):
+        return [_as_a_tree(item) for item in result]
+    if dataclasses.is_dataclass(result) or isinstance(result, SimpleNamespace):
+        result = vars(result) if not isinstance(result, Mapping) else result
+    if isinstance(result, Mapping):
+        return {key: _as_a_tree(item) for key, item in result.items()}
+    return result
 
 
 def with_arguments(function: Function, case: Case, tensors: Tensors) -> Callable[[], Any]:

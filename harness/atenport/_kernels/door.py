@@ -38,6 +38,7 @@ class KernelDoor(Door):
     def __init__(self, session: Session, pair: Pair, strict: bool, timeout: float) -> None:
         self.session, self.pair, self.strict, self.timeout = session, pair, strict, timeout
         self.device, self.dtype = session.setup.device, stored_example(pair.examples[0]).dtype
+        self.has_samples = stored_example(pair.examples[0]).outline.is_sample
         session.start()
         self.offer = msgspec.convert(session.ready.facts, Offer)
         self.habits: dict[str, Habits] = {}  # By example.
@@ -116,6 +117,10 @@ class KernelDoor(Door):
                 if faults
                 else self._uncovered(case, seen, refusals[0])
             )
+        if seen.lacks:
+            seen = replace(
+                seen, message=self._refusals.setdefault((case.kind, seen.lacks), seen.message)
+            )
         if seen.proves_nothing and not seen.problems:
             idle = Observation(
                 "not-covered", message=seen.notes[-1] if seen.notes else PROVES_NOTHING
@@ -131,7 +136,7 @@ class KernelDoor(Door):
 
     def _may_refuse(self, case: Case, seen: Observation) -> bool:
         example = stored_example(case.recording)
-        was_shown = self.is_given(case) and not example.outline.is_sample
+        was_shown = self.is_given(case) and not self.has_samples
         if backward := case.backward:
             asked = set(example.wants_gradients) & set(example.arguments)
             was_shown &= bool(asked) and backward.layout == "contiguous"

@@ -51,6 +51,8 @@ class Habits(Struct, frozen=True):
     is_random: bool = False
     gives_nan: bool = False
     written: frozenset[str] = frozenset()
+    # It may take an odd size of a dim that it halves, but only by accident.
+    split_sizes: dict[int, int] = {}
 
 
 class Sight(Struct, frozen=True):

@@ -103,6 +103,18 @@ def kind_of(op: OpOverload) -> Operation:
     )
 
 
+def even_split(name: str, tensor: torch.Tensor, *others: Any) -> dict[int, int]:
+    """The size of a dim that `split` or `slice` cuts into a few equal parts, and how many."""
+    if name == "split" and isinstance(others[0], int):
+        size, part = tensor.shape[others[1] if others[1:] else 0], others[0]
+        return {size: size // part} if size in (2 * part, 3 * part, 4 * part) and part else {}
+    if name == "slice" and others:
+        size = tensor.shape[others[0]]
+        is_halved = size % 2 == 0 and (size // 2 in others[1:3] or others[3:] == (2,))
+        return {size: 2} if is_halved and size > 2 else {}
+    return {}
+
+
 def why_undefined(name: str, given: dict[str, Any]) -> str:
     """For a call that torch has just served without complaint."""
     if name in ("searchsorted", "bucketize") and given.get("sorter") is None:

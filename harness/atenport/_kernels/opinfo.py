@@ -18,7 +18,7 @@ from atenport._base.names import Device
 from atenport._engine.recordings.portable import Unstorable
 from atenport._engine.workers.callables import Function
 from atenport._kernels.addresses import address_of
-from atenport._kernels.call import Example
+from atenport._kernels.call import ExampleCall
 from atenport._kernels.messages import Pair
 from atenport._kernels.storing import store
 
@@ -109,6 +109,6 @@ def _samples(
             spread = (n * len(samples) // most for n in range(most))
             for place in sorted({*spread, len(samples) - 1}) if samples else ():
                 sample = samples[place]
-                call = Example((sample.input, *sample.args), dict(sample.kwargs))
+                call = ExampleCall((sample.input, *sample.args), dict(sample.kwargs))
                 with suppress(Unstorable, UsageError):  # Sparse tensors, mostly.
                     yield store(call, function, function, is_sample=True)

@@ -15,7 +15,7 @@ from atenport._base.files import cache_folder, write_atomically
 from atenport._base.names import CANDIDATE, REFERENCE
 from atenport._engine.recordings import header, portable
 from atenport._engine.script import variable
-from atenport._kernels.call import Example
+from atenport._kernels.call import ExampleCall
 from atenport._kernels.examples import CALL, SLOT, Outline
 from atenport._kernels.sending import pickled
 
@@ -25,32 +25,34 @@ _MAX_BYTES = 2 << 30
 _HOW = "Each example is a tuple of arguments, or atenport.example(x, dim=1)."
 
 
-def as_examples(given: Any) -> list[Example]:
+def as_examples(given: Any) -> list[ExampleCall]:
     if callable(given):
         given = given()
-    if isinstance(given, Example):
+    if isinstance(given, ExampleCall):
         return [given]
     if isinstance(given, torch.Tensor | str | Mapping) or not isinstance(given, Iterable):
         raise UsageError(f"examples is a list of calls, such as [(x, weight)]. {_HOW}")
     listed = list(given)
     if not listed:
         raise UsageError(f"The list of examples is empty. {_HOW}")
-    if isinstance(given, tuple) and not all(isinstance(each, tuple | Example) for each in listed):
+    if isinstance(given, tuple) and not all(
+        isinstance(each, tuple | ExampleCall) for each in listed
+    ):
         raise UsageError(f"examples is a list of calls: write [(...)] for one. {_HOW}")
     return [_as_example(each, number) for number, each in enumerate(listed, 1)]
 
 
-def _as_example(given: Any, number: int) -> Example:
-    if isinstance(given, Example):
+def _as_example(given: Any, number: int) -> ExampleCall:
+    if isinstance(given, ExampleCall):
         return given
     if isinstance(given, tuple | list):
-        return Example(tuple(given), {})
+        return ExampleCall(tuple(given), {})
     if isinstance(given, torch.Tensor):  # `(x)`, with no comma.
-        return Example((given,), {})
+        return ExampleCall((given,), {})
     raise UsageError(f"Example {number} is a {type(given).__name__}. {_HOW}")
 
 
-def store_all(examples: list[Example], reference: Function, candidate: Function) -> list[str]:
+def store_all(examples: list[ExampleCall], reference: Function, candidate: Function) -> list[str]:
     names = []
     for number, each in enumerate(examples, 1):
         try:
@@ -60,7 +62,9 @@ def store_all(examples: list[Example], reference: Function, candidate: Function)
     return list(dict.fromkeys(names))
 
 
-def store(call: Example, reference: Function, candidate: Function, is_sample: bool = False) -> str:
+def store(
+    call: ExampleCall, reference: Function, candidate: Function, is_sample: bool = False
+) -> str:
     """Returns its name in the cache, which is a hash of it."""
     spelling = _Spelling()
     names = _parameter_names(reference, len(call.args))

@@ -3,6 +3,7 @@ a time limit, and tells the plan how each case went."""
 
 import math
 import time
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec.structs import replace
@@ -32,7 +33,7 @@ class Tester:
         self._time_limit = math.inf if arguments.time_limit is None else arguments.time_limit
         self._deadline = time.monotonic() + self._time_limit
         self._forms, self._endings = arguments.forms, dict[str, Ending]()
-        self.has_passed_an_example = False
+        self.has_passed_an_example = self.has_told_right_from_wrong = False
 
     def accepts(self, case: Case) -> bool:
         """Whether the reference serves it."""
@@ -67,10 +68,18 @@ class Tester:
                 ending: Ending = "invalid"
             elif is_ours:
                 ending = self._ending(case, self.checker.check(case))
+                is_trivial = any(each.fill == "zero" for each in case.storages) or any(
+                    not view.numel for view in case.tensors.values()
+                )
+                self.has_told_right_from_wrong |= ending == "passed" and not is_trivial
             else:
                 ending = self.try_out(case) if decides else "passed"
             self._endings[key] = ending
         return self._endings[key]
+
+    def check_all(self, kind: str, cases: Iterable[Case]) -> None:
+        for case in cases:
+            self.check(kind, case)
 
     def _ending(self, case: Case, judgement: Judgement) -> Ending:
         if self.door.has_refused(case):

@@ -16,6 +16,7 @@ from atenport._engine.cases import layouts
 from atenport._engine.cases.edits import with_views
 from atenport._engine.cases.model import Case, Shape, View
 from atenport._kernels.examples import StoredExample, stored_example
+from atenport._kernels.messages import Habits
 
 Dim = tuple[str, int]
 
@@ -103,9 +104,10 @@ class Asker(Protocol):
     def output_shapes(self, case: Case) -> dict[str, Shape]: ...
 
 
-class Survey:
-    def __init__(self, case: Case, asker: Asker, may_untie: bool) -> None:
+class DimSurvey:
+    def __init__(self, case: Case, asker: Asker, habits: Habits) -> None:
         self.example, self.asker = stored_example(case.recording), asker
+        self.habits, may_untie = habits, not habits.is_opaque
         self.small = case  # A call like the example that is quick to check.
         self.ties: list[Tie] = []
         self.fixed: list[Tie] = []
@@ -225,8 +227,7 @@ class Survey:
 
     def _with_step(self, tie: Tie) -> Tie:
         size = tie.size_in(self.small)
-        steps = (
-            s for s in (*_STEPS, size) if self.asker.accepts(resized(self.small, tie, size + s))
-        )
-        step = next(steps, 1)
-        return changed(tie, step=step if size % step == 0 else 1)
+        least = self.habits.split_sizes.get(tie.size_in(self.example.given), 1)
+        steps = (step for step in (*_STEPS, size) if step % least == 0)
+        step = next((s for s in steps if self.asker.accepts(resized(self.small, tie, size + s))), 1)
+        return changed(tie, step=step if size % step == 0 else least)

@@ -17,7 +17,7 @@ from atenport._engine.workers.comparing import form_of, worst_element
 from atenport._engine.workers.gradients import nodes_behind
 from atenport._engine.workers.parties import Outcome, Truth
 from atenport._engine.workers.tensors import same_bits, to_words
-from atenport._kernels.answer import ReferenceAnswer, shapes_of, views_of
+from atenport._kernels.answer import ReferenceAnswer, is_plain, shapes_of, views_of
 from atenport._kernels.arithmetic import is_inexact
 from atenport._kernels.examples import OUT, outs_of
 from atenport._kernels.guarding import rules_of
@@ -37,14 +37,10 @@ def digest_of(outputs: Values) -> int:
     digest = 0
     for value in outputs.values():
         if not isinstance(value, torch.Tensor):
-            digest = zlib.crc32(repr(value).encode() if _is_plain(value) else b"", digest)
+            digest = zlib.crc32(repr(value).encode() if is_plain(value) else b"", digest)
         elif value.layout == torch.strided and value.numel() <= _DIGESTED:
             digest = zlib.crc32(to_words(value).tobytes(), digest)
     return digest
-
-
-def _is_plain(value: Any) -> bool:
-    return value is None or isinstance(value, int | float | complex | str | torch.dtype)
 
 
 class Verdicts:
@@ -295,4 +291,4 @@ def _form(value: Any) -> str:
         return portable.describe(value) + ", sparse" * (value.layout != torch.strided)
     if isinstance(value, float | complex):
         return f"a {type(value).__name__}"
-    return repr(value) if _is_plain(value) else f"a {type(value).__name__}"
+    return repr(value) if is_plain(value) else f"a {type(value).__name__}"

@@ -108,6 +108,10 @@ class Model:
         picked = flat if len(flat) <= 1 << 16 else np.random.default_rng(0).choice(flat, 1 << 16)
         return np.asarray(picked.astype(complex if self.kind == Kind.COMPLEX else float))
 
+    @property
+    def is_constant(self) -> bool:
+        return self.kind == Kind.FLOAT and len(np.unique(self._sample)) == 1
+
     @cached_property
     def size(self) -> float:
         """Of a typical element."""

@@ -1,0 +1,137 @@
+"""Checks a call at other sizes, as far as the kernel serves them and the clock allows."""
+
+import itertools
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from atenport._engine.cases.model import Case
+from atenport._kernels import kinds
+from atenport._kernels.examples import stored_example
+from atenport._kernels.growth import Growth, grown
+from atenport._kernels.tester import Tester
+from atenport._kernels.ties import DimSurvey, Tie, resized
+from atenport._kernels.values import model_of
+
+# Either side of vector widths, blocks, the thread grain and the grid's limit. Some are multiples
+# of 16 and no power of two, for kernels that serve nothing less. Each has a brief list beside it.
+SHORT = (
+    (33, 1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 48, 63, 64, 65, 100, 127, 128, 129, 0),
+    (33, 1, 8, 17, 0),
+)
+LONG = (
+    (255, 256, 257, 513, 1023, 1024, 1025, 1040, 2049, 4096, 4097, 8208, 32769, 65536, 65537),
+    (257, 1025, 4097, 65537),
+)
+DIFFERENTIATED = (1, 2, 17, 48, 64, 129, 1025, 1040, 4096), (1, 17, 129)
+_LARGEST = 2**22 + 2**13
+
+Ladder = tuple[tuple[int, ...], tuple[int, ...]]
+Companions = Callable[[Case, int], Iterable[Case]]
+
+
+class Sizes:
+    def __init__(self, tester: Tester, survey: DimSurvey, is_whole: bool) -> None:
+        self.tester, self.survey, self.is_whole = tester, survey, is_whole
+        self.ties = [tie for tie in survey.ties if not tie.is_coarse]
+        self._thin: dict[tuple[str, str], Case] = {}
+
+    def odd(self, case: Case) -> Case:
+        """No size is round, and no two are equal, as far as the kernel gets that right."""
+        taken = {0, 1}
+        for tie in self.ties:
+            size = max(tie.size_in(case) // tie.step, 9 * tie.is_innermost(case))
+            size = next(n for n in itertools.count(size | 1, 2) if n not in taken)
+            other = resized(case, tie, size * tie.step)
+            if self.is_safe(other) and self.tester.check("tails", other, decides=True) == "passed":
+                case = other
+                taken.add(size)
+        return case
+
+    def is_safe(self, case: Case) -> bool:
+        """An opaque reference cannot say that two writes to one place are undefined."""
+        if not self.tester.door.habits[case.recording].is_opaque:
+            return True
+        models = (model_of(case.recording, n) for n in stored_example(case.recording).integers)
+        return all(
+            case.tensors[model.name].numel <= model.limit(case, spans=False)
+            for model in models
+            if model.is_distinct and model.words.size > 1
+        )
+
+    def climb(
+        self, kind: str, case: Case, ladder: Ladder, companions: Companions | None = None
+    ) -> None:
+        """One dim after another. A size that passes brings its `companions`."""
+        for tie in self.survey.ties if ladder is SHORT else self.ties:
+            growth = Growth(self.tester, tie, most_elements=1 << 23, most_seconds=1)
+            for size in ladder[0] if self._gets_every_size(tie) else ladder[1]:
+                base = self._thinned(case, tie) if size > 64 else case
+                sized = resized(base, tie, size * tie.step)
+                if not growth.allows(sized):
+                    self._leave_out(f"the longest sizes of {tie}")
+                    break
+                ending = growth.check(kind, sized) if self.is_safe(sized) else "invalid"
+                if ending == "failed":  # Longer ones would repeat it, at more cost.
+                    break
+                if ending == "passed" and companions:
+                    self.tester.check_all(kind, companions(sized, size))
+
+    def _leave_out(self, what: str) -> None:
+        if self.is_whole:
+            self.tester.leave_out(f"{what}, which would take too much time or memory")
+
+    def _gets_every_size(self, tie: Tie) -> bool:
+        """Kernels seldom tile the leading dims of a tensor that has many."""
+        views = self.survey.small.tensors
+        is_batch = all(axis < len(views[name].shape) - 2 for name, axis in tie.dims)
+        return self.is_whole and not (tie.is_coarse or (is_batch and len(self.ties) > 3))
+
+    def _thinned(self, case: Case, kept: Tie) -> Case:
+        """The other dims are as short as the kernel lets them be."""
+        thin = replace(case, backward=None)
+        if (key := (thin.id, str(kept))) not in self._thin:
+            for tie in (tie for tie in self.ties if tie is not kept):
+                sizes = [n * tie.step for n in (3, 4, 16) if n * tie.step < tie.size_in(thin)]
+                thin = self._first_served(thin, tie, sizes)
+            self._thin[key] = thin
+        return replace(self._thin[key], backward=case.backward)
+
+    def _first_served(self, case: Case, tie: Tie, sizes: list[int]) -> Case:
+        cases = filter(self.is_safe, (resized(case, tie, size) for size in sizes))
+        return next(filter(self.tester.serves, cases), case)
+
+    @property
+    def _outermost(self) -> Tie | None:
+        return min(self.ties, key=lambda tie: tie.is_innermost(self.survey.small), default=None)
+
+    def largest(self, case: Case) -> None:
+        """Rows of a usual length, and enough of them to need every block of a device."""
+        if not (outer := self._outermost):
+            return
+        for inner in [t for t in self.ties if t is not outer and t.is_innermost(case)][:1]:
+            sizes = [size * inner.step for size in (1024, 128) if size > inner.size_in(case)]
+            case = self._first_served(case, inner, sizes)
+        growth = Growth(self.tester, outer, most_elements=3 << 22, most_seconds=4)
+        for goal in (_LARGEST >> 8, _LARGEST >> 4, _LARGEST):
+            for sized in filter(self.is_safe, grown(case, outer, goal)):
+                if not growth.allows(sized):
+                    self._leave_out("the largest calls")
+                    return
+                if (ending := growth.check("sizes", sized)) == "failed":
+                    return
+                if ending == "passed":
+                    if goal == _LARGEST >> 4:
+                        self.tester.check("repeats", replace(sized, poison=1))
+                    break
+
+    def with_a_larger_batch(self, given: Case, elements: int) -> Case | None:
+        """For a benchmark."""
+        if not (outer := self._outermost):
+            return None
+        growth, case = Growth(self.tester, outer, 4 * elements, most_seconds=60), None
+        for goal in (elements >> 8, elements >> 4, elements):
+            cases = filter(self.is_safe, grown(kinds.separate(given), outer, goal))
+            allowed = filter(growth.allows, cases)
+            case = next((c for c in allowed if growth.check("benchmark", c) == "passed"), None)
+        return case
