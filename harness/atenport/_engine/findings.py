@@ -24,7 +24,7 @@ _FAULT_OF_SYMPTOM = {
     "writes-then-refuses": "lost check: it comes after the write",
     "unstable": "a race, or a read of memory that was never written",
 }
-_OF_SIZE = ("many-elements", "batched")
+_OF_SIZE = ("many-elements", "batched", "untied")
 
 
 def describe(

@@ -190,7 +190,7 @@ def learn(callables: Callables, case: Case) -> Habits:
         is_random=own.is_random,
         gives_nan=answer.gives_nan,
         written=own.written,
-        split_sizes=own.trace.split_sizes,
+        split_sizes=tuple(own.trace.split_sizes.items()),
     )
     runs_on_cpu = answer.device.type == "cpu" or answer.wide_on is not None
     return replace(answer.habits, runs_on_cpu=runs_on_cpu)

@@ -25,7 +25,7 @@ from atenport._kernels.messages import Habits, Offer, Pair, Sight
 from atenport._kernels.ties import Tie, resized, tied_numbers
 from atenport._kernels.values import has_new_repeats
 
-PROVES_NOTHING = "so ill-conditioned or so open that a wrong answer would pass too"
+PROVES_NOTHING = "calls that are so ill-conditioned that zeros would pass"
 _REPEATS = 5  # To look for a race.
 _JUDGING_RUNS = 150  # A worker may spend as long on the tolerance as on this many plain runs.
 _UNPOISONED = 2
@@ -70,8 +70,14 @@ class KernelDoor(Door):
 
     def sight(self, case: Case) -> Sight | None:
         """None unless the reference serves the case, and it lies within its domain."""
+        # An opaque reference cannot say that two writes to one place are undefined.
+        if self.habits[case.recording].is_opaque and self._repeats_an_index(case):
+            return None
         sight: Sight | None = self.measured(case).facts
         return sight if sight and (not sight.doubt or self.is_given(case)) else None
+
+    def _repeats_an_index(self, case: Case) -> bool:
+        return any(has_new_repeats(case, n) for n in stored_example(case.recording).integers)
 
     def is_given(self, case: Case) -> bool:
         given = self.given(case.recording)
@@ -167,7 +173,7 @@ class KernelDoor(Door):
                 for tie in self.ties.get(case.recording, [])
             ),
             "other-values": any(storage.seed for storage in case.storages),
-            "repeated-indices": any(has_new_repeats(case, name) for name in example.integers),
+            "repeated-indices": self._repeats_an_index(case),
         }
         own = (trait for trait, holds in holding.items() if holds)
         plain = plain_traits(case, case.tensors, written, outs_of(case.tensors))

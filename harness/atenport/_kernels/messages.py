@@ -52,7 +52,7 @@ class Habits(Struct, frozen=True):
     gives_nan: bool = False
     written: frozenset[str] = frozenset()
     # It may take an odd size of a dim that it halves, but only by accident.
-    split_sizes: dict[int, int] = {}
+    split_sizes: tuple[tuple[int, int], ...] = ()
 
 
 class Sight(Struct, frozen=True):

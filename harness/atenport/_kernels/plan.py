@@ -288,7 +288,7 @@ class CasePlan:
             mixed = kinds.redrawn(case, draw.randrange(1, 1 << 30), kinds.free_floats(case))
             for tie in self.sizes.ties:
                 other = resized(mixed, tie, int(2 ** draw.uniform(0, 10)) * tie.step)
-                if other.numel <= 1 << 12 and self.sizes.is_safe(other):
+                if other.numel <= 1 << 12:
                     mixed = other
             mixed = filled(mixed, draw.choice(("ordinary", *kinds.MAGNITUDES[:5])))
             for name in self._read(mixed):

@@ -7,11 +7,9 @@ from msgspec.structs import replace
 
 from atenport._engine.cases.model import Case
 from atenport._kernels import kinds
-from atenport._kernels.examples import stored_example
 from atenport._kernels.growth import Growth, grown
 from atenport._kernels.tester import Tester
 from atenport._kernels.ties import DimSurvey, Tie, resized
-from atenport._kernels.values import model_of
 
 # Either side of vector widths, blocks, the thread grain and the grid's limit. Some are multiples
 # of 16 and no power of two, for kernels that serve nothing less. Each has a brief list beside it.
@@ -43,21 +41,10 @@ class Sizes:
             size = max(tie.size_in(case) // tie.step, 9 * tie.is_innermost(case))
             size = next(n for n in itertools.count(size | 1, 2) if n not in taken)
             other = resized(case, tie, size * tie.step)
-            if self.is_safe(other) and self.tester.check("tails", other, decides=True) == "passed":
+            if self.tester.check("tails", other, decides=True) == "passed":
                 case = other
                 taken.add(size)
         return case
-
-    def is_safe(self, case: Case) -> bool:
-        """An opaque reference cannot say that two writes to one place are undefined."""
-        if not self.tester.door.habits[case.recording].is_opaque:
-            return True
-        models = (model_of(case.recording, n) for n in stored_example(case.recording).integers)
-        return all(
-            case.tensors[model.name].numel <= model.limit(case, spans=False)
-            for model in models
-            if model.is_distinct and model.words.size > 1
-        )
 
     def climb(
         self, kind: str, case: Case, ladder: Ladder, companions: Companions | None = None
@@ -71,7 +58,7 @@ class Sizes:
                 if not growth.allows(sized):
                     self._leave_out(f"the longest sizes of {tie}")
                     break
-                ending = growth.check(kind, sized) if self.is_safe(sized) else "invalid"
+                ending = growth.check(kind, sized)
                 if ending == "failed":  # Longer ones would repeat it, at more cost.
                     break
                 if ending == "passed" and companions:
@@ -98,7 +85,7 @@ class Sizes:
         return replace(self._thin[key], backward=case.backward)
 
     def _first_served(self, case: Case, tie: Tie, sizes: list[int]) -> Case:
-        cases = filter(self.is_safe, (resized(case, tie, size) for size in sizes))
+        cases = (resized(case, tie, size) for size in sizes)
         return next(filter(self.tester.serves, cases), case)
 
     @property
@@ -114,7 +101,7 @@ class Sizes:
             case = self._first_served(case, inner, sizes)
         growth = Growth(self.tester, outer, most_elements=3 << 22, most_seconds=4)
         for goal in (_LARGEST >> 8, _LARGEST >> 4, _LARGEST):
-            for sized in filter(self.is_safe, grown(case, outer, goal)):
+            for sized in grown(case, outer, goal):
                 if not growth.allows(sized):
                     self._leave_out("the largest calls")
                     return
@@ -131,7 +118,6 @@ class Sizes:
             return None
         growth, case = Growth(self.tester, outer, 4 * elements, most_seconds=60), None
         for goal in (elements >> 8, elements >> 4, elements):
-            cases = filter(self.is_safe, grown(kinds.separate(given), outer, goal))
-            allowed = filter(growth.allows, cases)
+            allowed = filter(growth.allows, grown(kinds.separate(given), outer, goal))
             case = next((c for c in allowed if growth.check("benchmark", c) == "passed"), None)
         return case

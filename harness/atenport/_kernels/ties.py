@@ -227,7 +227,7 @@ class DimSurvey:
 
     def _with_step(self, tie: Tie) -> Tie:
         size = tie.size_in(self.small)
-        least = self.habits.split_sizes.get(tie.size_in(self.example.given), 1)
+        least = dict(self.habits.split_sizes).get(tie.size_in(self.example.given), 1)
         steps = (step for step in (*_STEPS, size) if step % least == 0)
         step = next((s for s in steps if self.asker.accepts(resized(self.small, tie, size + s))), 1)
         return changed(tie, step=step if size % step == 0 else least)

@@ -229,9 +229,12 @@ model_of = lru_cache(maxsize=64)(Model)
 
 def has_new_repeats(case: Case, name: str) -> bool:
     """Of integers that were all distinct in the example."""
-    if not (model_of(case.recording, name).is_distinct and case.tensors[name].numel <= 1 << 17):
+    model, count = model_of(case.recording, name), case.tensors[name].numel
+    if not (model.is_distinct and model.words.size > 1):
         return False
-    return len(np.unique(words_of(case, name))) < case.tensors[name].numel
+    spans = case.storage(name).fill == "spanning"
+    is_crowded = count > model.limit(case, spans) - min(int(model.numbers.min()), 0)
+    return is_crowded or len(np.unique(elements_of(case, name))) < count
 
 
 def _between(sample: Array, shape: Shape, random: np.random.Generator) -> Array:
