@@ -91,8 +91,8 @@ void call(AtenportThunk thunk, AtenportSlot* slots, std::string_view kinds) {
 
 // `kinds` has a letter for each slot, and 't' marks a TensorImpl*. For a function that returns a
 // tensor, slot 0 brings an empty one to become the result. Returns an error's message, or null.
-extern "C" ATENPORT_EXPORT const char* atenport_call(AtenportThunk thunk, AtenportSlot* slots,
-                                                     const char* kinds) {
+ATENPORT_EXPORT const char* atenport_call(AtenportThunk thunk, AtenportSlot* slots,
+                                          const char* kinds) {
   thread_local std::string message;
   try {
     call(thunk, slots, kinds);

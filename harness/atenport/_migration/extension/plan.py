@@ -3,17 +3,23 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from atenport._base.errors import SetupError, UsageError
 from atenport._migration.extension import layer
+from atenport._migration.extension.build_copy import NATIVE_SUFFIXES, files_in
 from atenport._migration.extension.flags import compile_flags, link_flags
 from atenport._migration.extension.kernels import Kernel, kernel_for
 from atenport._migration.extension.model import Prototype
 from atenport._migration.extension.prototypes import read_prototypes, thunks
 from atenport._migration.extension.recipe import Recipe
 from atenport._migration.extension.toolchain import ExtensionToolchain
+from atenport._migration.scan.cpp.file import CppFile
+from atenport._migration.scan.cpp.program import Program
 from atenport._migration.scan.cpp.tokens import code_of
+from atenport._migration.scan.ffi.dialect import has_c_linkage, is_cpp
+from atenport._migration.scan.source import ParseError
 from atenport._toolchain.units import Library, Unit
 
 _NO_HALF = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
@@ -44,10 +50,11 @@ class Plan:
         self.headers = [self.existing(header) for header in recipe.headers]
         self.prototypes = self.read_headers()
         self.link_flags: list[str] = []
+        self.c_is_cpp, links_as_c = _language_of_c(self)
         units = [self.recipe_unit(source) for source in dict.fromkeys(self.sources)]
         units += self.linked_units(kernels)
         if recipe.kind == "ffi":
-            units.append(self.recipe_unit(self.write_thunks()))
+            units.append(self.recipe_unit(self.write_thunks(links_as_c)))
         else:
             toolchain.require_python_headers()
             self.link_flags += [f"-L{toolchain.machine.torch_folder}/lib", "-ltorch_python"]
@@ -80,19 +87,19 @@ class Plan:
         found = (prototype for header in self.headers for prototype in read_prototypes(header))
         return tuple({prototype.name: prototype for prototype in found}.values())
 
-    def write_thunks(self) -> Path:
+    def write_thunks(self, links_as_c: bool) -> Path:
         file = self.scratch / hashlib.sha256(self.recipe.location.encode()).hexdigest() / "thunks.c"
         file.parent.mkdir(parents=True, exist_ok=True)
         headers = [os.path.relpath(header, file.parent) for header in self.headers]
-        file.write_text(thunks(headers, self.prototypes, self.recipe.needs_cuda))
+        file.write_text(thunks(headers, self.prototypes, self.recipe.needs_cuda, links_as_c))
         return file
 
     def recipe_unit(self, source: Path) -> Unit:
         recipe = self.recipe
         # torch gives every file to the C++ compiler. Old setup.py builds kept plain C as C.
-        if source.suffix == ".c" and recipe.kind != "ffi":
-            is_cpp = _USES_ATEN.search(source.read_bytes().decode("latin-1"))
-            if recipe.kind == "jit" or is_cpp:
+        if source.suffix == ".c":
+            uses_aten = recipe.kind != "ffi" and _USES_ATEN.search(source.read_text("latin-1"))
+            if recipe.kind == "jit" or self.c_is_cpp or uses_aten:
                 source = _with_suffix(source, ".cpp")
         flags = [f"-DTORCH_EXTENSION_NAME={recipe.name.rpartition('.')[2]}"]
         if source.suffix == ".cu":
@@ -188,6 +195,22 @@ class Plan:
         texts = {file: text for file, text in found.items() if file.is_relative_to(self.copy)}
         self.files.update(texts)
         return b"\n".join(texts.values()).decode("latin-1")
+
+
+def _language_of_c(plan: Plan) -> tuple[bool, bool]:
+    """Whether its .c files were built with CC=g++, and whether they still have C's linkage."""
+    names = [str(source) for source in plan.sources if source.suffix == ".c"]
+    files = []
+    for path in files_in(plan.copy, *NATIVE_SUFFIXES) if names else ():
+        with suppress(ParseError):
+            files.append(CppFile(str(path), path.read_bytes(), ()))
+    program = Program(files, [], {})
+    sources = [program.by_path[name] for name in names if name in program.by_path]
+    if not any(is_cpp(program, source) for source in sources):
+        return False, True
+    declared = {prototype.name for prototype in plan.prototypes}
+    defined = ((file, each) for file in sources for each in file.functions if each.name in declared)
+    return True, any(has_c_linkage(file, function.at) for file, function in defined)
 
 
 def _with_suffix(source: Path, suffix: str) -> Path:

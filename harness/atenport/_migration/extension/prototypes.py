@@ -46,10 +46,14 @@ def slot_field(c_type: str) -> str:
     return "pointer" if "*" in c_type else "floating" if c_type in FLOATING_TYPES else "integer"
 
 
-def thunks(headers: Iterable[str], prototypes: Iterable[Prototype], with_cuda: bool) -> str:
+def thunks(
+    headers: Iterable[str], prototypes: Iterable[Prototype], with_cuda: bool, links_as_c: bool
+) -> str:
     """The headers may name TH's types with no include, as they could with cffi."""
     system = ["stdbool.h", "THC/THC.h" if with_cuda else "TH/TH.h", "atenport/ffi_call.h"]
-    lines = [*(f"#include <{name}>" for name in system), *(f'#include "{h}"' for h in headers)]
+    own = [f'#include "{header}"' for header in headers]
+    lines = [f"#include <{name}>" for name in system]
+    lines += ["ATENPORT_BEGIN_C", *own, "ATENPORT_END_C"] if links_as_c else own
     if with_cuda:  # C that declares `THCState* state;` with no extern has a null one of its own.
         lines += [
             "extern THCState* state;",
@@ -58,8 +62,12 @@ def thunks(headers: Iterable[str], prototypes: Iterable[Prototype], with_cuda: b
             "}",
         ]
     for prototype in prototypes:
-        slots = (f"slots[{n}].{slot_field(t)}" for n, t in enumerate(prototype.types, 1))
+        slots = (
+            f"ATENPORT_POINTER(slots[{n}])" if "*" in kind else f"slots[{n}].{slot_field(kind)}"
+            for n, kind in enumerate(prototype.types, 1)
+        )
         result = "" if prototype.result == "void" else f"slots[0].{slot_field(prototype.result)} = "
+        result += "(void*)" * ("*" in prototype.result)
         lines += [
             f"ATENPORT_EXPORT void {thunk_name(prototype)}(AtenportSlot* slots) {{",
             f"  {result}{prototype.name}({', '.join(slots)});",

@@ -46,7 +46,7 @@ def _section(rule: Rule) -> Iterator[str]:
     if len(rule.calls) > 1:
         names = dict.fromkeys(f"`{call.partition('/')[0]}`" for call in rule.calls)
         yield _paragraph(f"It covers {', '.join(names)}.")
-    language = language_of(example.file)
+    language = language_of(example.file) or "text"
     for label, code in (("Before", example.before), ("After", example.after)):
         yield f"{label}:\n\n```{language}\n{code}```\n"
     if example.note:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from atenport._migration.scan.cpp.blas import rewrite_blas
 from atenport._migration.scan.cpp.calls import rewrite_calls
 from atenport._migration.scan.cpp.hazards import report_hazards
 from atenport._migration.scan.cpp.includes import rewrite_includes
@@ -12,8 +13,11 @@ from atenport._migration.scan.cpp.leftovers import report_leftovers
 from atenport._migration.scan.cpp.state import remove_state
 from atenport._migration.scan.cpp.toolkit import report_old_device_code
 from atenport._migration.scan.cpp.types import rewrite_types
+from atenport._migration.scan.cpp.unused import excuse_unused_headers
+from atenport._migration.scan.documents import report_stale_documents
 from atenport._migration.scan.ffi.convert import convert_extensions
 from atenport._migration.scan.findings import ScanFinding
+from atenport._migration.scan.helpers.files import write_helpers
 from atenport._migration.scan.project import Project
 from atenport._migration.scan.python.autograd import rewrite_functions
 from atenport._migration.scan.python.builds import rewrite_build_script
@@ -56,6 +60,8 @@ def _examine(tree: Tree) -> Project:
     report_hazards(project.program)
     for cpp in project.program:
         report_old_device_code(cpp)
+    excuse_unused_headers(project)
+    report_stale_documents(project)
     for file in project.python:
         report_masks(file)
         report_removed_modules(file)
@@ -69,9 +75,11 @@ def _mend(tree: Tree, enabled: Collection[str]) -> Project:
     rewrite_types(project.program)
     for cpp in project.program:
         rewrite_calls(cpp)
+        rewrite_blas(cpp)
     remove_state(project.program)
     for cpp in project.program:
         report_leftovers(cpp)
+    write_helpers(project)
     rewrite_includes(project.program)
     rewrite_functions(project.python, project.unparsed["python"])
     for python in project.python:

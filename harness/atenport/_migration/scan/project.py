@@ -30,6 +30,15 @@ class Project:
         self.scripts = [each for each in self.sources if isinstance(each, ScriptFile)]
         cpp = [each for each in self.sources if isinstance(each, CppFile)]
         self.program = Program(cpp, list(self.unparsed["cpp"].values()), tree.aliases)
+        self.documents = [Source(path, data, ()) for path, data in sorted(tree.documents.items())]
+        self.extension_files: set[CppFile] = set()  # Those that an ffi script names.
+        self.has_converted = False
+
+    @property
+    def uses_cffi(self) -> bool:
+        """Whether any of its own code imports it."""
+        users = (file for file in self.python if "cffi" in file.text)
+        return any(name.partition(".")[0] == "cffi" for f in users for _, name in f.imported())
 
     def _parse(self, language: str, path: str, data: bytes, enabled: Collection[str]) -> Source:
         try:
@@ -59,11 +68,11 @@ class Project:
         self._created.append(FileChange(None, path, b"", data, made_from=tuple(sources)))
 
     def findings(self) -> list[ScanFinding]:
-        return [finding for source in self.sources for finding in source.findings()]
+        return [found for each in (*self.sources, *self.documents) for found in each.findings()]
 
     def left(self) -> list[ScanFinding]:
         """The findings for a person, at their places once the changes are made."""
-        kept = (each for each in self.sources if each.new_path)
+        kept = (each for each in (*self.sources, *self.documents) if each.new_path)
         return [finding for source in kept for finding in source.findings(after_edits=True)]
 
     def changes(self) -> list[FileChange]:

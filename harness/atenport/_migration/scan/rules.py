@@ -24,6 +24,7 @@ class Example(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     before: str
     after: str
     note: str = ""
+    beside: dict[str, str] = {}  # Other files that its tree needs.
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -96,6 +96,12 @@ class Source:
         """Records a finding for a person."""
         self._found.append((offset, rule, subject, why, False))
 
+    def withdraw_what_breaks(self) -> tuple[int, str] | None:
+        """Of the findings for a person. Gives the place and the subject of the first."""
+        breaking = [f for f in self._found if not f[4] and RULES[f[1]].severity == "build"]
+        self._found = [found for found in self._found if found not in breaking]
+        return min(((offset, subject) for offset, _, subject, *_ in breaking), default=None)
+
     def findings(self, after_edits: bool = False) -> Iterator[ScanFinding]:
         """After the edits, only those for a person are left, and they may have moved."""
         found = set()
@@ -161,7 +167,8 @@ class Source:
         blocks = (self._edits[block] for block in range(start // _BLOCK, end // _BLOCK + 1))
         inside = [edit for block in blocks for edit in block if start <= edit[0] and edit[1] <= end]
         edits, at = [], start
-        for edit in sorted(inside, key=lambda e: (e[0], e[1] > e[0], -e[1])):
+        # Of what is inserted at one place, a directive has to start the line.
+        for edit in sorted(inside, key=lambda e: (e[0], e[1] > e[0], -e[1], e[2][:1] != "#")):
             if edit[1] > at or edit[0] >= at:
                 edits.append(edit if edit[0] >= at else (at, edit[1], ""))
                 at = edit[1]

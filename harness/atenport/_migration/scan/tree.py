@@ -1,6 +1,7 @@
 """Reads the sources under a path."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ _LANGUAGES: dict[str, Language] = {
     ".cmake": "cmake",
     "cmakelists.txt": "cmake",
 }
+_DOCUMENT = re.compile(r"(?i).*\.(md|rst|ya?ml)|(readme|install|requirements|dockerfile).*")
 _TOOL_FOLDERS = {".git", ".hg", ".svn", "__pycache__", ".eggs", ".tox", ".nox", "node_modules"}
 
 
@@ -36,6 +38,7 @@ class Tree:
     unread: dict[str, str] = field(default_factory=dict)  # Sources, each with the reason.
     ignored: dict[str, str] = field(default_factory=dict)  # What holds no source of the tree's.
     other_files: int = 0  # Those that are neither sources nor build files.
+    documents: dict[str, bytes] = field(default_factory=dict)  # Of those, what may tell how to build.
     executable: set[str] = field(default_factory=set)
     links: dict[str, str] = field(default_factory=dict)  # Those within the tree, as they are spelt.
     aliases: dict[str, str] = field(default_factory=dict)  # A path through links, to its source.
@@ -87,6 +90,8 @@ def read_tree(path: Path) -> Tree:
             links.append(name)
         elif not language_of(name):
             tree.other_files += 1
+            if _DOCUMENT.fullmatch(file.name) and isinstance(content := _read(file), bytes):
+                tree.documents[name] = content
         elif isinstance(content := _read(file), str):
             tree.unread[name] = content
         else:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from atenport._migration.scan.cpp.file import CppFile
 from atenport._migration.scan.cpp.messages import streamed
+from atenport._migration.scan.helpers.files import need_helpers
 from atenport._migration.scan.rules import RULES, Rule
 
 _CONTEXT_MEMBERS = {
@@ -20,7 +21,7 @@ _TEMPLATES: dict[str, tuple[Rule, dict[int | None, str]]] = {}
 for _rule in RULES.values():
     for _call, _template in _rule.calls.items():
         _name, _, _count = _call.partition("/")
-        if not _name.startswith("_"):  # Those are members of tensors.
+        if _rule.group != "ffi":  # Those are for tensors, which only a whole extension converts.
             _TEMPLATES.setdefault(_name, (_rule, {}))[1][int(_count) if _count else None] = (
                 _template
             )
@@ -115,6 +116,7 @@ def _changes_a_variable(file: CppFile, span: range) -> bool:
 
 def _finish(file: CppFile, index: int, rule: Rule, template: str) -> None:
     file.need(rule.header, index)
+    need_helpers(file, template, index)
     closing = file.tokens.partner.get(index + 1)
     # These macros are a bare `if`, so the semicolon after one would cut off an `else`.
     if template.startswith(_CHECKS) and closing and file.tokens.reads(closing + 1, ";", "else"):

@@ -38,6 +38,10 @@ class CppFile(Source):
         self.seen: set[int] = set()  # Tokens that have a finding.
         self.needs: dict[str, list[int]] = {}  # Headers to include, and the tokens that need them.
         self.own: set[str] = set()  # Legacy names that the project itself defines here.
+        # These are for generic files that become templates.
+        self.hosts: list[tuple[CppFile, int]] = []  # Where this one is included.
+        self.callees: dict[int, tuple[str, int]] = {}  # A token's new name, and its parenthesis.
+        self.instances: dict[str, str] = {}  # Such as scale_Float to scale<float>.
 
     def mend(self, rule: str, index: int, subject: str = "") -> bool:
         self.seen.add(index)
@@ -53,6 +57,14 @@ class CppFile(Source):
     def need(self, header: str | None, index: int) -> None:
         if header:
             self.needs.setdefault(header, []).append(index)
+
+    def hand_needs_to_hosts(self) -> None:
+        """A generic file may be included inside `extern "C"`, where no header can be."""
+        for host, index in self.hosts:
+            for header in self.needs:
+                host.need(header, index)
+        if self.hosts:
+            self.needs.clear()
 
     def uses(self, names: Collection[str]) -> Iterator[int]:
         """Where these names mean torch's, and no rule has dealt with them yet."""
@@ -89,8 +101,10 @@ class CppFile(Source):
         if words[last] == ">":
             last = self.angle_partner(last, -1) - 1
         if words[last] == ")" and words[last - 2] == "(" and words[last - 3].isidentifier():
-            return f"{words[last - 3]}({words[last - 1]})", last - 3
-        return (words[last] if words[last].isidentifier() else ""), last
+            name, last = f"{words[last - 3]}({words[last - 1]})", last - 3
+        else:
+            name = words[last] if words[last].isidentifier() else ""
+        return self.callees.get(last, (name,))[0], last
 
     def angle_partner(self, index: int, step: int) -> int:
         """The other end of a template's arguments, or `index` if they are something else."""
@@ -103,6 +117,21 @@ class CppFile(Source):
             if depth <= 0:
                 return other
         return index
+
+    def call_arguments(self, opening: int) -> list[range] | None:
+        """Unlike a macro's, a function's argument may be `Convert<int, float>::to(x)`."""
+        listed = self.tokens.arguments(opening)
+        arguments: list[range] = []
+        open_until = 0
+        for each in listed or ():
+            start = arguments.pop().start if each.start < open_until else each.start
+            arguments.append(range(start, each.stop))
+            for index in self.tokens.siblings(each.start, each.stop):
+                end = self.angle_partner(index, 1) if self.words[index] == "<" else index
+                is_inside = end > index and self.tokens.enclosing(end) == opening
+                if is_inside and self.words[end + 1] in ("::", "("):
+                    open_until = max(open_until, end)
+        return listed and arguments
 
     def starts_statement(self, index: int) -> bool:
         """After `)` too, which ends a condition, a macro's parameters, or a macro used bare."""
@@ -200,7 +229,7 @@ class CppFile(Source):
             if right > last:
                 if self.words[left + 1 : right] != [text]:
                     self.replace(left + 1, last, text)
-            elif right == first + 2 and text.endswith("("):  # Only the name differs.
+            elif left < first and right == first + 2 and text.endswith("("):  # Only the name differs.
                 self.replace(first, first, text[:-1])
             elif self.words[left + 1 : right] != [text.strip()]:
                 self._join(left, right, text, keep_left=left < first)

@@ -45,6 +45,8 @@ def rewrite_includes(program: Program) -> None:
             header, at = directive.header, directive.span.start
             name = header.rpartition("/")[2]
             rule = "stub-header" if name in _STUBS else "th-header"
+            if at in file.gone:
+                continue
             if "Generate" in name:
                 file.leave("generic-file", at, subject=header)
             elif file in still_legacy and name != "THCAtomics.cuh":

@@ -142,15 +142,16 @@ class _Analysis:
 
     def _calls(self, file: CppFile, heads: set[str]) -> None:
         namesakes = cache(partial(_defined_without_state, file))
-        for index in file.tokens.where(heads):
-            if index in self.accounted[file] or index in file.gone:
+        for index in sorted({*file.tokens.where(heads), *file.callees}):
+            if index in self.accounted[file] or (index in file.gone and index not in file.callees):
                 continue
-            name, opening = file.words[index], index + 1
-            if name not in self.functions:
+            name, opening = file.callees.get(index, (file.words[index], index + 1))
+            if name not in self.functions and index not in file.callees:
                 name, opening = "".join(file.words[index : index + 4]), index + 4
             if file.words[opening] == "<":
                 opening = file.angle_partner(opening, 1) + 1
-            if not (holder := self.functions.get(name)):
+            is_listed = file.words[index - 2].startswith("OLD_TH_INSTANTIATE")
+            if is_listed or not (holder := self.functions.get(name)):
                 continue
             arguments = file.tokens.arguments(opening)
             if arguments is None:

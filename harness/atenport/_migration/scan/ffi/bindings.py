@@ -1,21 +1,19 @@
-"""Writes the C++ that a converted extension gains: its pybind11 bindings, and old_th.h."""
+"""Writes the pybind11 bindings of a converted extension."""
 
 import posixpath
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from atenport._migration.scan.cpp.file import CppFile
 from atenport._migration.scan.cpp.includes import ATEN
-from atenport._migration.scan.cpp.tensors import ELEMENTS, HELPERS, TENSOR_TYPE
+from atenport._migration.scan.cpp.tensors import ELEMENTS, TENSOR_TYPE
 from atenport._migration.scan.ffi.dialect import CPP_KEYWORDS, prototypes
 from atenport._migration.scan.ffi.extension import Extension, NeedsAPerson
-from atenport._migration.scan.project import Project
+from atenport._migration.scan.helpers.files import need_helpers
 
 _NUMBER = re.compile(
     r"const|signed|unsigned|char|short|int|long|float|double|bool|_Bool|size_t|ptrdiff_t|u?int\d+_t"
 )
-_HELPERS_TEXT = Path(__file__).with_name("old_th.h").read_text()
 _OPENING = """\
 // Python bindings for {name}.
 
@@ -39,23 +37,11 @@ def bindings(extension: Extension, path: str) -> str:
     return _OPENING.format(name=extension.name, includes=includes) + definitions + "}\n"
 
 
-def write_helpers(project: Project, extensions: list[Extension], files: list[CppFile]) -> None:
-    """Beside each file that needs them, so that no build needs another include folder."""
+def need_arguments(extensions: list[Extension]) -> None:
+    """The bindings get their helper through the header."""
     for header in {file for e in extensions for parts in e.variants for file in parts.headers}:
-        for use in header.needs.get(ATEN, ()):  # The bindings get them through the header.
-            header.need(HELPERS, use)
-    names: dict[str, str] = {}
-    for file in (each for each in files if HELPERS in each.needs):
-        folder = posixpath.dirname(file.path)
-        if folder not in names:
-            path = project.free_path(posixpath.join(folder, "old_th"), ".h")
-            project.create(path, _HELPERS_TEXT.replace("\n", file.newline), [file])
-            names[folder] = f'"{posixpath.basename(path)}"'
-        file.needs[names[folder]] = file.needs.pop(HELPERS)
-
-
-def is_unedited_helpers(content: bytes) -> bool:
-    return content.splitlines() == _HELPERS_TEXT.encode().splitlines()
+        for use in header.needs.get(ATEN, ()):
+            need_helpers(header, "old_th::Argument", use)
 
 
 def _definitions(header: CppFile) -> Iterator[str]:
@@ -80,7 +66,7 @@ def _definitions(header: CppFile) -> Iterator[str]:
         # TH neither recorded a gradient, nor made a saved tensor seem changed.
         yield "    at::AutoDispatchBelowADInplaceOrView no_autograd;\n"
         arguments = ",".join(f"\n        {passed}" for _, _, passed in parameters)
-        yield f"    return ::{name}({arguments});\n  }});\n"
+        yield f"    return ::{header.instances.get(name, name)}({arguments});\n  }});\n"
 
 
 def _parameter(words: list[str], fallback: str, function: str) -> tuple[str, str, str]:

@@ -4,17 +4,18 @@ import ast
 import posixpath
 
 from atenport._migration.scan.cpp.file import CppFile
-from atenport._migration.scan.cpp.includes import th_includes
+from atenport._migration.scan.cpp.program import Program
 from atenport._migration.scan.cpp.tensors import rewrite_tensors
 from atenport._migration.scan.ffi import setup_script
-from atenport._migration.scan.ffi.bindings import bindings, write_helpers
+from atenport._migration.scan.ffi.bindings import bindings, need_arguments
 from atenport._migration.scan.ffi.build_scripts import FfiScript, plan_fate, write_build_scripts
 from atenport._migration.scan.ffi.commands import (
     remove_nvcc_command,
     rename_sources,
 )
-from atenport._migration.scan.ffi.dialect import keep_c_linkage, make_cpp
+from atenport._migration.scan.ffi.dialect import is_cpp, keep_c_linkage, keep_inlines_apart, make_cpp
 from atenport._migration.scan.ffi.extension import Extension, NeedsAPerson, Reader
+from atenport._migration.scan.ffi.generic import Generics
 from atenport._migration.scan.ffi.meaning import compiled_as_c, keep_meaning, require_one_meaning
 from atenport._migration.scan.ffi.own_code import FFI, BuildScript, generated_statements
 from atenport._migration.scan.ffi.script import evaluate
@@ -38,13 +39,19 @@ def convert_extensions(project: Project) -> None:
     ready = [script for script in scripts if not script.obstacle]
     members = {file for script in ready for file in script.files}
     blocked = {file for script in scripts if script.obstacle for file in script.files}
-    for file in blocked | program.included_by(f for f in program if _is_c(f) and f not in members):
+    other_c = (file for file in program if file not in members and _stays_c(program, file))
+    for file in blocked | program.included_by(other_c):
         file.frozen = file not in members
+    project.extension_files = members | blocked
     for script in scripts:
         if script.obstacle:
             script.file.leaves(_RULE, script.at, FFI, script.obstacle)
     if mends_all(_RULE, [(script.file, script.at) for script in ready], FFI):
         _convert(project, ready)
+        project.has_converted = bool(ready)
+        if ready and len(ready) == len(scripts) and not project.uses_cffi:
+            for file in project.python:
+                setup_script.drop_cffi(file)
     else:
         for file in members:
             file.enabled = ()
@@ -52,15 +59,28 @@ def convert_extensions(project: Project) -> None:
     for user, node in users:
         if user.path in packages:
             user.mends(_RULE, user.start(node), FFI)
-        elif not user.calls("create_extension"):
+        elif not user.calls("create_extension") and _is_imported(project, user):
             user.leaves(
                 _RULE, user.start(node), FFI, "no extension that is converted has this file"
             )
 
 
+def _is_imported(project: Project, file: PythonFile) -> bool:
+    """A package that an earlier build generated is often left behind, with no script or user."""
+    if posixpath.basename(file.path) != "__init__.py" or "_wrap_function" not in file.text:
+        return True
+    parent, name = file.path.split("/")[-3:-1] if file.path.count("/") > 1 else ("", "")
+    users = (each for each in project.python if each is not file and parent in each.text)
+    return not name or any(f"{parent}.{name}." in f"{n}." for f in users for _, n in f.imported())
+
+
 def _is_c(file: CppFile) -> bool:
+    return file.path.endswith(".c")
+
+
+def _stays_c(program: Program, file: CppFile) -> bool:
     """cpp_extension.load compiles a .c file as C++, and some rely on that."""
-    return file.path.endswith(".c") and "::" not in file.tokens.vocabulary
+    return _is_c(file) and not program.includers[file] and not is_cpp(program, file)
 
 
 def _ffi_import(file: PythonFile) -> ast.stmt | None:
@@ -89,9 +109,7 @@ def _read(project: Project, file: PythonFile, node: ast.stmt) -> FfiScript:
             extension = reader.read(arguments, plain)
             script.extensions.append(extension)
             script.files |= program.included_by(extension.files)
-        for member in sorted(script.files, key=lambda each: each.path):
-            if any("Generate" in directive.header for directive in th_includes(program, member)):
-                raise NeedsAPerson(f"{member.path} uses generic files; make templates of them")
+        Generics(program, script.files)
         for extension in script.extensions:
             bindings(extension, "")
             _check_files(project, extension)
@@ -118,15 +136,17 @@ def _convert(project: Project, scripts: list[FfiScript]) -> None:
     extensions = [extension for script in scripts for extension in script.extensions]
     members = sorted({file for script in scripts for file in script.files}, key=lambda f: f.path)
     sources = [file for extension in extensions for file in extension.files]
-    kernels = [file for extension in extensions for file in extension.cuda.kernels]
     c_files = compiled_as_c(program, extensions)
     for file in members:
         file.enabled = RULES.keys()
+    Generics(program, set(members)).convert()
     rewrite_tensors(members)
-    keep_c_linkage(c_files, kernels)
+    headers = [file for extension in extensions for file in extension.cuda.headers]
+    keep_c_linkage(list(dict.fromkeys(c_files + headers)), [f for f in sources if f not in c_files])
     make_cpp(c_files)
-    keep_meaning(program, c_files)
-    write_helpers(project, extensions, members)
+    keep_inlines_apart(c_files, members)
+    keep_meaning(program, extensions, c_files)
+    need_arguments(extensions)
     for file in dict.fromkeys(filter(_is_c, sources)):
         stem = file.path.removesuffix(".c")
         # Two sources with one stem would be compiled to one object.

@@ -21,7 +21,7 @@ _SET_BY_TORCH = re.compile(
     r"|(-Xcompiler|--compiler-options)[ =]'?-fPIC'?|-I ?/.*(torch|cuda|python).*"
 )
 _UNKNOWN_BUT_HARMLESS = re.compile(
-    r"(?i)\$[<^]|-ccbin.*|.*(arch|gencode).*|-I.*(torch|cuda|python).*"
+    r"(?i)\$[<^]|-ccbin.*|.*(arch|gencode).*|-I.*(torch|cuda|python|/lib/include(/THC?)?$).*"
 )
 
 

@@ -3,10 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from atenport._migration.scan.cpp.declarations import declared_at
 from atenport._migration.scan.cpp.file import CppFile, Function
 from atenport._migration.scan.cpp.libm import PARAMETERS
 from atenport._migration.scan.cpp.program import Program
+from atenport._migration.scan.ffi.conversions import cast_pointers
+from atenport._migration.scan.ffi.dialect import is_cpp
+from atenport._migration.scan.ffi.enums import doubtful_enums, make_integers
 from atenport._migration.scan.ffi.extension import Extension, NeedsAPerson
+from atenport._migration.scan.ffi.jumps import blocks_needed
+from atenport._migration.scan.ffi.pasting import name_macros
 
 _LITERALS = {
     "int": re.compile(r"\d{1,9}"),
@@ -14,24 +20,33 @@ _LITERALS = {
 }
 _LANGUAGE_MACROS = frozenset({"__cplusplus", "__STDC_VERSION__"})
 _LINKAGE = frozenset({"", "extern", '"C"', "{", "}", "restrict", "inline"})
+_BETWEEN_WIDTHS = range(33, 64)
+_NARROW = frozenset({"unsigned", "signed", "int", "short", "char", "_Bool", "uint32_t", "int32_t"})
 _INT_IN_C = frozenset({"<", ">", "<=", ">=", "==", "!=", "!", "&&", "||", "?", ","})
 
 
 def require_one_meaning(program: Program, extension: Extension) -> None:
     """Refuses what no edit can keep. Once the file was C++, no later scan could tell."""
     c_files = compiled_as_c(program, [extension])
-    others = [file for file in extension.files if not file.path.endswith((".c", ".h"))]
-    shared = program.included_by(others)
+    shared = _shared_with_cpp(program, [extension])
     for file in c_files:
         doubts = [*_doubtful_math(program, file, file in shared), *_doubtful_syntax(file)]
+        doubts += doubtful_enums(program, file, c_files, file in shared)
         for index, problem in sorted(doubts):
             if _is_seen_by_c(file, index):
                 line = file.line_of(file.tokens.starts[index])
                 raise NeedsAPerson(f"{problem}, at {file.path}:{line}")
 
 
-def keep_meaning(program: Program, c_files: list[CppFile]) -> None:
+def keep_meaning(program: Program, extensions: list[Extension], c_files: list[CppFile]) -> None:
+    shared = _shared_with_cpp(program, extensions)
     for file in c_files:
+        if file not in shared:
+            make_integers(program, file, c_files)
+            cast_pointers(program, file)
+        for stretch, _ in blocks_needed(file):
+            file.insert(stretch.start, "{ ")
+            file.append(stretch.stop - 1, " }")
         for index in _math_names(program, file):
             for argument, kind in _conversions(file, index) or ():
                 file.insert(argument.start, f"static_cast<{kind}>(")
@@ -46,9 +61,18 @@ def keep_meaning(program: Program, c_files: list[CppFile]) -> None:
 
 
 def compiled_as_c(program: Program, extensions: list[Extension]) -> list[CppFile]:
-    sources = [f for e in extensions for f in e.files if f.path.endswith((".c", ".h"))]
-    plain = program.included_by(f for f in sources if "::" not in f.tokens.vocabulary)
+    """One compiler built all the .c files of an extension, so if one is C++, all are."""
+    plain: set[CppFile] = set()
+    for extension in extensions:
+        sources = [file for file in extension.files if file.path.endswith((".c", ".h"))]
+        if not any(is_cpp(program, file) for file in sources if file.path.endswith(".c")):
+            plain |= program.included_by(sources)
     return sorted(plain, key=lambda file: file.path)
+
+
+def _shared_with_cpp(program: Program, extensions: list[Extension]) -> set[CppFile]:
+    files = (file for extension in extensions for file in extension.files)
+    return program.included_by(file for file in files if not file.path.endswith((".c", ".h")))
 
 
 def _is_seen_by_c(file: CppFile, index: int) -> bool:
@@ -72,7 +96,10 @@ def _math_names(program: Program, file: CppFile) -> Iterator[int]:
     headers = {d.header for each in program.compiled_with([file]) for d in each.tokens.directives}
     if "tgmath.h" in headers:  # It chose by the argument's type, as C++ does.
         names &= {"abs", "div"}
+    pasting = name_macros(program.compiled_with([file])) if file.tokens.where(names) else {}
     for index in file.uses(names):
+        if file.words[index - 1] == "(" and file.words[index - 2] in pasting:
+            continue  # As in THTensor_(exp).
         function = file.function_at(index)
         in_code = file.tokens.directive_at(index) or (function and index in function.body)
         if in_code and _is_seen_by_c(file, index):
@@ -138,6 +165,15 @@ def _doubtful_syntax(file: CppFile) -> Iterator[tuple[int, str]]:
         is_character = len(operand) == 1 and operand[0].startswith("'")
         if is_character or _INT_IN_C.intersection(operand) or _is_only_a_tag(file, operand):
             yield index, "this sizeof may differ in C++; give it a type"
+    for index in tokens.where([":"]):
+        bracket, kind = tokens.enclosing(index), declared_at(file, index - 1)
+        is_field = kind and bracket and {"struct", "union"} & {*words[bracket - 2 : bracket]}
+        width = int(words[index + 1]) if words[index + 1].isdigit() else _BETWEEN_WIDTHS[0]
+        if is_field and kind and width in _BETWEEN_WIDTHS and not _NARROW.issuperset(kind.words):
+            yield index, "C computes in this bit-field's width and C++ in 64 bits; mask its uses"
+    for _, name in blocks_needed(file):
+        if name is not None:
+            yield name, f"a jump passes over the declaration of {words[name]}; move that up"
     for index in _only_for_c(file):
         yield index, "C++ would compile another branch here than C did; keep one"
 

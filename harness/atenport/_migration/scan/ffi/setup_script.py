@@ -57,6 +57,7 @@ def build_extensions():
 """
 _COMMANDS = 'cmdclass={"build_ext": BuildExtension}'
 _HERE = "os.path.dirname(os.path.abspath(__file__))"
+_CFFI = re.compile(r"cffi *([<>=!~;].*)?")
 _C_ONLY_FLAG = re.compile(r"--?std=.*|-Wstrict-prototypes")
 # Strict C rounded a * b + c twice even where the processor could fuse it. C++ does not.
 _MAY_FUSE = re.compile(r"^(?=.*-std=c\d)(?=.*-m(arch|fma|avx512))")
@@ -135,6 +136,17 @@ def cffi_modules(file: PythonFile) -> dict[ast.expr, str]:
             script = "/".join(texts).partition(":")[0].lstrip("/")
             listed[item] = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), script))
     return listed
+
+
+def drop_cffi(file: PythonFile) -> None:
+    """From the lists of requirements in a setup script."""
+    if "cffi" not in file.text or not file.new_path or not file.calls("setup"):
+        return
+    for listed in file.nodes(ast.List):
+        texts = {each: str(each.value) for each in listed.elts if isinstance(each, ast.Constant)}
+        if "keywords" != getattr(file.parents[listed], "arg", None):
+            doomed = [each for each, text in texts.items() if _CFFI.fullmatch(text)]
+            file.remove_items(listed.elts, doomed)
 
 
 def extend_setup_script(

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from atenport._migration.scan.python import by_hand
 from atenport._migration.scan.python.file import Located, PythonFile
 from atenport._migration.scan.python.modules import Modules
 from atenport._migration.scan.python.old_function import FunctionClass, is_function_class
@@ -111,17 +112,18 @@ def _obstacle(site: _Site, function: FunctionClass) -> Citation | None:
         return site.cite("its arguments cannot be put in order")
     if isinstance(parent, ast.Call) and parent.func is call:
         return site.cite("it is called with keywords") if parent.keywords else None
-    if isinstance(parent, ast.Attribute) or _is_inspected(file, parent):
+    if function.is_old and by_hand.method_called(file, call) == "forward":
+        return None
+    uses = by_hand.inspections(file, call)
+    only_forwards = all(by_hand.method_called(file, use) == "forward" for use in uses)
+    is_followed = only_forwards and function.is_old and by_hand.is_stored_once(file, call)
+    if by_hand.is_only_a_context(file, call, function):
+        return None
+    if isinstance(parent, ast.Attribute) or (uses and not is_followed):
         return site.cite("an instance that is used for more than plain calls is made")
     if function.keeps_state():
         return site.cite("an instance that may keep something from call to call is made")
     return None
-
-
-def _is_inspected(file: PythonFile, statement: ast.AST) -> bool:
-    """Whether a stored instance has an attribute read, or is called with keywords."""
-    targets = statement.targets if isinstance(statement, ast.Assign) else []
-    return any(file.variable(target) in file.inspected for target in targets)
 
 
 def _filled_in(call: ast.Call, function: FunctionClass) -> list[ast.keyword | str] | None:
@@ -156,6 +158,19 @@ def _rewrite_site(site: _Site, function: FunctionClass) -> None:
     given: list[Located] = [*call.args, *call.keywords]
     comma = bool(given) and _has_trailing_comma(file, max(map(file.end, given)), closing)
     tail = (" " if comma else ", " * bool(given)) + ", ".join(defaults) if defaults else ""
+    name, written = file.source(site.name), file.edited(opening + 1, closing).strip()
+    settings = ", ".join(filter(None, (written.removesuffix(","), *defaults)))
+    if by_hand.is_only_a_context(file, call, function):
+        by_hand.make_context(file, call, function, settings)
+        return
+    if by_hand.method_called(file, call):
+        file.need_module("torch")
+        by_hand.call_through_class(file, call, name, f"{by_hand.CONTEXT}, {settings}".strip(", "))
+        return
+    for use in by_hand.inspections(file, call):
+        file.need_module("torch")
+        kept = f", *{file.source(use)}.args" * bool(settings)
+        by_hand.call_through_class(file, use, name, by_hand.CONTEXT + kept)
     if isinstance(outer, ast.Call) and outer.func is call:
         separator = (
             "" if not (outer.args and (given or tail)) else " " if comma and not tail else ", "

@@ -111,14 +111,19 @@ class PythonFile(Source):
         return self.enclosing(node, kind), self.full_name(node) or str(id(node))
 
     @cached_property
-    def inspected(self) -> set[tuple[ast.AST | None, str]]:
-        """The variables that have an attribute read, or are called with keywords."""
+    def inspections(self) -> dict[tuple[ast.AST | None, str], list[ast.expr]]:
+        """The uses of each variable that read an attribute, or call it with keywords."""
         read = [node.value for node in self.nodes(ast.Attribute)]
         read += [node.func for node in self.nodes(ast.Call) if node.keywords]
-        found = {self.variable(node) for node in read if isinstance(node, ast.Name | ast.Attribute)}
-        # A name that a function does not assign is the module's.
         own = {self.variable(n) for n in self.nodes(ast.Name) if isinstance(n.ctx, ast.Store)}
-        return found | {(None, name) for _, name in found - own}
+        found = defaultdict(list)
+        for node in read:
+            if isinstance(node, ast.Name | ast.Attribute):
+                scope, name = self.variable(node)
+                # A name that a function does not assign is the module's.
+                is_global = isinstance(node, ast.Name) and (scope, name) not in own
+                found[None if is_global else scope, name].append(node)
+        return dict(found)
 
     # Positions
 

@@ -108,6 +108,13 @@ class FunctionClass:
             if isinstance(write.ctx, ast.Store)
         )
 
+    @property
+    def gives_several_gradients(self) -> bool:
+        forward, backward = self.methods["forward"], self.methods.get("backward")
+        results = (n.value for n in (_walk(backward) if backward else ()) if isinstance(n, ast.Return))
+        takes_several = len(_positional(forward)) != 2 or bool(forward.args.vararg)
+        return takes_several or any(isinstance(each, ast.Tuple) for each in results)
+
     def convert(self) -> None:
         file, forward = self.file, self.methods["forward"]
         for method in self._passes:

@@ -128,6 +128,29 @@ void set(const at::Tensor& self, int64_t i, int64_t j, T value) {
   set_at(self, {i, j}, value);
 }
 
+template <typename T>
+void set(const at::Tensor& self, int64_t i, int64_t j, int64_t k, T value) {
+  set_at(self, {i, j, k}, value);
+}
+
+template <typename T>
+void set(const at::Tensor& self, int64_t i, int64_t j, int64_t k, int64_t l, T value) {
+  set_at(self, {i, j, k, l}, value);
+}
+
+// `tensor->storage->data` in a macro, where only what takes the pointer knows its type.
+struct StorageData {
+  const at::Tensor& self;
+  int64_t offset = 0;
+
+  StorageData operator+(int64_t more) const { return {self, offset + more}; }
+
+  template <typename T>
+  operator T*() const {
+    return self.data_ptr<std::remove_const_t<T>>() - self.storage_offset() + offset;
+  }
+};
+
 // For the bindings. The functions read raw pointers, so a tensor has to be of their kind.
 // TH had neither scalars nor bool, so they see a vector of one element, and a mask of bytes.
 class Argument {
@@ -140,11 +163,15 @@ class Argument {
     if (seen.dim() == 0) seen = seen.view({1});
   }
 
-  // The caller sees a resize.
+  // The caller sees a resize, and a change of storage.
   ~Argument() {
-    const bool is_still_scalar = given.dim() == 0 && seen.dim() == 1 && seen.numel() == 1;
-    if (!is_still_scalar && !seen.is_same_size(given)) {
-      given.unsafeGetTensorImpl()->set_sizes_and_strides(seen.sizes(), seen.strides());
+    if (seen.is_same(given)) return;
+    c10::TensorImpl* target = given.unsafeGetTensorImpl();
+    if (!seen.is_alias_of(given)) target->set_storage_keep_dtype(seen.storage());
+    if (given.dim() == 0 && seen.dim() == 1 && seen.numel() == 1) {
+      target->set_storage_offset(seen.storage_offset());
+    } else {
+      target->set_sizes_and_strides(seen.sizes(), seen.strides(), seen.storage_offset());
     }
   }
 

@@ -1,0 +1,54 @@
+"""Finds the header that defines a helper, and writes those that the edits need."""
+
+import posixpath
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from atenport._migration.scan.cpp.file import CppFile
+
+if TYPE_CHECKING:
+    from atenport._migration.scan.project import Project
+
+_TEXTS = {path.name: path.read_text() for path in sorted(Path(__file__).parent.glob("*.h"))}
+_DEFINITION = re.compile(
+    r"^(?:#define (OLD_TH_\w+)\(|(?:class|struct|using) (\w+)|[a-z].*? (\w+)(?:\(| =)|T (\w+)\()",
+    re.MULTILINE,
+)
+_HEADER_OF = {
+    "".join(names): header for header, text in _TEXTS.items() for names in _DEFINITION.findall(text)
+}
+_USE = re.compile(r"old_th::(\w+)|\b(OLD_TH_\w+)")
+_INCLUDE = re.compile(r'#include "(.*)"')
+
+
+def need_helpers(file: CppFile, code: str, index: int) -> None:
+    """`code` is what an edit puts at that token."""
+    for names in _USE.findall(code):
+        file.need(f'"{_HEADER_OF["".join(names)]}"', index)
+
+
+def write_helpers(project: "Project") -> None:
+    """Beside each file that needs them, so that no build needs another include folder."""
+    written: dict[tuple[str, str], str] = {}
+
+    def name_beside(file: CppFile, header: str) -> str:
+        key = folder, _ = posixpath.dirname(file.path), header
+        if key not in written:
+            text = _INCLUDE.sub(lambda m: f'#include "{name_beside(file, m[1])}"', _TEXTS[header])
+            path = posixpath.join(folder, header)
+            if project.tree.files.get(path, b"").splitlines() != text.encode().splitlines():
+                path = project.free_path(path.removesuffix(".h"), ".h")
+                project.create(path, text.replace("\n", file.newline), [file])
+            written[key] = posixpath.basename(path)
+        return written[key]
+
+    for file in project.program:
+        file.hand_needs_to_hosts()
+    for file in project.program:
+        for header in [name for name in _TEXTS if f'"{name}"' in file.needs]:
+            file.needs[f'"{name_beside(file, header)}"'] = file.needs.pop(f'"{header}"')
+
+
+def is_unedited_helper(content: bytes) -> bool:
+    return any(content.splitlines() == text.encode().splitlines() for text in _TEXTS.values())
