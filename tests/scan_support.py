@@ -13,7 +13,8 @@ def tree(files):
         name: text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode()
         for name, text in files.items()
     }
-    return Tree(Path("."), encoded)
+    documents = {name: encoded.pop(name) for name in files if name.endswith((".md", "ments.txt"))}
+    return Tree(Path("."), encoded, documents=documents)
 
 
 def rewritten(files, groups=tuple(GROUPS)):
@@ -28,7 +29,8 @@ def found(files, rule=None):
 
 
 def write_tree(folder, files):
-    for name, data in tree(files).files.items():
+    read = tree(files)
+    for name, data in (read.files | read.documents).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     return folder

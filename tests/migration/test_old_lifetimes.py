@@ -92,6 +92,36 @@ def test_arithmetic(old):
     assert_close(result, rows)
 
 
+def test_orders(old):
+    x = torch.tensor([[1.5, 3, 2], [9, 0.5, 4]])
+    result, index, (values, order) = torch.empty(0), torch.empty(0).long(), x.sort(1, True)
+    old.orders(result, index, x)
+    assert_close(
+        (result, index), tuple(values.cumsum(1).scatter_add(1, order, values).floor().max(0))
+    )
+
+
+def test_a_seed_gives_the_numbers_that_torch_draws(old):
+    floats, normals = torch.empty(3), torch.empty(4).double()
+    last = old.draws(floats, normals, 7)
+    torch.manual_seed(7)
+    assert floats.tolist() == torch.rand(3).tolist()
+    assert_close(normals, 1 + 2 * torch.randn(4, dtype=torch.double))
+    assert last == torch.rand((), dtype=torch.double)
+
+
+def test_the_checks_of_thnn(old):
+    old.layer(matrix(), matrix())
+    for input, output, message in (
+        (torch.ones(6), matrix(), r"but got \[6\]"),
+        (matrix().t(), matrix(), "in dimension 1"),
+        (matrix(), torch.ones(5), "numbers of elements"),
+        (matrix(), torch.ones(6), "shapes do not match"),
+    ):
+        with pytest.raises(RuntimeError, match=message):
+            old.layer(input, output)
+
+
 @pytest.mark.parametrize("sizes", [(3, 4, 5), (1, 4, 5), (3, 1, 5), (3, 4, 1)])
 @pytest.mark.parametrize("beta", [0, 3])
 def test_gemm(old, sizes, beta):
@@ -105,7 +135,9 @@ def test_gemm(old, sizes, beta):
         c = column_major(m, n)
         expected = 2 * (a if transa == "n" else a.t()) @ (b if transb == "n" else b.t()) + beta * c
         lda, ldb, ldc = (x.stride(1) if x.size(1) > 1 else 0 for x in (a, b, c))
-        old.gemm(transa, transb, m, n, k, a, lda, b, ldb, beta, c if beta else c.fill_(torch.nan), ldc)
+        old.gemm(
+            transa, transb, m, n, k, a, lda, b, ldb, beta, c if beta else c.fill_(torch.nan), ldc
+        )
         assert_close(c, expected)
 
 

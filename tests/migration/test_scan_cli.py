@@ -63,9 +63,9 @@ def test_the_patch_and_write_give_the_same_tree(tmp_path):
 
 
 def test_what_is_left_gets_a_worked_example(tmp_path):
-    write_tree(tmp_path, {"op.cpp": "void f() { THFloatBlas_gemm(); }\n"})
+    write_tree(tmp_path, {"op.cpp": "void f() { THFloatVector_fill(); }\n"})
     output = cli("rewrite", tmp_path / "op.cpp", status=1)
-    assert "op.cpp:1: THFloatBlas_gemm" in output and "addmm_(weight.view" in output
+    assert "op.cpp:1: THFloatVector_fill" in output and "std::fill_n(data" in output
 
 
 @pytest.mark.slow

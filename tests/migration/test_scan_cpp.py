@@ -22,7 +22,24 @@ def body(code):
         ('THError("%d.", a, unused);', 'TORCH_CHECK(false, a, ".");'),
         ("THError(text);", "TORCH_CHECK(false, text);"),
         ('THError("100%% of %s", s);', 'TORCH_CHECK(false, "100% of ", s);'),
-        ('THError("%ld%5.2f\\n", a, g(b, c));', 'TORCH_CHECK(false, a, g(b, c), "\\n");'),
+        ('THError("%ld%g\\n", a, g(b, c));', 'TORCH_CHECK(false, a, g(b, c), "\\n");'),
+        ('THError("%5.2f", x);', 'TORCH_CHECK(false, old_th::format("%5.2f", x));'),
+        ("THError(format, n);", "TORCH_CHECK(false, old_th::format(format, n));"),
+        (
+            "#define F(...) THError(__VA_ARGS__)",
+            "#define F(...) TORCH_CHECK(false, old_th::format(__VA_ARGS__))",
+        ),
+        ("t = torch::CUDA(at::kFloat).zeros({1});", "t = at::zeros({1}, torch::CUDA(at::kFloat));"),
+        (
+            "t = at::ones(torch::CPU(at::kFloat), {3});",
+            "t = at::ones({3}, torch::CPU(at::kFloat));",
+        ),
+        ("t = at::full(a[0].type(), {1}, 2);", "t = at::full({1}, 2, a[0].options());"),
+        ("return f(x).type().tensor();", "return at::empty({0}, f(x).options());"),
+        ("auto& k = x.type(); k.tensor({n, 2});", "auto& k = x.type(); at::empty({n, 2}, k);"),
+        ("x.type().toScalarType(k).ones(s);", "at::ones(s, x.type().toScalarType(k));"),
+        ("THCudaBlas_Dger(state, m, a);", "old_th::CudaBlas<double>::ger(m, a);"),
+        ("THCudaBlas_SgemmBatched(state, m);", "old_th::gemmBatched<float>(m);"),
         ('THError("%c!", c);', 'TORCH_CHECK(false, static_cast<char>(c), "!");'),
         ('THError("n=%" PRId64 ".", n);', 'TORCH_CHECK(false, "n=", n, ".");'),
         ('THError("\\x1" "2 %d", n);', 'TORCH_CHECK(false, "\\x1" "2 ", n);'),
@@ -90,12 +107,7 @@ def test_what_is_not_legacy_code(code):
 @pytest.mark.parametrize(
     ("code", "reason"),
     [
-        ('THError("%x", n);', "streams cannot express"),
         ('THError("%d and %d", n);', "takes 2 values"),
-        ("THError(format, n);", "not a plain string"),
-        ("#define FAIL(...) THError(__VA_ARGS__)", "a macro's argument"),
-        ("t = torch::CUDA(at::kFloat).zeros({1});", "zeros"),
-        ("t = at::ones(x.type(), {1});", "ones"),
         ('n = ok ? 1 : (THError("x"), 0);', "its value is used"),
         ("e = THCudaFree(state, p);", "error code is used"),
         ("s = THCState_getCurrentStream(next());", "may have an effect"),
@@ -183,14 +195,14 @@ def test_state_leaves_signatures_and_calls_across_files():
     assert found(after) == []
 
 
-def test_state_and_headers_stay_as_far_up_as_blas_needs_them():
-    needy = STATE["launch.cu"].replace("launch<float>(s, nullptr)", "THCudaBlas_Sscal(s, n)")
+def test_state_and_headers_stay_as_far_up_as_a_call_needs_them():
+    needy = STATE["launch.cu"].replace("launch<float>(s, nullptr)", "THCudaBlas_Sgetrf(s, n)")
     after = rewritten(STATE | {"launch.cu": needy})
     assert "#include <THC/THC.h>" in after["launch.h"]
     assert "void launch(T *x);\nvoid wrap(int n, THCState*);" in after["launch.h"]
     assert "extern THCState *state;\nvoid op() {\n  wrap(3, state);" in after["op.cpp"]
     assert not any(finding.automatic for finding in found(after))
-    after["launch.cu"] = after["launch.cu"].replace("THCudaBlas_Sscal(s, n)", "scale(n)")
+    after["launch.cu"] = after["launch.cu"].replace("THCudaBlas_Sgetrf(s, n)", "scale(n)")
     assert found(rewritten(after)) == []
 
 
@@ -201,7 +213,7 @@ def test_state_and_headers_stay_as_far_up_as_blas_needs_them():
         "void f(THCState *state) {}\nauto pointer = &f;\n",
         "void f(THCState *state) {}\nvoid g() { f(make()); }\n",
         "struct S { S(THCState *s) : state(s) {} THCState *state; };\n",
-        "#define SCALE THCudaBlas_Sscal(state)\nvoid f(THCState *state) { SCALE; }\n",
+        "#define SCALE THCudaBlas_Sgetrf(state)\nvoid f(THCState *state) { SCALE; }\n",
     ],
 )
 def test_state_that_cannot_be_followed_stays(code):

@@ -95,9 +95,7 @@ with pytest.raises(RuntimeError, match="^1 dims, not 2"):
 with pytest.raises(TypeError, match="out must be a Double tensor on cpu"):
     rows.add_rows(x, out.float(), 0)
 
-weight, columns, out = torch.randn(2, 3), torch.randn(3, 4), torch.full((8,), torch.nan)
-rows.product(out, weight, columns, 2, 4, 3)
-torch.testing.assert_close(out.view(2, 4), 2 * weight @ columns)
+columns = torch.randn(3, 4)
 sums = columns.clone()
 rows.running_sum(sums, 0)
 torch.testing.assert_close(sums, columns.cumsum(0))
@@ -110,12 +108,12 @@ def test_the_converted_extension_builds_and_keeps_its_import(tmp_path):
     assert not any(finding.breaks for finding in found(after))
     write_tree(tmp_path, after)
     # One translation unit, since torch's headers are nearly all of the cost.
-    examples = ("blas", "apply-macro", "generic-file", "th-lifetime", "th-other", "type-factory")
+    examples = ("apply-macro", "generic-file", "th-lifetime", "th-other", "type-factory")
     bindings = after["pkg/src/rows_bindings.cpp"].removesuffix("}\n")
     (tmp_path / "pkg/src/all.cpp").write_text(
         "#include <torch/extension.h>\nvoid use(at::Tensor) {}\n"
         + "".join(RULES[name].example.after for name in examples)
-        + f'{bindings}m.def("product", product);\nm.def("running_sum", running_sum);\n}}\n'
+        + f'{bindings}m.def("running_sum", running_sum);\n}}\n'
         + '#include "rows.cpp"\n'
     )
     folders = [*cpp_extension.include_paths(), sysconfig.get_paths()["include"]]
@@ -202,10 +200,9 @@ def test_an_extension_that_needs_a_person_is_left_whole(name, old, new, reason):
     assert reason in finding.message and not finding.automatic
 
 
-def test_lifetimes_are_left_in_the_converted_file():
-    calls = "THDoubleTensor *t = THDoubleTensor_new(); THDoubleTensor_resize1d(t, 1);"
-    source = PACKAGE["pkg/src/rows.c"].replace("free(sums);", calls)
+def test_a_call_with_no_rewrite_is_left_in_the_converted_file():
+    source = PACKAGE["pkg/src/rows.c"].replace("free(sums);", "THDoubleTensor_kthvalue(in);")
     after = rewritten(PACKAGE | {"pkg/src/rows.c": source})
-    assert calls.replace("THDoubleTensor *", "at::Tensor ") in after["pkg/src/rows.cpp"]
+    assert "THDoubleTensor_kthvalue(in);" in after["pkg/src/rows.cpp"]
     left = [finding.rule for finding in found(after) if finding.breaks]
-    assert left == ["th-header", "th-lifetime", "th-lifetime"]
+    assert left == ["th-header", "th-tensor"]

@@ -8,20 +8,20 @@ from scan_support import found, rewritten
 from support import ROOT
 
 # Their examples show the work by hand, for when there is no build script that can be read.
-BY_HAND = {"ffi-build", "th-tensor"}
+BY_HAND = {"ffi-build", "th-tensor", "th-lifetime", "generic-file", "apply-macro"}
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def test_an_example_has_the_fault_before_and_not_after(rule):
     example = rule.example
-    before = found({example.file: example.before}, rule.name)
+    before = found(example.beside | {example.file: example.before}, rule.name)
     assert before
-    assert found({example.file: example.after}, rule.name) == []
+    assert found(example.beside | {example.file: example.after}, rule.name) == []
     is_mechanical = rule.group is not None and rule.name not in BY_HAND
     assert {finding.automatic for finding in before} == {is_mechanical}
     if is_mechanical:
         after = rewritten({example.file: example.before}, [rule.group])
-        assert after == {example.file: example.after}
+        assert after[example.file] == example.after
 
 
 def test_every_group_has_rules_and_every_rule_a_known_group():

@@ -29,7 +29,11 @@ def show_way_ahead(console: Console, migration: Migration) -> None:
         say(console, f"These need a person{why}. In {migration.work}:", "bold")
         rest = shlex.join(["atenport", "scan", str(migration.work)])
         show_findings(console, left, abridged=("build", "run"), whole=f"`{rest}`")
-    if not migration.calls():
+    if not migration.calls() and _nothing_runs(migration):
+        patch = shlex.join(["atenport", "rewrite", migration.state.source])
+        say(console, "Nothing can run on this machine, so nothing can be recorded here.", "bold")
+        say(console, f"Go on where it can. For a patch that nothing has checked, run: {patch}")
+    elif not migration.calls():
         say(console, "Next: atenport migrate record -- python YOUR_SCRIPT.py", "bold")
     elif verdict in ("no-build", "differs"):
         say(
@@ -43,3 +47,12 @@ def show_way_ahead(console: Console, migration: Migration) -> None:
         say(console, "Next: edit them, and run `atenport migrate next`.", "bold")
     else:
         say(console, "Next: atenport migrate export", "bold")
+
+
+def _nothing_runs(migration: Migration) -> bool:
+    from atenport._migration.inventory import abilities
+    from atenport._migration.scan.extensions import declared_extensions
+    from atenport._migration.scan.tree import read_tree
+
+    extensions, machine = declared_extensions(read_tree(migration.original)), abilities()
+    return bool(extensions) and not any(map(machine.runs, extensions))

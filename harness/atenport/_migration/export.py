@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from pathlib import Path, PurePosixPath
 
 from atenport._base.errors import UsageError
@@ -38,7 +39,7 @@ def files_of_test(
     """The file `test` and those in the folder `data`, and how many tests they hold."""
     # An extension that is built in place is found by its name, from the folder above its package.
     folders = {
-        module.name: str(PurePosixPath(module.location).parents[module.name.count(".")])
+        module.label: str(PurePosixPath(module.location).parents[module.name.count(".")])
         for module in build.modules
         if module.kind != "jit"
         and module.name.count(".") < len(PurePosixPath(module.location).parents)
@@ -49,7 +50,9 @@ def files_of_test(
         native = header.kind == "native"
         key = native_key(outcome.places, header.module, header.name) if native else None
         module, name = outcome.places[key] if key else (header.module, header.name)
-        if native and module not in folders:
+        labels = (label for label in folders if f"{key}".startswith(f"{label}."))
+        label = max(labels, key=len, default="")
+        if native and not label:
             continue  # What cpp_extension.load() builds has no name to import. Its wrappers do.
         answer = (
             f"{call.stem}-answer{'-gradients' * (call.name in files)}.zip"
@@ -64,7 +67,7 @@ def files_of_test(
             {
                 "module": module,
                 "name": name,
-                "folder": folders[module] if native else header.folder,
+                "folder": folders[label] if native else header.folder,
                 "device": header.device,
                 "call": call.name,
                 "answer": answer,
@@ -78,6 +81,17 @@ def files_of_test(
     exported[f"{data}/index.json"] = listing
     exported[test] = _test_source().replace("parity_calls", data).encode()
     return exported, tests
+
+
+def build_commands(build: Build) -> list[str]:
+    """To be run in the repository, one for each script that builds in place."""
+    commands = []
+    for script in dict.fromkeys(PurePosixPath(m.script) for m in build.modules if m.kind != "jit"):
+        options = ["build_ext", "--inplace"] if script.name.startswith("setup") else []
+        command = shlex.join(["python", script.name, *options])
+        folder = shlex.quote(str(script.parent))
+        commands.append(command if folder == "." else f"(cd {folder} && {command})")
+    return commands
 
 
 def _test_source() -> str:

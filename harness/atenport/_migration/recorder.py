@@ -2,7 +2,7 @@
 
 Native functions are recorded, and so is the Python that wraps them, since a migration changes both.
 The wrapper of a native call is the innermost function or nn.Module of the tree that it was reached
-through, outside any autograd Function.
+through, outside any autograd Function. With none, it is that Function.
 """
 
 import functools
@@ -16,7 +16,7 @@ import weakref
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -30,6 +30,9 @@ from atenport._engine.recordings.header import FORMAT as CALL_FORMAT
 from atenport._engine.recordings.portable import Function, Json, Unstorable, describe, pack
 from atenport._migration import record
 from atenport._migration.extension.activate import EntryPoint, activate
+from atenport._migration.extension.old_torch import settings_of
+
+_CONSTRUCTED = "_atenport_constructed"  # On an old-style Function: its class and its settings.
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,49 @@ class Recorder:
             self._wrap_module(module)
 
         SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign,assignment]
+        self._watch_functions()
+
+    def _watch_functions(self) -> None:
+        """On the base class, since a module may take `F.apply` before it has finished loading."""
+        base: Any = torch.autograd.Function
+        apply, call = base.apply.__func__, base.__call__
+
+        def applied(cls: type, *args: Any, **kwargs: Any) -> Any:
+            return self._applying(cls, args, kwargs, lambda: apply(cls, *args, **kwargs))
+
+        def called(instance: Any, *inputs: Any) -> Any:
+            cls, settings = getattr(instance, _CONSTRUCTED, (None, ()))
+            return self._applying(cls, (*settings, *inputs), {}, lambda: call(instance, *inputs))
+
+        base.apply, base.__call__ = classmethod(applied), called
+
+    def _applying(
+        self, cls: type | None, args: tuple[Any, ...], kwargs: Json, run: Function
+    ) -> Any:
+        """A Function is an entry point only where no wrapper, which takes tensors, applies it."""
+        given = (tree_leaves((frame.args, frame.kwargs)) for frame in self._frames.stack[-1:])
+        is_wrapped = any(isinstance(leaf, torch.Tensor) for leaves in given for leaf in leaves)
+        if is_wrapped or cls not in self.entries:
+            return run()
+        return self._within(
+            _Frame(self.entries[cls], args, kwargs, None, torch.is_grad_enabled()), run
+        )
+
+    def _wrap_autograd(self, entry: EntryName, cls: Any) -> None:
+        self.entries[cls] = replace(entry, name=f"{entry.name}.apply")
+        construct = cls.__init__
+
+        @functools.wraps(construct)
+        def __init__(instance: Any, /, *args: Any, **kwargs: Any) -> None:
+            construct(instance, *args, **kwargs)
+            settings = inspect.Signature(settings_of(cls)).bind(*args, **kwargs)
+            settings.apply_defaults()
+            setattr(instance, _CONSTRUCTED, (cls, settings.args))
+
+        if "__init__" in vars(cls):
+            cls.__init__ = __init__
+        else:
+            setattr(cls, _CONSTRUCTED, (cls, ()))
 
     def wrap_native(self, point: EntryPoint, function: Function) -> Function:
         module, _, name = point.key.rpartition(".")
@@ -106,6 +152,8 @@ class Recorder:
             if isinstance(value, type):
                 if issubclass(value, torch.nn.Module):
                     self._wrap_class(entry, value)
+                elif issubclass(value, torch.autograd.Function):
+                    self._wrap_autograd(entry, value)
             elif not name.startswith("_") and not inspect.isgeneratorfunction(value):
                 setattr(module, name, self._wrap_function(entry, value))
 
@@ -206,9 +254,12 @@ class Recorder:
     def store(self, target: Any, args: Sequence[Any], kwargs: Json) -> None:
         """Records a call without making it."""
         instance = target if isinstance(target, torch.nn.Module) else None
-        entry = self.entries.get(target if instance is None else type(instance))
+        owner = getattr(target, "__self__", target)  # A Function may be named by its `apply`.
+        entry = self.entries.get(owner if instance is None else type(instance))
+        if any(leaf is ... for leaf in tree_leaves((list(args), kwargs))):
+            raise Unstorable("it still has `...` in place of an argument")
         if entry is None:
-            raise Unstorable(f"{target!r} is no public function or nn.Module of the tree")
+            raise Unstorable(f"{target!r} is no public function, nn.Module or Function of the tree")
         self._store(_Frame(entry, tuple(args), kwargs, instance, entry.kind == "python"))
 
     def _store(self, frame: _Frame) -> Path | None:

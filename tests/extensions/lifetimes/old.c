@@ -1,11 +1,12 @@
 #include <TH/TH.h>
+#include <THNN/THNN.h>
 
 #define rows_(NAME) TH_CONCAT_4(rows_, NAME, _, Real)
 #define FIRST(tensor) first_of((tensor)->storage->data + (tensor)->storageOffset)
-#define first_of(pointer)       \
-  ({                            \
+#define first_of(pointer)      \
+  ({                           \
     real* element = (pointer); \
-    *element;                   \
+    *element;                  \
   })
 
 #include "generic/rows.c"
@@ -136,6 +137,34 @@ double arithmetic(THFloatTensor* result, THFloatTensor* x, THFloatTensor* y) {
 
 void halve(THLongTensor* numbers) {
   THLongTensor_div(numbers, numbers, 2);
+}
+
+void orders(THFloatTensor* result, THLongTensor* index, THFloatTensor* x) {
+  THFloatTensor* sorted = THFloatTensor_new();
+  THFloatTensor_sort(sorted, index, x, 1, 1);
+  THFloatTensor_gather(result, x, 1, index);
+  THFloatTensor_cumsum(result, result, 1);
+  THFloatTensor_scatterAdd(result, 1, index, sorted);
+  THFloatTensor_floor(result, result);
+  THFloatTensor_max(result, index, result, 0, 0);
+  THFloatTensor_free(sorted);
+}
+
+double draws(THFloatTensor* floats, THDoubleTensor* normals, long seed) {
+  THGenerator* generator = THGenerator_new();
+  THRandom_manualSeed(generator, seed);
+  THFloatTensor_uniform(floats, generator, 0, 1);
+  THDoubleTensor_normal(normals, generator, 1, 2);
+  const double last = THRandom_uniform(generator, 0, 1);
+  THGenerator_free(generator);
+  return last;
+}
+
+void layer(THFloatTensor* input, THFloatTensor* output) {
+  THNN_ARGCHECK(input->nDimension == 2, 1, input, "a matrix is expected, but got %s");
+  THNN_CHECK_DIM_SIZE(input, 2, 1, 3);
+  THNN_CHECK_NELEMENT(input, output);
+  THNN_CHECK_SHAPE(input, output);
 }
 
 void gemm(char transa, char transb, long m, long n, long k, THFloatTensor* a, long lda,

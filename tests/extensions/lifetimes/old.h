@@ -12,6 +12,9 @@ void to_longs(THLongTensor* result, THFloatTensor* x);
 void like_transposed(THFloatTensor* result, THFloatTensor* x);
 double arithmetic(THFloatTensor* result, THFloatTensor* x, THFloatTensor* y);
 void halve(THLongTensor* numbers);
+void orders(THFloatTensor* result, THLongTensor* index, THFloatTensor* x);
+double draws(THFloatTensor* floats, THDoubleTensor* normals, long seed);
+void layer(THFloatTensor* input, THFloatTensor* output);
 
 void gemm(char transa, char transb, long m, long n, long k, THFloatTensor* a, long lda,
           THFloatTensor* b, long ldb, float beta, THFloatTensor* c, long ldc);

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import dataclass
@@ -19,8 +20,8 @@ from atenport._base.errors import SetupError, UsageError
 from atenport._migration.extension import ffi, old_torch
 from atenport._migration.extension.importing import AfterImport, BuildProductFinder, ExtensionFinder
 from atenport._migration.extension.model import Build, Module
-from atenport._migration.extension.recipe import Recipe, Survey, from_load
 from atenport._migration.stable.loading import has_only_ops, intercept, noting_ops, stands_for_an_op
+from atenport._migration.extension.recipe import Recipe, Survey, from_load, inline_as_files
 from atenport._toolchain.machine import probe
 
 
@@ -57,7 +58,7 @@ def activate(build: Build, wrap: Wrap | None = None) -> None:
     AfterImport("torch.utils.cpp_extension", _active.replace_load).install()
     vars(torch.ops)["load_library"] = partial(_active.load_library, torch.ops.load_library)
     if build.compat:
-        old_torch.restore()
+        old_torch.restore(build.truncates_division)
 
 
 def entry_points() -> dict[EntryPoint, Function]:
@@ -121,7 +122,12 @@ class _Active:
             load(path)
 
     def replace_load(self, cpp_extension: ModuleType) -> None:
-        vars(cpp_extension)["load"] = self.load
+        vars(cpp_extension).update(load=self.load, load_inline=self.load_inline)
+
+    def load_inline(self, name: str, *arguments: Any, **options: Any) -> ModuleType | str:
+        with tempfile.TemporaryDirectory(prefix="atenport-") as folder:
+            sources, options = inline_as_files(Path(folder).resolve(), name, *arguments, **options)
+            return self.load(name, sources, **options)
 
     def load(self, *arguments: Any, **options: Any) -> ModuleType | str:
         root = Path(self.build.root)

@@ -4,24 +4,30 @@ import re
 from pathlib import Path
 
 from atenport._base.files import BUNDLED
+from atenport._migration.scan.rules import RULES
 from atenport._toolchain.units import Unit
 
 _LEGACY = BUNDLED / "legacy"
 _COMPAT = _LEGACY / "compat"
 _RUNTIME_INCLUDES = (_LEGACY, _LEGACY / "TH", _LEGACY / "THC")
-_COMPAT_INCLUDES = tuple(_COMPAT / "include" / folder for folder in ("", "THC"))
+_COMPAT_INCLUDES = tuple(_COMPAT / "include" / folder for folder in ("", "TH", "THC", "THNN"))
 # Old code includes these parts of TH and THC by name. Here each stands for a larger header.
 _ALIASES = {
-    "TH/TH.h": "THAllocator.h THGeneral.h THStorage.h THStorageFunctions.h THTensor.h",
+    "TH/TH.h": "THAllocator.h THGeneral.h THStorage.h THStorageFunctions.h THTensor.h THRandom.h",
     "THC/THC.h": "THCAllocator.h THCCachingAllocator.h THCGeneral.h THCStorage.h THCStream.h "
-    "THCTensor.h THCTensorCopy.h",
+    "THCTensor.h THCTensorCopy.h THCHalf.h THCTensorRandom.h",
     "THC/THCDeviceTensor.cuh": "THCDeviceTensorUtils.cuh",
 }
 _TH_INCLUDE = re.compile(r'#\s*include\s*[<"](?:\w+/)?THC?(?:|Atomics|Tensor|General)\.(?:h|cuh)')
 _TH_NAME = re.compile(r"\b(THError|THArgCheck|THAssert|THCudaCheck|THCState)\b")
 _TYPE_FIRST = re.compile(
-    r"\bat::(?:empty|zeros|ones)\(\s*(?:\w+\.type\(\)|(?:\w+::)?(?:CPU|CUDA)\()"
+    r"\b(?:empty|zeros|ones|full|randn?|a?range|linspace|eye|randperm)\s*\(\s*"
+    r"(?:[^,;]*\.type\(\)|(?:\w+::)?(?:CPU|CUDA)\(|\w+\s*,\s*\{|\w*[tT]ype\w*\s*,)"
 )
+_LOG_CHECK = re.compile(r"\bD?CHECK_(?:EQ|NE|LT|LE|GT|GE|NOTNULL)\b")
+_OWN_LOG_CHECK = re.compile(r"define\s+CHECK_(?:EQ|NE|LT|LE|GT|GE)\b|glog/")
+_RENAMED = re.compile(r"\b(?:CPUGenerator|get_max_threads|(?:prod|sum)_intlist)\b")
+_INCLUDES_ATEN = re.compile(r'#\s*include\s*[<"](?:torch|ATen)/')
 
 
 def include_folders(scratch: Path) -> tuple[Path, ...]:
@@ -30,6 +36,9 @@ def include_folders(scratch: Path) -> tuple[Path, ...]:
         folder.mkdir(parents=True, exist_ok=True)
         for alias in aliases.split():
             (folder / alias).write_text(f"#include <{header}>\n")
+    for old, new in RULES["moved-header"].calls.items():
+        (scratch / old).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / old).write_text(f"#include <{new}>\n")
     return (*_COMPAT_INCLUDES, scratch, scratch / "TH", scratch / "THC", *_RUNTIME_INCLUDES)
 
 
@@ -43,8 +52,13 @@ def forced_headers(text: str, code: str, with_cuda: bool) -> list[Path]:
     }
     if used and not _TH_INCLUDE.search(text):
         names.append("THC/THC.h" if with_cuda else "TH/TH.h")
-    if _TYPE_FIRST.search(code):
-        names.append("atenport/type_first_factories.h")
+    if _INCLUDES_ATEN.search(text):
+        wanted = {
+            "type_first_factories": _TYPE_FIRST.search(code),
+            "log_checks": _LOG_CHECK.search(code) and not _OWN_LOG_CHECK.search(text),
+            "renamed": _RENAMED.search(code),
+        }
+        names += [f"atenport/{name}.h" for name, is_used in wanted.items() if is_used]
     return [_COMPAT / "include" / name for name in names]
 
 
@@ -57,9 +71,12 @@ def runtime_units(is_ffi: bool, with_cuda: bool) -> list[Unit]:
     """Each library has a private copy, made of the same objects as a workspace's."""
     patterns = ["TH/*.c", "THC/*.c", "THC/*.cu", "binding/THBlas.cpp", "binding/*_cuda.cpp"]
     # Only there does a TH tensor come from Python.
-    patterns += ["binding/THBridge.cpp", "binding/THTensorMath.cpp"] if is_ffi else []
+    patterns += ["binding/THBridge.cpp"] if is_ffi else []
     shared = sorted(path for pattern in patterns for path in _LEGACY.glob(pattern))
-    own = ["errors", "state_cuda", *(["ffi_call"] if is_ffi else [])]
+    own = ["errors", "state_cuda", *(["ffi_call", "more_th"] if is_ffi else [])]
     units = [Unit(path, _RUNTIME_INCLUDES) for path in shared]
-    units += [Unit(_COMPAT / f"runtime/{name}.cpp", (_COMPAT / "include", _LEGACY)) for name in own]
+    units += [
+        Unit(_COMPAT / f"runtime/{name}.cpp", (*_RUNTIME_INCLUDES, _COMPAT / "include"))
+        for name in own
+    ]
     return [unit for unit in units if with_cuda or not unit.needs_cuda]

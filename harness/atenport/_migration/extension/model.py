@@ -32,6 +32,7 @@ class Module(Struct, frozen=True):
 class Unbuilt(Struct, frozen=True):
     name: str  # Of an extension, or of a build script that failed.
     reason: str
+    failed: bool = False  # It was to be built, and the others went on without it.
 
 
 class Build(Struct, frozen=True, kw_only=True):
@@ -45,3 +46,4 @@ class Build(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     import_folders: tuple[str, ...]  # What `setup.py develop` would add to sys.path.
     generated: dict[str, str]  # Python files that the build scripts wrote, such as version.py.
+    truncates_division: bool = False  # It is from when `/` on integer tensors did.

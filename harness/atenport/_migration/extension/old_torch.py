@@ -1,6 +1,7 @@
 """Puts back the behaviour of old torch that extensions and their Python wrappers rely on."""
 
 import collections.abc
+import inspect
 import math
 import sys
 from contextvars import ContextVar
@@ -21,10 +22,17 @@ _MASKED_OPS = (
     *("masked_fill_.Scalar", "masked_fill_.Tensor", "masked_scatter_"),
     *("masked_select", "masked_select.out"),
 )
+_DIVISIONS = {
+    "div.Tensor": "div.Tensor_mode",
+    "div_.Tensor": "div_.Tensor_mode",
+    "div.out": "div.out_mode",
+}
 
 
-def restore() -> None:
+def restore(truncates_division: bool = False) -> None:
     _accept_uint8_masks()
+    if truncates_division:
+        _truncate_integer_division()
     setattr(Function, "__init__", lambda *_, **__: None)  # noqa: B010 (Today's only warns.)
     setattr(Function, "__call__", _call_instance)  # noqa: B010
     six = sys.modules["torch._six"] = ModuleType("torch._six")
@@ -38,10 +46,28 @@ def _accept_uint8_masks() -> torch.library.Library:
     """The dispatcher visits BackendSelect on every call, so C++ and autograd are covered too."""
     library = torch.library.Library("aten", "IMPL")
     for name in _MASKED_OPS:
-        packet, _, overload = name.partition(".")
-        op = getattr(getattr(torch.ops.aten, packet), overload or "default")
-        library.impl(name, partial(_with_bool_mask, op), "BackendSelect", with_keyset=True)
+        library.impl(name, partial(_with_bool_mask, _op(name)), "BackendSelect", with_keyset=True)
     return library
+
+
+def _op(name: str) -> Any:
+    packet, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+@cache
+def _truncate_integer_division() -> torch.library.Library:
+    library = torch.library.Library("aten", "IMPL")
+    for name, with_mode in _DIVISIONS.items():
+        library.impl(name, partial(_divide, _op(with_mode)), "BackendSelect", with_keyset=True)
+    return library
+
+
+def _divide(op: Any, keys: Any, left: Any, right: Any, **named: Any) -> Any:
+    dtype = torch.result_type(left, right)
+    mode = None if dtype.is_floating_point or dtype.is_complex else "trunc"
+    below = keys.remove(torch.DispatchKey.BackendSelect)
+    return op.redispatch(below, left, right, rounding_mode=mode, **named)
 
 
 def _with_bool_mask(op: Any, keys: Any, tensor: Any, mask: Any, *more: Any, **named: Any) -> Any:
@@ -55,6 +81,19 @@ def _call_instance(function: Function, *inputs: Any) -> Any:
     if not isinstance(function, _UsesContext):
         function.__class__ = _using_context(type(function))
     return _OldStyle.apply(function, *inputs)  # type: ignore[no-untyped-call]
+
+
+def as_apply(function: type[Function]) -> Any:
+    """An old-style Function as `apply` is after the rewrite: the constructor's arguments first."""
+    if isinstance(inspect.getattr_static(function, "forward"), staticmethod | classmethod):
+        return function.apply
+    count = len(settings_of(function))
+    return lambda *arguments: function(*arguments[:count])(*arguments[count:])
+
+
+def settings_of(function: type[Function]) -> list[inspect.Parameter]:
+    constructor = vars(function).get("__init__")
+    return list(inspect.signature(constructor).parameters.values())[1:] if constructor else []
 
 
 class _UsesContext:

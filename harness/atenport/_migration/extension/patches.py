@@ -13,8 +13,13 @@ from atenport._migration.scan.tree import FileChange
 
 _CONTEXT = r"(?:::)?(?:(?:at|torch)::)?globalContext\(\)[ \t]*\.[ \t]*"
 _STATE = r"(?:lazyInitCUDA\(\)|getTHCState\(\)|thc_state\b(?:\.get\(\))?)"
+_OTHER_TYPE = r"\b(?:(?:CPU|CUDA|toScalarType|toBackend)\([\w: ]*\)|\w*[tT]ype\w*)"
+_OF_TYPE = ".copy(at::empty({0})).new_"
 _C_TYPES = {
     "Byte": "uint8_t",
+    "Char": "int8_t",
+    "Short": "int16_t",
+    "Half": "at::Half",
     "Int": "int",
     "Long": "int64_t",
     "Float": "float",
@@ -30,8 +35,18 @@ _EDITS = [
         (r"\.type\(\)\.tensor\(\)", ".new_empty({0})"),
         (r"\.type\(\)\.tensor\(", ".new_empty("),
         (r"\.type\(\)\.(zeros|ones)\(", r".new_\1("),
+        # Any other type makes an empty tensor of its kind, which makes the one that is wanted.
+        (rf"({_OTHER_TYPE})\.tensor\(\)", rf"\1{_OF_TYPE}empty({{0}})"),
+        (rf"({_OTHER_TYPE})\.tensor\(", rf"\1{_OF_TYPE}empty("),
+        (rf"({_OTHER_TYPE})\.(zeros|ones)\(", rf"\1{_OF_TYPE}\2("),
+        (r"\b(?:at|torch)::Type(\s*&)", r"at::DeprecatedTypeProperties\1"),
+        (r"(\.|\b(?:at|torch)::)(max|min)_values\(", r"\1a\2("),
+        (r"\b(at::cuda::get(?:Current|Default)CUDAStream)OnDevice\b", r"\1"),
         (r"(?:\.type\(\))?\.is_variable\(\)", ".defined()"),
         *((rf"\.toC{name}\(\)", f".item<{c_type}>()") for name, c_type in _C_TYPES.items()),
+        *((rf"\.to{n}Data\(\)", f".data_ptr<{c_type}>()") for n, c_type in _C_TYPES.items()),
+        # CUDA has its own now, which any call then gets.
+        (r"\b(double\s+)atomicAdd(\s*\(\s*double\s*\*)", r"\1atenport_own_atomicAdd\2"),
         # CUDA itself dropped these. The old warp functions acted on the lanes that were active.
         (r"\b(__shfl(?:_up|_down|_xor)?|__any|__all|__ballot)\(", r"\1_sync(__activemask(), "),
         (r"\bcudaThreadSynchronize\b", "cudaDeviceSynchronize"),

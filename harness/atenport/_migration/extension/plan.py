@@ -17,7 +17,9 @@ from atenport._migration.extension.recipe import Recipe
 from atenport._migration.extension.toolchain import ExtensionToolchain
 from atenport._migration.scan.cpp.file import CppFile
 from atenport._migration.scan.cpp.program import Program
+from atenport._migration.scan.cpp.removed import mark_foreign_macros
 from atenport._migration.scan.cpp.tokens import code_of
+from atenport._migration.scan.era import FFI_ERA, Era, era_of
 from atenport._migration.scan.ffi.dialect import has_c_linkage, is_cpp
 from atenport._migration.scan.source import ParseError
 from atenport._toolchain.units import Library, Unit
@@ -62,6 +64,15 @@ class Plan:
             units += layer.runtime_units(recipe.kind == "ffi", recipe.needs_cuda)
         name = re.sub(r"\W", "_", recipe.name)
         self.library = Library(name, tuple(dict.fromkeys(units)), tuple(self.link_flags))
+
+    @property
+    def era(self) -> Era | None:
+        """Before its files are patched."""
+        if self.recipe.kind == "ffi":
+            return FFI_ERA
+        program = _program_of(sorted(self.files))
+        mark_foreign_macros(program)
+        return era_of(program)
 
     def find(self, path: str, folder: Path | None = None) -> Path:
         """Some scripts were meant to be run from a folder above their own."""
@@ -197,14 +208,18 @@ class Plan:
         return b"\n".join(texts.values()).decode("latin-1")
 
 
+def _program_of(paths: list[Path]) -> Program:
+    files = []
+    for path in paths:
+        with suppress(ParseError):
+            files.append(CppFile(str(path), path.read_bytes(), ()))
+    return Program(files, [], {})
+
+
 def _language_of_c(plan: Plan) -> tuple[bool, bool]:
     """Whether its .c files were built with CC=g++, and whether they still have C's linkage."""
     names = [str(source) for source in plan.sources if source.suffix == ".c"]
-    files = []
-    for path in files_in(plan.copy, *NATIVE_SUFFIXES) if names else ():
-        with suppress(ParseError):
-            files.append(CppFile(str(path), path.read_bytes(), ()))
-    program = Program(files, [], {})
+    program = _program_of(files_in(plan.copy, *NATIVE_SUFFIXES) if names else [])
     sources = [program.by_path[name] for name in names if name in program.by_path]
     if not any(is_cpp(program, source) for source in sources):
         return False, True

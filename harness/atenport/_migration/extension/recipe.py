@@ -97,6 +97,36 @@ def from_load(
     )
 
 
+def inline_as_files(
+    folder: Path,
+    name: str,
+    cpp_sources: Any,
+    cuda_sources: Any = None,
+    sycl_sources: Any = None,
+    functions: Any = None,
+    **options: Any,
+) -> tuple[list[str], dict[str, Any]]:
+    """Makes a call of load_inline one of load: it gives the files' paths, and the other options."""
+    # Before SYCL's sources got that place, it was the functions'.
+    functions = sycl_sources if functions is None else functions
+    implied = not options.pop("no_implicit_headers", False)
+    cpp = ["#include <torch/extension.h>"] * implied + list(_texts(cpp_sources))
+    if functions is not None:
+        bound = (
+            f'm.def("{each}", torch::wrap_pybind_function({each}));' for each in _texts(functions)
+        )
+        cpp += ["PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {", *bound, "}"]
+    texts = {"main.cpp": cpp}
+    if cuda := list(_texts(cuda_sources)):
+        headers = ("torch/types.h", "cuda.h", "cuda_runtime.h") if implied else ()
+        texts["cuda.cu"] = [*(f"#include <{header}>" for header in headers), *cuda]
+    folder = folder / "inline_sources" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, lines in texts.items():
+        (folder / file).write_text("\n".join(lines) + "\n")
+    return [str(folder / file) for file in texts], options
+
+
 def _texts(given: str | os.PathLike[str] | Iterable[Any] | None) -> tuple[str, ...]:
     if isinstance(given, str | os.PathLike):
         return (os.fspath(given),)

@@ -9,7 +9,7 @@ from atenport._migration.extension.model import Kind
 from atenport._migration.scan.python.file import PythonFile
 from atenport._migration.scan.source import ParseError
 
-_LOAD = "torch.utils.cpp_extension.load"
+_LOADERS = ("load", "load_inline")
 
 
 def find_scripts(root: Path) -> Iterator[tuple[Path, Kind]]:
@@ -35,7 +35,8 @@ def up_to_last_load(file: Path) -> ast.Module | None:
         return {parsed.full_name(n.func) for n in ast.walk(tree) if isinstance(n, ast.Call)}
 
     module = parsed.module
-    spellings = {_LOAD, "load"} if "*torch.utils.cpp_extension." in parsed.imports else {_LOAD}
+    spellings = {f"torch.utils.cpp_extension.{name}" for name in _LOADERS}
+    spellings.update(_LOADERS if "*torch.utils.cpp_extension." in parsed.imports else ())
     if not spellings & calls_in(module):
         return None
     loaders, kept, lazy = set(spellings), 0, []

@@ -24,7 +24,7 @@ from msgspec import Struct
 from torch.utils import cpp_extension
 
 from atenport._migration.extension.model import Kind
-from atenport._migration.extension.recipe import Recipe, from_load, from_options
+from atenport._migration.extension.recipe import Recipe, from_load, from_options, inline_as_files
 from atenport._migration.extension.scripts import up_to_last_load
 
 # A script may start these itself. They would compile for a GPU of its day, install or download.
@@ -100,6 +100,7 @@ class ScriptRun:
             include_paths=lambda *_, **__: [],
             library_paths=lambda *_, **__: [],
             load=self.load,
+            load_inline=self.load_inline,
         )
         if compat:
             ffi = sys.modules["torch.utils.ffi"] = ModuleType("torch.utils.ffi")
@@ -171,6 +172,10 @@ class ScriptRun:
     def load(self, *arguments: Any, **options: Any) -> MagicMock:
         self.notes.recipes.append(from_load(self.script, *arguments, **options))
         return MagicMock()
+
+    def load_inline(self, name: str, *arguments: Any, **options: Any) -> MagicMock:
+        sources, options = inline_as_files(self.root, name, *arguments, **options)
+        return self.load(name, sources, **options)
 
 
 def _extension(with_cuda: bool) -> Callable[..., Any]:

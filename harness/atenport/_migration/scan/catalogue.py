@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from atenport._migration.scan.rules import GROUPS, RULES, SEVERITIES, Rule
+from atenport._migration.scan.rules import GROUPS, MENDS, RULES, SEVERITIES, Rule
 from atenport._migration.scan.tree import language_of
 
 _OPENING = """\
@@ -25,10 +25,15 @@ def _overview() -> Iterator[str]:
     for group in GROUPS.values():
         yield f"| `{group.name}` | {group.summary} | {_links(group.name)} |"
     yield f"| | Left for a person | {_links(None)} |\n"
+    yield "| [Mend](rewriting.md#mending), on request | Does | Rules |\n|---|---|---|"
+    for mend in MENDS.values():
+        yield f"| `{mend.name}` | {mend.summary} | {_links(mend.name)} |"
+    yield ""
 
 
 def _links(group: str | None) -> str:
-    return ", ".join(f"[{name}](#{name})" for name, rule in RULES.items() if rule.group == group)
+    names = (name for name, rule in RULES.items() if (rule.group or rule.mend) == group)
+    return ", ".join(f"[{name}](#{name})" for name in names)
 
 
 def _sections() -> Iterator[str]:

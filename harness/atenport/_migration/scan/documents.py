@@ -1,4 +1,4 @@
-"""Notes what a conversion leaves out of date in files that it does not rewrite, such as a README."""
+"""Notes what a conversion leaves out of date in files that it does not edit, such as a README."""
 
 import posixpath
 import re

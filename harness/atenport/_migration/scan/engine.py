@@ -7,21 +7,25 @@ from dataclasses import dataclass
 
 from atenport._migration.scan.cpp.blas import rewrite_blas
 from atenport._migration.scan.cpp.calls import rewrite_calls
+from atenport._migration.scan.cpp.factories import rewrite_factories
 from atenport._migration.scan.cpp.hazards import report_hazards
-from atenport._migration.scan.cpp.includes import rewrite_includes
+from atenport._migration.scan.cpp.includes import add_needed, rewrite_includes
 from atenport._migration.scan.cpp.leftovers import report_leftovers
+from atenport._migration.scan.cpp.removed import mark_foreign_macros, rewrite_removed
 from atenport._migration.scan.cpp.state import remove_state
-from atenport._migration.scan.cpp.toolkit import report_old_device_code
+from atenport._migration.scan.cpp.toolkit import remove_own_atomic, report_old_device_code
 from atenport._migration.scan.cpp.types import rewrite_types
 from atenport._migration.scan.cpp.unused import excuse_unused_headers
 from atenport._migration.scan.documents import report_stale_documents
-from atenport._migration.scan.ffi.convert import convert_extensions
+from atenport._migration.scan.ffi.convert import convert_extensions, stays_c
 from atenport._migration.scan.findings import ScanFinding
 from atenport._migration.scan.helpers.files import write_helpers
+from atenport._migration.scan.inline import rewrite_inline_sources
 from atenport._migration.scan.project import Project
 from atenport._migration.scan.python.autograd import rewrite_functions
 from atenport._migration.scan.python.builds import rewrite_build_script
-from atenport._migration.scan.python.runtime import report_masks, report_removed_modules
+from atenport._migration.scan.python.removed import report_removed, rewrite_six
+from atenport._migration.scan.python.runtime import report_masks
 from atenport._migration.scan.rules import GROUPS, RULES
 from atenport._migration.scan.scripts.file import rewrite_script
 from atenport._migration.scan.tree import FileChange, Tree
@@ -46,6 +50,22 @@ def rewrite(tree: Tree, groups: Collection[str] = tuple(GROUPS)) -> Rewrite:
         return Rewrite(project.changes(), project.result())
 
 
+def mend(tree: Tree, mends: Collection[str]) -> Rewrite:
+    """Changes what the code does, to end hazards. It is for a tree whose rewrites are done."""
+    with _no_collection():
+        project = Project(tree, ())
+        program = project.program
+        for file in program.included_by(file for file in program if stays_c(program, file)):
+            file.frozen = True
+        for file in program:
+            file.mending = {name for name, rule in RULES.items() if rule.mend in mends}
+        report_hazards(program)
+        write_helpers(project)
+        for file in program:
+            add_needed(program, file)
+        return Rewrite(project.changes(), project.result())
+
+
 def changes_and_left(tree: Tree) -> tuple[list[FileChange], list[ScanFinding]]:
     """A whole rewrite, and what a scan of its result would leave to a person, in one pass."""
     with _no_collection():
@@ -64,19 +84,23 @@ def _examine(tree: Tree) -> Project:
     report_stale_documents(project)
     for file in project.python:
         report_masks(file)
-        report_removed_modules(file)
+    report_removed(project.python)
     return project
 
 
 def _mend(tree: Tree, enabled: Collection[str]) -> Project:
     """In this order, because state and headers go only if the edits before have freed them."""
     project = Project(tree, enabled)
+    mark_foreign_macros(project.program)
     convert_extensions(project)
     rewrite_types(project.program)
     for cpp in project.program:
         rewrite_calls(cpp)
         rewrite_blas(cpp)
+        rewrite_factories(cpp)
+        remove_own_atomic(cpp)
     remove_state(project.program)
+    rewrite_removed(project.program)
     for cpp in project.program:
         report_leftovers(cpp)
     write_helpers(project)
@@ -84,6 +108,8 @@ def _mend(tree: Tree, enabled: Collection[str]) -> Project:
     rewrite_functions(project.python, project.unparsed["python"])
     for python in project.python:
         rewrite_build_script(python)
+        rewrite_six(python)
+        rewrite_inline_sources(python, _mend)
     for script in project.scripts:
         rewrite_script(script)
     return project

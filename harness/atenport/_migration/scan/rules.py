@@ -34,6 +34,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fix: str
     example: Example
     group: str | None = None  # None if it always needs a person.
+    mend: str | None = None  # For a hazard that is mended only on request.
     calls: dict[str, str] = {}  # Old name to its replacement; rules.toml explains the notation.
     header: str | None = None  # What those replacements need.
     names: str | None = None  # A pattern for the identifiers that the rule reports.
@@ -41,9 +42,11 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
     group: list[Group]
+    mend: list[Group]
     rule: list[Rule]
 
 
 _TABLE = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=_Table)
 GROUPS = {group.name: group for group in _TABLE.group}
+MENDS = {mend.name: mend for mend in _TABLE.mend}
 RULES = {rule.name: rule for rule in _TABLE.rule}

@@ -56,7 +56,7 @@ class Source:
         self.text, self._encoding = _decode(data)
         self.enabled = enabled
         self.frozen = False  # For C that stays C.
-        self._found: list[tuple[int, str, str, Reason, bool]] = []
+        self.found: list[tuple[int, str, str, Reason, bool]] = []
         self._edits: dict[int, list[_Edit]] = defaultdict(list)  # By block.
 
     @cached_property
@@ -89,23 +89,23 @@ class Source:
     def mends(self, rule: str, offset: int, subject: str) -> bool:
         """Records a finding that has a mechanical fix. The caller makes it if this is true."""
         why = "its file has to become C++ first" if self.frozen else ""
-        self._found.append((offset, rule, subject, why, not self.frozen))
+        self.found.append((offset, rule, subject, why, not self.frozen))
         return rule in self.enabled and not self.frozen
 
     def leaves(self, rule: str, offset: int, subject: str, why: Reason = "") -> None:
         """Records a finding for a person."""
-        self._found.append((offset, rule, subject, why, False))
+        self.found.append((offset, rule, subject, why, False))
 
     def withdraw_what_breaks(self) -> tuple[int, str] | None:
         """Of the findings for a person. Gives the place and the subject of the first."""
-        breaking = [f for f in self._found if not f[4] and RULES[f[1]].severity == "build"]
-        self._found = [found for found in self._found if found not in breaking]
+        breaking = [f for f in self.found if not f[4] and RULES[f[1]].severity == "build"]
+        self.found = [each for each in self.found if each not in breaking]
         return min(((offset, subject) for offset, _, subject, *_ in breaking), default=None)
 
     def findings(self, after_edits: bool = False) -> Iterator[ScanFinding]:
         """After the edits, only those for a person are left, and they may have moved."""
         found = set()
-        for offset, name, subject, why, automatic in self._found:
+        for offset, name, subject, why, automatic in self.found:
             if not (after_edits and automatic):
                 if isinstance(why, Citation):
                     path, line, _ = why.source.place(why.offset, after_edits)
@@ -177,12 +177,12 @@ class Source:
     # Once all edits are made
 
     @cached_property
-    def _all_edits(self) -> list[_Edit]:
+    def all_edits(self) -> list[_Edit]:
         return self._edits_within(0, len(self.text))
 
     @cached_property
     def result(self) -> bytes:
-        return self._spliced(0, len(self.text), self._all_edits).encode(self._encoding)
+        return self._spliced(0, len(self.text), self.all_edits).encode(self._encoding)
 
     @cached_property
     def _successor(self) -> "Source":
@@ -191,11 +191,11 @@ class Source:
     @cached_property
     def _shifts(self) -> list[int]:
         """How far the text has moved before each edit, and after the last."""
-        return [0, *accumulate(len(text) - (end - start) for start, end, text in self._all_edits)]
+        return [0, *accumulate(len(text) - (end - start) for start, end, text in self.all_edits)]
 
     def _moved(self, offset: int) -> int:
         """What an edit replaces is found at the start of its new text."""
-        edits = self._all_edits
+        edits = self.all_edits
         done = bisect_right(edits, offset, key=lambda edit: edit[1])
         return (min(offset, edits[done][0]) if done < len(edits) else offset) + self._shifts[done]
 

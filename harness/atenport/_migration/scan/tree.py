@@ -38,7 +38,9 @@ class Tree:
     unread: dict[str, str] = field(default_factory=dict)  # Sources, each with the reason.
     ignored: dict[str, str] = field(default_factory=dict)  # What holds no source of the tree's.
     other_files: int = 0  # Those that are neither sources nor build files.
-    documents: dict[str, bytes] = field(default_factory=dict)  # Of those, what may tell how to build.
+    documents: dict[str, bytes] = field(
+        default_factory=dict
+    )  # Of those, what may tell how to build.
     executable: set[str] = field(default_factory=set)
     links: dict[str, str] = field(default_factory=dict)  # Those within the tree, as they are spelt.
     aliases: dict[str, str] = field(default_factory=dict)  # A path through links, to its source.

@@ -3,6 +3,18 @@
 
 #include "../../../THC/THC.h"
 
+#ifdef ATENPORT_FFI
+#include "../TH/TH.h"
+#define TH_MORE_IS_CUDA 1
+#define THC_GENERIC_FILE "atenport/more_functions.h"
+#include "../../../THC/THCGenerateIntTypes.h"
+#define THC_GENERIC_FILE "atenport/more_functions.h"
+#include "../../../THC/THCGenerateFloatType.h"
+#define THC_GENERIC_FILE "atenport/more_functions.h"
+#include "../../../THC/THCGenerateDoubleType.h"
+#undef TH_MORE_IS_CUDA
+#endif
+
 // Old code leans on THC.h for these. Some of the ffi era includes THC.h inside extern "C".
 #ifdef __cplusplus
 extern "C++" {

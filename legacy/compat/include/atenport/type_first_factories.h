@@ -5,16 +5,31 @@
 
 namespace at {
 
-inline Tensor empty(const DeprecatedTypeProperties& type, IntArrayRef sizes) {
-  return empty(sizes, type.options());
+#define ATENPORT_SIZED(NAME)                                                    \
+  inline Tensor NAME(const DeprecatedTypeProperties& type, IntArrayRef sizes) { \
+    return NAME(sizes, type.options());                                         \
+  }
+ATENPORT_SIZED(empty)
+ATENPORT_SIZED(zeros)
+ATENPORT_SIZED(ones)
+ATENPORT_SIZED(rand)
+ATENPORT_SIZED(randn)
+#undef ATENPORT_SIZED
+
+inline Tensor full(const DeprecatedTypeProperties& type, IntArrayRef sizes, const Scalar& value) {
+  return full(sizes, value, type.options());
 }
 
-inline Tensor zeros(const DeprecatedTypeProperties& type, IntArrayRef sizes) {
-  return zeros(sizes, type.options());
-}
-
-inline Tensor ones(const DeprecatedTypeProperties& type, IntArrayRef sizes) {
-  return ones(sizes, type.options());
-}
+#define ATENPORT_COUNTED(NAME)                                            \
+  template <typename... Numbers>                                          \
+  Tensor NAME(const DeprecatedTypeProperties& type, Numbers... numbers) { \
+    return NAME(numbers..., type.options());                              \
+  }
+ATENPORT_COUNTED(arange)
+ATENPORT_COUNTED(range)
+ATENPORT_COUNTED(linspace)
+ATENPORT_COUNTED(eye)
+ATENPORT_COUNTED(randperm)
+#undef ATENPORT_COUNTED
 
 }  // namespace at

@@ -18,11 +18,11 @@ accreal rows_(mean)(THTensor* x) {
 
 void rows_(running_sum)(THTensor* result, THTensor* x, int dim, real start) {
   THTensor_(resizeAs)(result, x);
-  TH_TENSOR_DIM_APPLY2(real, result, real, x, dim, real sum = start;
-                       for (int64_t i = 0; i < x_size; i++) {
-                         sum += x_data[i * x_stride];
-                         result_data[i * result_stride] = sum;
-                       })
+  TH_TENSOR_DIM_APPLY2(
+      real, result, real, x, dim, real sum = start; for (int64_t i = 0; i < x_size; i++) {
+        sum += x_data[i * x_stride];
+        result_data[i * result_stride] = sum;
+      })
 }
 
 void rows_(pick)(THTensor* result, THLongTensor* index, THTensor* x) {
@@ -32,7 +32,7 @@ void rows_(pick)(THTensor* result, THLongTensor* index, THTensor* x) {
         const int row = TH_TENSOR_DIM_APPLY_counter[0];
         THFree(TH_TENSOR_DIM_APPLY_counter);
         THError("row %d", row);
-      } *result_data = x_data[*index_data * x_stride] + FIRST(x);)
+      }* result_data = x_data[*index_data * x_stride] + FIRST(x);)
 }
 
 #ifndef TH_REAL_IS_BYTE

@@ -21,7 +21,8 @@ _TEMPLATES: dict[str, tuple[Rule, dict[int | None, str]]] = {}
 for _rule in RULES.values():
     for _call, _template in _rule.calls.items():
         _name, _, _count = _call.partition("/")
-        if _rule.group != "ffi":  # Those are for tensors, which only a whole extension converts.
+        # Tensors are converted only with a whole extension, and the others are no plain names.
+        if _rule.group != "ffi" and _name.isidentifier() and _rule.name != "moved-header":
             _TEMPLATES.setdefault(_name, (_rule, {}))[1][int(_count) if _count else None] = (
                 _template
             )

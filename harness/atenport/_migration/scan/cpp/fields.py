@@ -101,7 +101,9 @@ def _field(file: CppFile, index: int, variable: Variable) -> bool:
     """Whether the variable has a field read, as in `x->size` or `(x)->size`."""
     words, name = file.words, file.words[index]
     is_wrapped = file.tokens.reads(index - 1, "(", name, ")", "->")
-    is_wrapped = is_wrapped and (not words[index - 2].isidentifier() or words[index - 2] == "return")
+    is_wrapped = is_wrapped and (
+        not words[index - 2].isidentifier() or words[index - 2] == "return"
+    )
     first, arrow = index - is_wrapped, index + 1 + is_wrapped
     if words[arrow] != "->":
         return False

@@ -38,6 +38,7 @@ class CppFile(Source):
         self.seen: set[int] = set()  # Tokens that have a finding.
         self.needs: dict[str, list[int]] = {}  # Headers to include, and the tokens that need them.
         self.own: set[str] = set()  # Legacy names that the project itself defines here.
+        self.mending: Collection[str] = ()  # The hazards that were asked to be mended.
         # These are for generic files that become templates.
         self.hosts: list[tuple[CppFile, int]] = []  # Where this one is included.
         self.callees: dict[int, tuple[str, int]] = {}  # A token's new name, and its parenthesis.
@@ -50,6 +51,11 @@ class CppFile(Source):
     def leave(self, rule: str, index: int, why: Reason = "", subject: str = "") -> None:
         self.seen.add(index)
         self.leaves(rule, self.tokens.starts[index], subject or self.words[index], why)
+
+    def offer(self, rule: str, index: int, subject: str, why_not: str = "") -> bool:
+        """Records a hazard. The caller mends it if this is true."""
+        self.leave(rule, index, why_not, subject)
+        return rule in self.mending and not self.frozen and not why_not
 
     def cite(self, text: str, index: int) -> Citation:
         return Citation(text, self, self.tokens.starts[index])
@@ -229,7 +235,9 @@ class CppFile(Source):
             if right > last:
                 if self.words[left + 1 : right] != [text]:
                     self.replace(left + 1, last, text)
-            elif left < first and right == first + 2 and text.endswith("("):  # Only the name differs.
+            elif (
+                left < first and right == first + 2 and text.endswith("(")
+            ):  # Only the name differs.
                 self.replace(first, first, text[:-1])
             elif self.words[left + 1 : right] != [text.strip()]:
                 self._join(left, right, text, keep_left=left < first)

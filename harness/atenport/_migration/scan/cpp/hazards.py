@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from atenport._migration.scan.cpp import mends
 from atenport._migration.scan.cpp.file import MEMBER_ACCESS, CppFile, Function
 from atenport._migration.scan.cpp.program import Program, reach
 
@@ -16,6 +17,7 @@ _CHECKS_LAYOUT = re.compile(r"(?i)\w*contig\w*")
 _POINTER = re.compile(r"data|data_ptr|(?:const|mutable)_data_ptr|TH\w+Tensor_data")
 _MASKED = re.compile(r"masked_(?:fill|select|scatter)(?:_|_out)?|TH\w+Tensor_masked[A-Z]\w+")
 _BYTES = frozenset({"kByte", "kUInt8", "Byte"})
+_COPIES = {"cudaMemcpy": 4, "cudaMemcpyAsync": 4, "cudaMemset": 3, "cudaMemsetAsync": 3}
 _DEFAULT_STREAMS = (["0"], ["NULL"], ["nullptr"], ["cudaStreamDefault"], ["cudaStreamLegacy"])
 
 
@@ -26,6 +28,15 @@ class _Definition:
     words: set[str]
     tensors: list[str]  # Its parameters that are tensors.
 
+    @property
+    def are_aten(self) -> bool:
+        """Whether those are plain at::Tensors, as they are once the other rewrites are done."""
+        span = self.function.parameters
+        listed = [
+            self.file.words[r.start : r.stop] for r in self.file.tokens.split(span.start, span.stop)
+        ]
+        return all("*" not in words for words in listed if words[-1:] and words[-1] in self.tensors)
+
 
 def report_hazards(program: Program) -> None:
     for file in program:
@@ -34,16 +45,33 @@ def report_hazards(program: Program) -> None:
         _masks(file)
     graph = _CallGraph(program)
     _contiguity(graph)
-    _device_guards(graph)
+    _device_guards(graph)  # Second: its line names the tensors that those of the first declare.
 
 
 def _launches(file: CppFile) -> None:
+    why_not = mends.why_not_on_a_stream(file)
     for index in file.tokens.where(["<<<"]):
         siblings = file.tokens.siblings(index, len(file.words))
         end = next(i for i in siblings if file.words[i] in (">>>", ";", ""))
-        options = [file.words[o.start : o.stop] for o in file.tokens.split(index + 1, end)]
-        if file.words[end] == ">>>" and (len(options) < 4 or options[3] in _DEFAULT_STREAMS):
-            file.leave("launch-stream", index, subject=f"{file.callee(index)[0]}<<<...>>>")
+        options, subject = file.tokens.split(index + 1, end), f"{file.callee(index)[0]}<<<...>>>"
+        is_default = file.words[end] == ">>>" and _lacks_stream(file, index, options, 3)
+        if is_default and file.offer("launch-stream", index, subject, why_not):
+            mends.give_stream(file, index, options, 3)
+    for index in file.uses(_COPIES):
+        given = file.call_arguments(index + 1) or []
+        is_default = len(given) > 2 and _lacks_stream(
+            file, index, given, _COPIES[file.words[index]]
+        )
+        if is_default and file.offer("launch-stream", index, file.words[index], why_not):
+            mends.move_copy(file, index, given)
+
+
+def _lacks_stream(file: CppFile, index: int, given: list[range], position: int) -> bool:
+    named = [file.words[each.start : each.stop] for each in given[position:]]
+    function = file.function_at(index)
+    is_program = function and function.name == "main"
+    is_default = not named or named[0] in _DEFAULT_STREAMS
+    return bool(given) and is_default and not is_program and not mends.is_device_code(file, index)
 
 
 def _calls(file: CppFile) -> None:
@@ -54,7 +82,19 @@ def _calls(file: CppFile) -> None:
         if file.words[index] != "exit":
             file.leave("atomic-add", index)
         elif not function or function.name != "main":
-            file.leave("exit", index, subject="exit()")
+            status = file.tokens.arguments(index + 1) or []
+            why_not = "an exception cannot leave OpenMP" * _uses_openmp(file, function)
+            if file.offer("exit", index, "exit()", why_not) and len(status) == 1:
+                mends.raise_instead(file, index, status[0])
+
+
+def _uses_openmp(file: CppFile, function: Function | None) -> bool:
+    pragmas = (each.span for each in file.tokens.directives if each.name == "pragma")
+    return any(
+        file.text.startswith("omp", file.tokens.starts[span.start + 2])
+        for span in pragmas
+        if not function or span.start in function.body
+    )
 
 
 def _masks(file: CppFile) -> None:
@@ -122,6 +162,7 @@ def _tensors(file: CppFile, function: Function) -> list[str]:
     parameters = [
         file.words[each.start : each.stop] for each in file.tokens.split(span.start, span.stop)
     ]
+    parameters = [p[: p.index("=")] if "=" in p else p for p in parameters]
     return [p[-1] for p in parameters if "<" not in p and any(map(_TENSOR.fullmatch, p[:-1]))]
 
 
@@ -136,7 +177,11 @@ def _device_guards(graph: _CallGraph) -> None:
     )
     for each in launching:
         if each.tensors and each.function.name in unguarded and guards.isdisjoint(each.words):
-            each.file.leave("device-guard", each.function.at, subject=each.function.name)
+            file, function = each.file, each.function
+            given = file.words[function.parameters.start : function.parameters.stop]
+            why_not = "its caller takes the stream" * ("cudaStream_t" in given)
+            if file.offer("device-guard", function.at, function.name, why_not) and each.are_aten:
+                mends.add_guard(file, function, each.tensors)
 
 
 def _contiguity(graph: _CallGraph) -> None:
@@ -156,8 +201,9 @@ def _contiguity(graph: _CallGraph) -> None:
             elif file.words[index] in marks:
                 tensors -= _receivers(file, index)
         for name, index in read.items():
-            if name in tensors:
-                file.leave("contiguity", index, subject=f"{name} in {each.function.name}")
+            subject = f"{name} in {each.function.name}"
+            if name in tensors and file.offer("contiguity", index, subject) and each.are_aten:
+                mends.make_contiguous(file, each.function, name)
 
 
 def _receivers(file: CppFile, index: int) -> set[str]:

@@ -11,7 +11,7 @@ from atenport._migration.scan.cpp.tokens import Directive
 
 ATEN, CUDA_CONTEXT = "ATen/ATen.h", "ATen/cuda/CUDAContext.h"
 _TH_HEADER = re.compile(
-    r"(?:TH|THC|THNN|THCUNN)/[\w/]+\.(?:h|hpp|cuh)|(?:THC?|THC?[A-Z][a-z]\w*)\.(?:h|hpp|cuh)"
+    r"(?:TH|THC|THNN|THCUNN)/[\w/-]+\.(?:h|hpp|cuh)|(?:THC?|THC?[A-Z][a-z]\w*)\.(?:h|hpp|cuh)"
 )
 _STUBS = {"THCAtomics.cuh": "ATen/cuda/Atomic.cuh", "THCDeviceUtils.cuh": "ATen/ceil_div.h"}
 _WARP_HELPERS = re.compile(r"WARP_(?:SHFL|BALLOT|SYNC)\w*|ACTIVE_MASK|doLdg")
@@ -21,6 +21,10 @@ _PROVIDERS = {
     "c10/util/Exception.h": _UMBRELLAS | {CUDA_CONTEXT},
     "c10/cuda/CUDAException.h": {CUDA_CONTEXT},
     "ATen/cuda/Exceptions.h": {CUDA_CONTEXT},
+    "c10/util/Logging.h": {"torch/extension.h", "torch/torch.h", "torch/all.h"},
+    "c10/cuda/CUDAStream.h": {CUDA_CONTEXT},
+    "stdexcept": _UMBRELLAS,
+    "string": _UMBRELLAS,
     "cfloat": {"float.h"},
 }
 _MATH = {*PARAMETERS, "isnan", "isinf", "isfinite", "signbit"}
@@ -60,7 +64,7 @@ def rewrite_includes(program: Program) -> None:
                     file.need("cfloat", at)
                 if name not in _STUBS and file in with_math and not file.path.endswith(_CUDA):
                     file.need("math.h", at)
-        _add_needed(program, file)
+        add_needed(program, file)
 
 
 def _calls_overloaded_math(file: CppFile) -> bool:
@@ -69,7 +73,7 @@ def _calls_overloaded_math(file: CppFile) -> bool:
     return any(file.words[index - 2 : index] != ["std", "::"] for index in calls)
 
 
-def _add_needed(program: Program, file: CppFile) -> None:
+def add_needed(program: Program, file: CppFile) -> None:
     if not file.needs:
         return
     tokens = file.tokens

@@ -48,6 +48,7 @@ class _Analysis:
             for index in list(file.uses(["THCState"])):
                 self._declaration(file, index)
             self._getters(file)
+            self._macro_parameters(file)
         for name, holder in self.functions.items():
             if name not in self.defined:
                 holder.stays = f"{name} is not defined in this tree"
@@ -140,6 +141,22 @@ class _Analysis:
                 start = kind - (file.words[kind - 1] in _QUALIFIERS)
                 self._variable(file, member, start, name)
 
+    def _macro_parameters(self, file: CppFile) -> None:
+        """A macro that hands its `state` to THC is followed as a function is."""
+        for name, macro in file.tokens.macros.items() if "state" in file.tokens.vocabulary else ():
+            opening = macro.span.start + 3
+            listed = [] if file.tokens.gaps[opening] else file.tokens.arguments(opening) or []
+            body = file.words[opening : macro.span.stop]
+            for position, each in enumerate(listed):
+                if file.words[each.start] == "state" and any(w.startswith("THC") for w in body):
+                    holder = self.functions[name]
+                    holder.positions.add(position)
+                    holder.items.append((file, each))
+                    holder.at.append((file, each.start))
+                    self.accounted[file].update([opening - 1, each.start])
+                    self.defined.add(name)
+                    self.names.add("state")
+
     def _calls(self, file: CppFile, heads: set[str]) -> None:
         namesakes = cache(partial(_defined_without_state, file))
         for index in sorted({*file.tokens.where(heads), *file.callees}):
@@ -205,7 +222,9 @@ class _Analysis:
         opening = macro.start + 3
         takes_arguments = file.words[opening] == "(" and not file.tokens.gaps[opening]
         closing = file.tokens.partner.get(opening, opening) if takes_arguments else opening
-        if name not in file.words[opening:closing]:
+        if name in file.words[opening:closing]:
+            yield from filter(None, [self.functions.get(file.words[opening - 1])])
+        else:
             yield from self.globals.get((file, name), ())
             for other in self.program.compiled_with([file]):
                 yield from filter(None, self.scoped[other, name].values())
@@ -235,7 +254,9 @@ def _rewrite_bare_getters(file: CppFile) -> None:
         if is_bare and file.words[member] == "lazyInitCUDA":
             if file.mend("lazy-init", member):
                 file.replace(member, member + 2, "lazyInitDevice(at::kCUDA)")
-        elif file.words[first - 1] != "=":  # Otherwise its variable has the finding.
+        elif file.words[first - 1] == "=":  # Its variable has the finding.
+            file.seen.add(member)
+        else:
             file.leave("thc-state", member, "what takes its result still needs a THCState")
 
 

@@ -23,6 +23,7 @@ ELEMENTS = {
     "Short": ("int16_t", "kShort"),
     "Int": ("int", "kInt"),
     "Long": ("int64_t", "kLong"),
+    "Index": ("int64_t", "kLong"),  # THNN's name, which is called as a generic one is.
 }
 _TYPED = rf"(?!Tensor|Storage)(?P<cuda>Cuda)?(?P<element>{'|'.join(ELEMENTS)})"
 TENSOR_TYPE = re.compile(rf"TH{_TYPED}Tensor")
@@ -49,7 +50,7 @@ class ThCall(NamedTuple):
 def th_call(file: CppFile, index: int) -> ThCall | None:
     """For `THFloatTensor_data(` and `THTensor_(data)(`."""
     found = _CALLEE.fullmatch(file.words[index])
-    if not found or (found["element"] is None) == bool(found["member"]):
+    if not found or (found["element"] in (None, "Index")) == bool(found["member"]):
         return None
     member, opening = (found["member"], index + 1) if found["member"] else ("", index + 4)
     prefix = "Storage_" if found["kind"] == "Storage" else "_"
@@ -68,7 +69,7 @@ def rewrite_tensors(files: list[CppFile]) -> None:
     for file in files:
         _same_gpu_checks(file)
         _calls(file)
-        _apply_macros(file)
+        _macros(file)
     rewrite_variables(variables)
     defined = {function.name for file in files for function in file.functions}
     for file in files:
@@ -181,10 +182,10 @@ def _remove_call(file: CppFile, index: int, closing: int, argument: range) -> No
         file.replace(index, closing + 1, "{}")
 
 
-def _apply_macros(file: CppFile) -> None:
-    for index in file.uses(RULES["apply-macro"].calls):
-        if file.mend("apply-macro", index):
-            name = _TEMPLATES[file.words[index]][1]
+def _macros(file: CppFile) -> None:
+    for index in file.uses(_TEMPLATES):
+        rule, name = _TEMPLATES[file.words[index]]
+        if file.mend(rule, index):
             arguments = file.tokens.arguments(index + 1) or []
             # Until PyTorch 0.3 the check of the sizes was no argument.
             if name == "OLD_TH_DIM_APPLY3" and len(arguments) > 7 and len(arguments[7]) > 1:

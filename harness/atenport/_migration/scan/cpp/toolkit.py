@@ -1,5 +1,6 @@
 """Device code that compiled only for the architectures that CUDA has dropped."""
 
+from atenport._migration.scan.cpp.declarations import statement_start
 from atenport._migration.scan.cpp.file import CppFile
 
 _UNSYNCHRONISED = ("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__ballot", "__any", "__all")
@@ -10,13 +11,17 @@ def report_old_device_code(file: CppFile) -> None:
     for index in file.tokens.where(_UNSYNCHRONISED):
         if file.words[index + 1] == "(" and not _depends_on_version(file, index):
             file.leave("warp-intrinsic", index)
+
+
+def remove_own_atomic(file: CppFile) -> None:
     for function in file.functions if "atomicAdd" in file.tokens.vocabulary else ():
         if (
             file.tokens.reads(function.at, "atomicAdd", "(", "double")
             and file.tokens.enclosing(function.at) is None
             and not _depends_on_version(file, function.at)
+            and file.mend("own-atomic", function.at)
         ):
-            file.leave("own-atomic", function.at)
+            file.remove(statement_start(file, function.at), function.body.stop)
 
 
 def _depends_on_version(file: CppFile, index: int) -> bool:

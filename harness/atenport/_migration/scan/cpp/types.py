@@ -6,8 +6,12 @@ from atenport._migration.scan.cpp.file import MEMBER_ACCESS, CppFile
 from atenport._migration.scan.cpp.program import Program
 
 _DISPATCH = re.compile(r"AT_DISPATCH_(?!CASE)\w+")
-_TYPE_MEMBERS = {"is_cuda": "is_cuda", "is_sparse": "is_sparse", "scalarType": "scalar_type"}
-_FACTORIES = frozenset({"tensor", "zeros", "ones", "empty", "full", "arange", "rand", "randn"})
+_TYPE_MEMBERS = {
+    "is_cuda": "is_cuda",
+    "is_sparse": "is_sparse",
+    "scalarType": "scalar_type",
+    "is_variable": "defined",
+}
 _LOOK_BACK = 1000  # Tokens.
 _OTHER_FRAMEWORKS = ("caffe2/", "paddle/")  # Their tensors still have data<T>().
 
@@ -18,7 +22,6 @@ def rewrite_types(program: Program) -> None:
     for file in program:
         _dispatches(file, wrappers)
         _type_members(file)
-        _type_factories(file)
         if file not in other_data:
             _data_pointers(file)
 
@@ -44,7 +47,7 @@ def _has_another_data_template(file: CppFile) -> bool:
     )
 
 
-def _is_type_call(file: CppFile, index: int) -> bool:
+def is_type_call(file: CppFile, index: int) -> bool:
     """Whether `.type()` is here, and is not a device's."""
     words = file.words
     receiver = words[index - 4] if file.tokens.reads(index - 3, "(", ")") else words[index - 2]
@@ -62,49 +65,40 @@ def _dispatches(file: CppFile, wrappers: set[str]) -> None:
             while file.tokens.partner.get(argument.start) == argument.stop - 1 and argument:
                 argument = argument[1:-1]
             subject = f"{file.words[index]} on .type()"
-            if len(argument) > 4 and _is_type_call(file, argument.stop - 3):
+            if len(argument) > 4 and is_type_call(file, argument.stop - 3):
                 if file.mend("dispatch-type", argument.stop - 3, subject):
                     file.replace(argument.stop - 3, argument.stop - 3, "scalar_type")
             elif (
                 len(argument) == 1
-                and _holds_a_type(file, argument.start)
+                and holds_a_type(file, argument.start)
                 and file.mend("dispatch-type", argument.start, subject)
             ):
                 file.append(argument.start, ".scalarType()")
 
 
-def _holds_a_type(file: CppFile, index: int) -> bool:
-    """Whether the variable was last set by `name = x.type();`."""
+def holds_a_type(file: CppFile, index: int) -> bool:
+    """Whether the variable is an `at::Type&`, or was last set by `name = x.type();`."""
     function, name = file.function_at(index), file.words[index]
     if not function or not name.isidentifier():
         return False
-    for earlier in range(index, max(function.body.start, index - _LOOK_BACK), -1):
+    for earlier in range(index, max(function.span.start, index - _LOOK_BACK), -1):
+        if file.words[earlier] == name and file.tokens.reads(earlier - 3, "::", "Type", "&"):
+            return True
         if file.words[earlier] == name and file.words[earlier + 1] == "=":
             ends = (i for i in file.tokens.siblings(earlier, index) if file.words[i] == ";")
-            return _is_type_call(file, next(ends, earlier) - 3)
+            end = next(ends, earlier)
+            maker = file.words[file.tokens.partner.get(end - 1, end) - 1]
+            return is_type_call(file, end - 3) or maker in ("CPU", "CUDA", "toScalarType")
     return False
 
 
 def _type_members(file: CppFile) -> None:
     for index in file.tokens.where(["type"]):
-        if not _is_type_call(file, index) or file.words[index + 3] != ".":
+        if not is_type_call(file, index) or file.words[index + 3] != ".":
             continue
         member = file.words[index + 4]
         if member in _TYPE_MEMBERS and file.mend("type-member", index, f".type().{member}()"):
             file.replace(index, index + 4, _TYPE_MEMBERS[member])
-
-
-def _type_factories(file: CppFile) -> None:
-    """`x.type().zeros(...)`, `CUDA(kFloat).zeros(...)` and `at::zeros(x.type(), ...)`."""
-    words = file.words
-    for index in file.tokens.where(_FACTORIES):
-        opening = file.tokens.partner.get(index - 2, index)
-        on_a_type = words[index - 1] == "." and (
-            _is_type_call(file, opening - 1) or words[opening - 1] in ("CPU", "CUDA")
-        )
-        arguments = file.tokens.arguments(index + 1) if words[index - 1] == "::" else None
-        if on_a_type or (arguments and _is_type_call(file, arguments[0].stop - 3)):
-            file.leave("type-factory", index)
 
 
 def _data_pointers(file: CppFile) -> None:

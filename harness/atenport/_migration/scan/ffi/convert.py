@@ -13,7 +13,12 @@ from atenport._migration.scan.ffi.commands import (
     remove_nvcc_command,
     rename_sources,
 )
-from atenport._migration.scan.ffi.dialect import is_cpp, keep_c_linkage, keep_inlines_apart, make_cpp
+from atenport._migration.scan.ffi.dialect import (
+    is_cpp,
+    keep_c_linkage,
+    keep_inlines_apart,
+    make_cpp,
+)
 from atenport._migration.scan.ffi.extension import Extension, NeedsAPerson, Reader
 from atenport._migration.scan.ffi.generic import Generics
 from atenport._migration.scan.ffi.meaning import compiled_as_c, keep_meaning, require_one_meaning
@@ -39,7 +44,7 @@ def convert_extensions(project: Project) -> None:
     ready = [script for script in scripts if not script.obstacle]
     members = {file for script in ready for file in script.files}
     blocked = {file for script in scripts if script.obstacle for file in script.files}
-    other_c = (file for file in program if file not in members and _stays_c(program, file))
+    other_c = (file for file in program if file not in members and stays_c(program, file))
     for file in blocked | program.included_by(other_c):
         file.frozen = file not in members
     project.extension_files = members | blocked
@@ -50,8 +55,8 @@ def convert_extensions(project: Project) -> None:
         _convert(project, ready)
         project.has_converted = bool(ready)
         if ready and len(ready) == len(scripts) and not project.uses_cffi:
-            for file in project.python:
-                setup_script.drop_cffi(file)
+            for python in project.python:
+                setup_script.drop_cffi(python)
     else:
         for file in members:
             file.enabled = ()
@@ -71,14 +76,18 @@ def _is_imported(project: Project, file: PythonFile) -> bool:
         return True
     parent, name = file.path.split("/")[-3:-1] if file.path.count("/") > 1 else ("", "")
     users = (each for each in project.python if each is not file and parent in each.text)
-    return not name or any(f"{parent}.{name}." in f"{n}." for f in users for _, n in f.imported())
+    if not name or any(
+        f"{parent}.{name}" in each.text for each in project.python if each.calls("create_extension")
+    ):
+        return True
+    return any(f"{parent}.{name}." in f"{n}." for f in users for _, n in f.imported())
 
 
 def _is_c(file: CppFile) -> bool:
     return file.path.endswith(".c")
 
 
-def _stays_c(program: Program, file: CppFile) -> bool:
+def stays_c(program: Program, file: CppFile) -> bool:
     """cpp_extension.load compiles a .c file as C++, and some rely on that."""
     return _is_c(file) and not program.includers[file] and not is_cpp(program, file)
 

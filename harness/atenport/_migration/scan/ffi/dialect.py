@@ -90,7 +90,9 @@ def keep_inlines_apart(c_files: list[CppFile], members: list[CppFile]) -> None:
             before = set(file.words[first : function.at])
             is_inline = before & {"inline", "__inline", "__inline__"}
             if counts[function.name] > 1 and is_inline and not before & {"static", "extern"}:
-                declarations = (f for f, o in prototypes(file) if file.words[o - 1] == function.name)
+                declarations = (
+                    f for f, o in prototypes(file) if file.words[o - 1] == function.name
+                )
                 for index in (first, *declarations):
                     file.insert(index, "static ")
 

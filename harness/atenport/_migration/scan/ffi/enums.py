@@ -53,7 +53,9 @@ def doubtful_enums(
 def _computes_with(file: CppFile, types: set[str]) -> bool:
     words = file.words
     variables = {
-        words[index + 1] for index in file.tokens.where(types - {""}) if declared_at(file, index + 1)
+        words[index + 1]
+        for index in file.tokens.where(types - {""})
+        if declared_at(file, index + 1)
     }
     uses = file.tokens.where(variables)
     return any(not _AS_A_NUMBER.isdisjoint((words[i - 1], words[i + 1])) for i in uses)

@@ -134,7 +134,9 @@ class Generics:
             name = self._template_name(pasted(words[at:opening], self.macros[file], ""))
             reals = generated & _types_at(file, at)
             self.instances |= {names[real]: (name, real) for real in REALS}
-            covered.update(range(first, defined[opening].body.stop if opening in defined else closing))
+            covered.update(
+                range(first, defined[opening].body.stop if opening in defined else closing)
+            )
             yield _Item(file, first, at, opening, name, reals, opening in defined)
         for index in tokens.where(_PER_TYPE | self.macros[file].keys()):
             if index not in covered and not tokens.directive_at(index):
@@ -190,7 +192,9 @@ class Generics:
             merged.add(name)
             in_c = file.tokens.enclosing(first) is not None
             _make_template(file, first, opening - 1, opening, name, in_c)
-            _copy_numbers(next(each for each in self.items if each.name == name), file, first, opening)
+            _copy_numbers(
+                next(each for each in self.items if each.name == name), file, first, opening
+            )
         return merged
 
     def _rename(self, file: CppFile) -> None:
@@ -215,7 +219,9 @@ class Generics:
                 file.leave(_RULE, index, "no generic file has the function that it names")
         for index in tokens.where(_SPELLINGS):
             macro = tokens.directive_at(index)
-            if index not in file.gone and (file.hosts or (macro and self._serves_generics(file, macro))):
+            if index not in file.gone and (
+                file.hosts or (macro and self._serves_generics(file, macro))
+            ):
                 file.replace(index, index, _SPELLINGS[words[index]])
                 file.seen.add(index)
                 need_helpers(file, _SPELLINGS[words[index]], index)
@@ -228,11 +234,15 @@ class Generics:
 
 def _refusal(file: CppFile, index: int, problem: str) -> NeedsAPerson:
     line = file.line_of(file.tokens.starts[index])
-    return NeedsAPerson(f"its generic files cannot become templates: {problem}, at {file.path}:{line}")
+    return NeedsAPerson(
+        f"its generic files cannot become templates: {problem}, at {file.path}:{line}"
+    )
 
 
 def _is_exported(item: _Item) -> bool:
-    return item.is_definition and {"static", "inline"}.isdisjoint(item.file.words[item.first : item.at])
+    return item.is_definition and {"static", "inline"}.isdisjoint(
+        item.file.words[item.first : item.at]
+    )
 
 
 def _make_template(file: CppFile, first: int, at: int, opening: int, name: str, in_c: bool) -> None:
@@ -321,7 +331,9 @@ def _types_at(file: CppFile, index: int) -> set[str]:
     reals = set(REALS)
     for chain in _type_tests(file):
         for directive, following in zip(chain, chain[1:], strict=False):
-            tested = set(REALS) if directive.name == "else" else tested_types(file, directive) or set()
+            tested = (
+                set(REALS) if directive.name == "else" else tested_types(file, directive) or set()
+            )
             if directive.span.start < index < following.span.start:
                 reals &= tested
             elif following.span.start < index < chain[-1].span.start:
@@ -352,7 +364,9 @@ def _rewrite_type_test(file: CppFile, chain: list[Directive]) -> None:
         reals = tested_types(file, directive) or set()
         types = "".join(f", {ELEMENTS[real][0]}" for real in REALS if real in reals)
         test = f"if constexpr (old_th::is_one_of<real{types}>) {{"
-        text = {"else": "} else {", "elif": f"}} else {test}", "endif": "}"}.get(directive.name, test)
+        text = {"else": "} else {", "elif": f"}} else {test}", "endif": "}"}.get(
+            directive.name, test
+        )
         if is_inside:
             file.replace(first, last, text)
             need_helpers(file, text, first)

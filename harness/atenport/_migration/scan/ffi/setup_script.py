@@ -144,7 +144,7 @@ def drop_cffi(file: PythonFile) -> None:
         return
     for listed in file.nodes(ast.List):
         texts = {each: str(each.value) for each in listed.elts if isinstance(each, ast.Constant)}
-        if "keywords" != getattr(file.parents[listed], "arg", None):
+        if getattr(file.parents[listed], "arg", None) != "keywords":
             doomed = [each for each, text in texts.items() if _CFFI.fullmatch(text)]
             file.remove_items(listed.elts, doomed)
 

@@ -151,6 +151,31 @@ struct StorageData {
   }
 };
 
+// THNN's checks. A tensor that is absent passes the first two.
+
+inline void check_shape(const at::Tensor& self, const at::Tensor& other) {
+  TORCH_CHECK(!self.defined() || !other.defined() || old_th::is_same_size(self, other),
+              "shapes do not match: ", self.sizes(), " and ", other.sizes());
+}
+
+inline void check_count(const at::Tensor& self, const at::Tensor& other) {
+  TORCH_CHECK(!self.defined() || !other.defined() || self.numel() == other.numel(),
+              "the numbers of elements differ: ", self.sizes(), " and ", other.sizes());
+}
+
+inline void check_dim_size(const at::Tensor& self, int dims, int d, int64_t size) {
+  TORCH_CHECK(dim(self) == dims && old_th::size(self, d) == size, "expected ", dims,
+              " dimensions, and ", size, " in dimension ", d, ", but got ", self.sizes());
+}
+
+// The text has a %s for the tensor's sizes.
+inline void check_argument(bool holds, int, const at::Tensor& self, std::string text) {
+  if (holds) return;
+  if (const size_t at = text.find("%s"); at != text.npos)
+    text.replace(at, 2, c10::str(self.sizes()));
+  TORCH_CHECK(false, text);
+}
+
 // For the bindings. The functions read raw pointers, so a tensor has to be of their kind.
 // TH had neither scalars nor bool, so they see a vector of one element, and a mask of bytes.
 class Argument {

@@ -73,8 +73,8 @@ inline void check_slices(const at::Tensor& self, const at::Tensor& other, int al
   TORCH_CHECK(dim(self) == dim(other), "inconsistent tensor size: ", self.sizes(), " and ",
               other.sizes());
   for (int d = 0; d < dim(self); d++) {
-    TORCH_CHECK(d == along || self.size(d) == other.size(d), "inconsistent tensor size: ",
-                self.sizes(), " and ", other.sizes());
+    TORCH_CHECK(d == along || self.size(d) == other.size(d),
+                "inconsistent tensor size: ", self.sizes(), " and ", other.sizes());
   }
 }
 

@@ -79,7 +79,8 @@ struct Blas {
                              int64_t leading, int64_t count, int64_t step) {
     if (transposes(trans)) return matrices('n', data, columns, rows, leading, count, step).mT();
     if (columns <= 1) leading = rows;
-    TORCH_CHECK(leading >= rows, "a leading dimension of ", leading, " is less than ", rows, " rows");
+    TORCH_CHECK(leading >= rows, "a leading dimension of ", leading, " is less than ", rows,
+                " rows");
     return view(data, {count, rows, columns}, {step, 1, leading});
   }
 

@@ -59,7 +59,8 @@ void addcdiv(const at::Tensor& result, const at::Tensor& self, T scale, const at
 }
 
 // What a product was added to had to have its shape.
-inline void assign_product(const at::Tensor& result, const at::Tensor& self, const at::Tensor& sum) {
+inline void assign_product(const at::Tensor& result, const at::Tensor& self,
+                           const at::Tensor& sum) {
   TORCH_CHECK(self.is_same_size(sum), "size mismatch: a product cannot be added to ", self.sizes());
   assign(result, sum);
 }
@@ -121,6 +122,68 @@ inline void index_select(const at::Tensor& result, const at::Tensor& self, int d
                          const at::Tensor& index) {
   check_dim(self, d);
   assign(result, self.index_select(d, index));
+}
+
+// A NaN in `self` gave way to the other value.
+inline void cmax(const at::Tensor& result, const at::Tensor& self, const at::Tensor& other) {
+  assign(result, self.where(self.gt(paired(other, self)), paired(other, self)));
+}
+
+inline void cmin(const at::Tensor& result, const at::Tensor& self, const at::Tensor& other) {
+  assign(result, self.where(self.lt(paired(other, self)), paired(other, self)));
+}
+
+inline void cumsum(const at::Tensor& result, const at::Tensor& self, int d) {
+  check_dim(self, d);
+  assign(result, self.cumsum(d, self.is_floating_point() ? at::kDouble : at::kLong));
+}
+
+inline void cumprod(const at::Tensor& result, const at::Tensor& self, int d) {
+  check_dim(self, d);
+  assign(result, self.cumprod(d, self.is_floating_point() ? at::kDouble : at::kLong));
+}
+
+inline void mean(const at::Tensor& result, const at::Tensor& self, int d, bool keep_dim) {
+  check_dim(self, d);
+  assign(result, self.mean(d, keep_dim || self.dim() == 1, at::kDouble));
+}
+
+inline void assign_both(const at::Tensor& values, const at::Tensor& indices,
+                        const std::tuple<at::Tensor, at::Tensor>& found) {
+  assign(values, std::get<0>(found));
+  assign(indices, std::get<1>(found));
+}
+
+inline void max(const at::Tensor& values, const at::Tensor& indices, const at::Tensor& self, int d,
+                bool keep_dim) {
+  check_dim(self, d);
+  assign_both(values, indices, self.max(d, keep_dim || self.dim() == 1));
+}
+
+inline void min(const at::Tensor& values, const at::Tensor& indices, const at::Tensor& self, int d,
+                bool keep_dim) {
+  check_dim(self, d);
+  assign_both(values, indices, self.min(d, keep_dim || self.dim() == 1));
+}
+
+// Equal values keep their order here. TH left them in whichever its quicksort came to.
+inline void sort(const at::Tensor& values, const at::Tensor& indices, const at::Tensor& self, int d,
+                 bool descending) {
+  check_dim(self, d);
+  assign_both(values, indices, self.sort(/*stable=*/true, d, descending));
+}
+
+inline void gather(const at::Tensor& result, const at::Tensor& self, int d,
+                   const at::Tensor& index) {
+  check_dim(self, d);
+  assign(result, self.gather(d, index));
+}
+
+// No index counted from the end.
+inline void index_fill(const at::Tensor& self, int d, const at::Tensor& index, at::Scalar value) {
+  check_dim(self, d);
+  TORCH_CHECK(!index.lt(0).any().item<bool>(), "an index is out of range");
+  self.index_fill_(d, index, value);
 }
 
 // The sizes are a storage's elements.

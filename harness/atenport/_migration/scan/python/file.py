@@ -116,7 +116,7 @@ class PythonFile(Source):
         read = [node.value for node in self.nodes(ast.Attribute)]
         read += [node.func for node in self.nodes(ast.Call) if node.keywords]
         own = {self.variable(n) for n in self.nodes(ast.Name) if isinstance(n.ctx, ast.Store)}
-        found = defaultdict(list)
+        found: dict[tuple[ast.AST | None, str], list[ast.expr]] = defaultdict(list)
         for node in read:
             if isinstance(node, ast.Name | ast.Attribute):
                 scope, name = self.variable(node)
@@ -238,7 +238,7 @@ class PythonFile(Source):
         body = self.module.body
         for node in body:
             if isinstance(node, ast.Import) and any(
-                alias.name.partition(".")[0] == name and not alias.asname for alias in node.names
+                f"{alias.name}.".startswith(f"{name}.") and not alias.asname for alias in node.names
             ):
                 return
         first = next(node for node in body if not _must_come_first(node))

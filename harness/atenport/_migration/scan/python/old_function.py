@@ -111,7 +111,9 @@ class FunctionClass:
     @property
     def gives_several_gradients(self) -> bool:
         forward, backward = self.methods["forward"], self.methods.get("backward")
-        results = (n.value for n in (_walk(backward) if backward else ()) if isinstance(n, ast.Return))
+        results = (
+            n.value for n in (_walk(backward) if backward else ()) if isinstance(n, ast.Return)
+        )
         takes_several = len(_positional(forward)) != 2 or bool(forward.args.vararg)
         return takes_several or any(isinstance(each, ast.Tuple) for each in results)
 

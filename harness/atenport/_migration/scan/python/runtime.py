@@ -1,11 +1,10 @@
-"""Python that fails on today's torch, and needs a person."""
+"""Masks of uint8, which fail on today's torch and need a person."""
 
 import ast
 import re
 
 from atenport._migration.scan.python.file import PythonFile
 
-_REMOVED = ("torch._thnn", "torch.legacy", "torch._six", "torch.utils.serialization")
 _MASKED = re.compile(r"masked_(?:fill|select|scatter)_?")
 _BYTES = frozenset({"byte", "uint8", "ByteTensor"})
 # These give a view or a copy, of the same dtype.
@@ -13,19 +12,6 @@ _KEEPS_DTYPE = re.compile(
     r"(?:un)?squeeze_?|(?:view|expand|reshape)(?:_as)?|contiguous|clone|detach|cuda|cpu|to|t"
     r"|transpose|permute|repeat|fill_|zero_|triu_?|tril_?|Variable"
 )
-
-
-def report_removed_modules(file: PythonFile) -> None:
-    if not any(module.rpartition(".")[2] in file.text for module in _REMOVED):
-        return
-    found = {
-        (file.start(node), module)
-        for node, name in file.imported()
-        for module in _REMOVED
-        if f"{name}.".startswith(f"{module}.")
-    }
-    for offset, module in found:
-        file.leaves("removed-module", offset, module)
 
 
 def report_masks(file: PythonFile) -> None:
