@@ -11,7 +11,7 @@ from pathlib import Path
 from rich.console import Console
 
 from atenport._base.text import counted
-from atenport._migration.scan.extensions import Declared
+from atenport._migration.scan.extensions import ListedExtension
 from atenport._report.terminal import say
 from atenport._toolchain.driver import driver_version
 
@@ -24,11 +24,11 @@ class Abilities:
     compile_cuda: str
     run_cuda: str
 
-    def runs(self, extension: Declared) -> bool:
+    def runs(self, extension: ListedExtension) -> bool:
         is_blocked = self.build or extension.built_by == "CMake"
         return not is_blocked and (extension.devices != "CUDA" or not self.run_cuda)
 
-    def verdict(self, extension: Declared) -> str:
+    def verdict(self, extension: ListedExtension) -> str:
         if extension.built_by == "CMake":
             return "atenport cannot build it: give it a setup.py"
         if self.build:
@@ -68,7 +68,7 @@ def _has_cuda(version_file: Path) -> bool:
     return False
 
 
-def show_extensions(console: Console, extensions: Sequence[Declared]) -> None:
+def show_extensions(console: Console, extensions: Sequence[ListedExtension]) -> None:
     if not extensions:
         return
     machine = abilities()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from atenport._migration.scan.cpp.file import CppFile
 from atenport._migration.scan.cpp.leftovers import th_names
+from atenport._migration.scan.cpp.tokens import Directive
 from atenport._migration.scan.removed import removed
 
 _TH_WENT_AFTER = "1.10"
@@ -43,5 +44,10 @@ def _signs(file: CppFile) -> Iterator[tuple[str, str]]:
     names |= {name: member.last for name, member in members.items() if member}
     for index in file.tokens.where(names.keys() - file.own):
         tests = filter(None, map(file.tokens.directive_at, file.tokens.conditions_at(index)))
-        if all(test.name == "ifndef" and test.span.start == 0 for test in tests):
+        if all(_is_include_guard(file, test) for test in tests):
             yield names[file.words[index]], file.words[index]
+
+
+def _is_include_guard(file: CppFile, test: Directive) -> bool:
+    definition = file.tokens.macros.get(file.words[test.span.start + 2])
+    return test.name == "ifndef" and definition is not None and len(definition.span) == 3

@@ -23,7 +23,7 @@ _BY_SETUP = ("CppExtension", "CUDAExtension")
 
 
 @dataclass(frozen=True)
-class Declared:
+class ListedExtension:
     name: str
     script: str
     built_by: str
@@ -31,7 +31,7 @@ class Declared:
     era: Era | None
 
 
-def declared_extensions(tree: Tree) -> list[Declared]:
+def declared_extensions(tree: Tree) -> list[ListedExtension]:
     project = Project(tree, ())
     mark_foreign_macros(project.program)
     found = [each for file in project.python for each in _in_python(project, file)]
@@ -40,11 +40,11 @@ def declared_extensions(tree: Tree) -> list[Declared]:
             devices: Devices = "CUDA" if ".cu" in script.text else "CPU"
             era = _era_below(project, script.path)
             names = _CMAKE_TARGET.findall(script.text)
-            found += [Declared(name, script.path, "CMake", devices, era) for name in names]
+            found += [ListedExtension(name, script.path, "CMake", devices, era) for name in names]
     return list(dict.fromkeys(found))
 
 
-def _in_python(project: Project, file: PythonFile) -> Iterator[Declared]:
+def _in_python(project: Project, file: PythonFile) -> Iterator[ListedExtension]:
     if "ffi" in file.text and file.calls("create_extension"):
         yield from _of_ffi(project, file)
     if "cpp_extension" not in file.text:
@@ -68,10 +68,10 @@ def _in_python(project: Project, file: PythonFile) -> Iterator[Declared]:
         sources[_name_in(call)] += re.findall(r"[\w.-]+\.(?:c|cc|cpp|cu)\b", text)
     for (name, builder), kinds in by_name.items():
         era = _era_below(project, file.path, sources[name])
-        yield Declared(name, file.path, builder, _devices(kinds), era)
+        yield ListedExtension(name, file.path, builder, _devices(kinds), era)
 
 
-def _of_ffi(project: Project, file: PythonFile) -> Iterator[Declared]:
+def _of_ffi(project: Project, file: PythonFile) -> Iterator[ListedExtension]:
     by_name: dict[str, set[bool]] = {}
     for has_gpu in (True, False):
         trace = evaluate(file, project.program.by_path, has_gpu)
@@ -81,7 +81,7 @@ def _of_ffi(project: Project, file: PythonFile) -> Iterator[Declared]:
                 kinds = by_name.setdefault(name if isinstance(name, str) else "?", set())
                 kinds.add(bool(arguments.get("with_cuda")))
     for name, kinds in (by_name or {"?": {True, False}}).items():
-        yield Declared(name, file.path, "torch.utils.ffi", _devices(kinds), FFI_ERA)
+        yield ListedExtension(name, file.path, "torch.utils.ffi", _devices(kinds), FFI_ERA)
 
 
 def _calls_a_chosen_kind(file: PythonFile, call: ast.Call) -> bool:

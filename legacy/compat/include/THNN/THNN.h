@@ -12,9 +12,10 @@ typedef void THNNState;
 
 #define THNN_ARGCHECK(HOLDS, NUMBER, T, FORMAT) \
   THArgCheck(HOLDS, NUMBER, FORMAT, THRawTensor_sizeDesc(TH_RAW(T)).str)
-#define THNN_CHECK_SHAPE(A, B)                                                                 \
-  THAssertMsg(!(A) || !(B) || THRawTensor_isSameSizeAs(TH_RAW(A), TH_RAW(B)), "shapes do not " \
-                                                                              "match")
+#define THNN_CHECK_SHAPE(A, B)                                                \
+  THAssertMsg(!(A) || !(B) || THRawTensor_isSameSizeAs(TH_RAW(A), TH_RAW(B)), \
+              "shapes do not "                                                \
+              "match")
 #define THNN_CHECK_NELEMENT(A, B)                                                                 \
   THAssertMsg(!(A) || !(B) || THRawTensor_nElement(TH_RAW(A)) == THRawTensor_nElement(TH_RAW(B)), \
               "the numbers of elements differ")
