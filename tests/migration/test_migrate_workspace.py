@@ -148,7 +148,7 @@ def test_the_exported_test_follows_a_renamed_extension(tmp_path):
     call = SimpleNamespace(path=write(tmp_path / "call.zip", ""), header=header)
     agreed = [Agreed(call, None, [{"name": "as recorded"}])]
     outcome = Findings(None, agreed, places={"_ops.forward": ("pool._ops", "forward")})
-    module = SimpleNamespace(name="pool._ops", location="pool/_ops", kind="setup")
+    module = SimpleNamespace(name="pool._ops", label="_ops", location="pool/_ops", kind="setup")
     assert export.files_of_test(outcome, SimpleNamespace(modules=[module]), "t.py", "d")[1] == 1
 
 

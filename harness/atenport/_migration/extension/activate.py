@@ -20,8 +20,8 @@ from atenport._base.errors import SetupError, UsageError
 from atenport._migration.extension import ffi, old_torch
 from atenport._migration.extension.importing import AfterImport, BuildProductFinder, ExtensionFinder
 from atenport._migration.extension.model import Build, Module
-from atenport._migration.stable.loading import has_only_ops, intercept, noting_ops, stands_for_an_op
 from atenport._migration.extension.recipe import Recipe, Survey, from_load, inline_as_files
+from atenport._migration.stable.loading import has_only_ops, intercept, noting_ops, stands_for_an_op
 from atenport._toolchain.machine import probe
 
 

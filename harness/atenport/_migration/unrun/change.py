@@ -7,7 +7,7 @@ from pathlib import Path
 
 from atenport._migration import snapshots
 from atenport._migration.scan.cpp.program import reach
-from atenport._migration.scan.helpers.files import is_unedited_helper
+from atenport._migration.scan.helpers.files import unedited_helper
 from atenport._migration.scan.project import Project
 from atenport._migration.scan.tree import Tree, language_of
 from atenport._migration.snapshots import Snapshot
@@ -32,8 +32,8 @@ class Sources:
 
 class Change:
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
-        # old_th.h is a library until it is edited: the calls to it have to run, not all of it.
-        added = (name for name in new.keys() - old.keys() if is_unedited_helper(new[name].content))
+        # A helper header is a library until it is edited: the calls to it have to run, not all of it.
+        added = (name for name in new.keys() - old.keys() if unedited_helper(new[name].content))
         names = sorted({*snapshots.changed(old, new)}.difference(added))
         self.before = Sources(old, (name for name in names if name in old))
         self.after = Sources(new, (name for name, file in new.items() if file.kind != "link"))

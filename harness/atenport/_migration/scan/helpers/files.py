@@ -50,5 +50,9 @@ def write_helpers(project: "Project") -> None:
             file.needs[f'"{name_beside(file, header)}"'] = file.needs.pop(f'"{header}"')
 
 
-def is_unedited_helper(content: bytes) -> bool:
-    return any(content.splitlines() == text.encode().splitlines() for text in _TEXTS.values())
+def unedited_helper(content: bytes) -> str | None:
+    """Which header it is, if it is one as that was written."""
+    lines = content.splitlines()
+    return next(
+        (name for name, text in _TEXTS.items() if lines == text.encode().splitlines()), None
+    )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from atenport._migration.scan.cpp.file import CppFile
 from atenport._migration.scan.cpp.program import Program
 from atenport._migration.scan.cpp.tokens import Directive
-from atenport._migration.scan.ffi.bindings import is_unedited_helpers
+from atenport._migration.scan.helpers.files import unedited_helper
 from atenport._migration.scan.project import Project
 from atenport._migration.stable import headers
 from atenport._migration.stable.cpp import syntax
@@ -41,7 +41,9 @@ def convert(project: Project, remarks: Remarks) -> None:
         if not direct:
             continue
         reached = program.compiled_with(direct)
-        helpers = [f for f in part.files if is_unedited_helpers(project.tree.files[f.path])]
+        helpers = [
+            f for f in part.files if unedited_helper(project.tree.files[f.path]) == headers.OLD_TH
+        ]
         files = [file for file in part.files if file in reached and file not in helpers]
         files = [f for f in files if uses_aten(program, f) or not headers.is_library(f.path)]
         if [place for file in files for place in _without_stable_form(file, remarks)]:
