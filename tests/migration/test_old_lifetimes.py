@@ -44,6 +44,12 @@ def test_what_only_c_allows(old):
     assert old.own_inlines() == 22
 
 
+def test_a_pointer_to_numbers_takes_a_list_or_none(old):
+    assert (old.second([4, 5]), old.second((6, 7)), old.second(None)) == (5, 7, -1)
+    with pytest.raises(TypeError):
+        old.second(torch.ones(2))
+
+
 def test_messages_keep_their_widths(old):
     with pytest.raises(RuntimeError, match=r"\[  26\] \[0.50\] \[0.500000\] \[1a\]"):
         old.complain(26, 0.5)

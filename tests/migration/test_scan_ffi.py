@@ -186,7 +186,7 @@ def test_no_other_group_touches_the_c():
         ("src/gpu.c", "extern THCState", '#include "rows.c"\nextern THCState', "would be renamed"),
         ("build.py", "src/rows.c", "../../rows.c", "outside the tree"),
         ("build.py", "src/rows.c", "src/lost.c", "pkg/src/lost.c is missing"),
-        ("src/rows.h", "float new", "float *values", "`float *`, which needs its own binding"),
+        ("src/rows.h", "float new", "void *values", "`void *`, which needs its own binding"),
         ("src/rows.c", "#define real double", "#include <THGenerateAllTypes.h>", "generic files"),
     ],
 )

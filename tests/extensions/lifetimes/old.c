@@ -36,6 +36,10 @@ long low_bits(THLongTensor* numbers) {
   return sum;
 }
 
+int second(const int* numbers) {
+  return numbers ? numbers[1] : -1;
+}
+
 int jumps(int n) {
   int result = 0;
   if (n < 0) goto done;

@@ -1,4 +1,5 @@
 long low_bits(THLongTensor* numbers);
+int second(const int* numbers);
 int jumps(int n);
 int is_below_zero(int color);
 int own_inlines(void);

@@ -3,6 +3,7 @@
 import ctypes
 import re
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -119,6 +120,8 @@ def _pointee(c_type: str, value: Any) -> Any:
         return ctypes.create_string_buffer(value)
     if c_type in _ARRAYS and isinstance(value, list | tuple):
         return (_ARRAYS[c_type] * len(value))(*value)
+    if type(value).__module__ == "_cffi_backend":  # As from FFI().new("int *").
+        return int(import_module("cffi").FFI().cast("uintptr_t", value))
     raise TypeError(f"cannot pass {given} as {c_type}")
 
 

@@ -33,6 +33,7 @@ class Project:
         self.documents = [Source(path, data, ()) for path, data in sorted(tree.documents.items())]
         self.extension_files: set[CppFile] = set()  # Those that an ffi script names.
         self.has_converted = False
+        self.helpers: dict[str, str] = {}  # The path that each would have, and the one that it has.
 
     @property
     def uses_cffi(self) -> bool:

@@ -32,7 +32,7 @@ class Sources:
 
 class Change:
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
-        # A helper header is a library until it is edited: the calls to it have to run, not all of it.
+        # A helper header is a library until it is edited: only the calls to it have to run.
         added = (name for name in new.keys() - old.keys() if unedited_helper(new[name].content))
         names = sorted({*snapshots.changed(old, new)}.difference(added))
         self.before = Sources(old, (name for name in names if name in old))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from atenport._migration.scan.cpp.file import CppFile
 from atenport._migration.scan.cpp.messages import streamed
-from atenport._migration.scan.helpers.files import need_helpers
+from atenport._migration.scan.helpers.files import DEVICE_TENSOR, need_helpers
 from atenport._migration.scan.rules import RULES, Rule
 
 _CONTEXT_MEMBERS = {
@@ -32,11 +32,23 @@ def rewrite_calls(file: CppFile) -> None:
     _unwrap_checked_allocations(file)
     for index in file.uses(_TEMPLATES):
         _rewrite_call(file, index)
+    _device_tensors(file)
     for first, member in context_calls(file, tuple(_CONTEXT_MEMBERS)):
         name = file.words[member]
         if file.mend("current-stream", member, f"globalContext().{name}"):
             file.replace(first, member, f"at::cuda::{_CONTEXT_MEMBERS[name]}")
             file.need(RULES["current-stream"].header, member)
+
+
+def _device_tensors(file: CppFile) -> None:
+    for index in file.uses(["THCDeviceTensor"]):
+        if file.mend("device-tensor", index):
+            file.gone.add(index)  # The name stays, and is the project's own from now on.
+            file.need(f'"{DEVICE_TENSOR}"', index)
+    for index in file.uses(["toDeviceTensor"]):
+        takes_state = file.tokens.reads(file.angle_partner(index + 1, 1) + 1, "(", "state", ",")
+        if takes_state and all(function.name != "toDeviceTensor" for function in file.functions):
+            file.leave("device-tensor", index, "construct one from a pointer, sizes and strides")
 
 
 def context_calls(file: CppFile, members: tuple[str, ...]) -> Iterator[tuple[int, int]]:

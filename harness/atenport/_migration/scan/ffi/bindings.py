@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from atenport._migration.scan.cpp.file import CppFile
 from atenport._migration.scan.cpp.includes import ATEN
@@ -24,7 +24,10 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{
 """
 
 
-def bindings(extension: Extension, path: str) -> str:
+def bindings(
+    extension: Extension, path: str, pointer_header: Callable[[], str] | None = None
+) -> str:
+    """`pointer_header` writes that helper beside `path`, and gives its name."""
     cuda = extension.cuda.headers
     cpu = extension.cpu.headers if extension.cpu else cuda
     includes, definitions = "", ""
@@ -34,6 +37,8 @@ def bindings(extension: Extension, path: str) -> str:
         wrapped = f"#{test} WITH_CUDA\n{{}}#endif\n" if test else "{}"
         includes += wrapped.format(f'#include "{relative}"\n')
         definitions += wrapped.format("".join(_definitions(header)))
+    if pointer_header and "old_th::Pointer" in definitions:
+        includes += f'#include "{pointer_header()}"\n'
     return _OPENING.format(name=extension.name, includes=includes) + definitions + "}\n"
 
 
@@ -84,6 +89,9 @@ def _parameter(words: list[str], fallback: str, function: str) -> tuple[str, str
         )
     if kind == ["const", "char", "*"]:
         return "const char*", name, name
+    points_to_numbers = core[-1:] == ["*"] and core[:-1] and all(map(_NUMBER.fullmatch, core[:-1]))
+    if points_to_numbers and fallback and {"char", "bool", "_Bool"}.isdisjoint(core):
+        return "pybind11::object", name, f"old_th::Pointer<{' '.join(core[:-1])}>({name}).get()"
     if core and all(map(_NUMBER.fullmatch, core)):
         return " ".join(core).replace("_Bool", "bool"), name, name
     raise NeedsAPerson(

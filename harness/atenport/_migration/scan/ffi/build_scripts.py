@@ -14,6 +14,7 @@ from atenport._migration.scan.ffi.bindings import bindings
 from atenport._migration.scan.ffi.commands import plain_runs, run_setup_instead
 from atenport._migration.scan.ffi.extension import Extension, NeedsAPerson
 from atenport._migration.scan.ffi.own_code import BuildScript
+from atenport._migration.scan.helpers.files import helper_beside
 from atenport._migration.scan.project import Project
 from atenport._migration.scan.python.file import PythonFile
 
@@ -135,7 +136,8 @@ def _target(project: Project, extension: Extension) -> setup_script.Target:
     stem = f"{extension.module.strip('_')}_bindings"
     path = project.free_path(posixpath.join(posixpath.dirname(first.path), stem), ".cpp")
     headers = [header for parts in extension.variants for header in parts.headers]
-    project.create(path, bindings(extension, path).replace("\n", first.newline), headers)
+    text = bindings(extension, path, lambda: helper_beside(project, first, "old_th_pointer.h"))
+    project.create(path, text.replace("\n", first.newline), headers)
     uses_cuda = (
         bool(extension.cuda.kernels)
         or extension.cpu is None

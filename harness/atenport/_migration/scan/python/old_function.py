@@ -10,10 +10,13 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 from atenport._migration.scan.python.file import Located, PythonFile, descendants, is_docstring
+from atenport._migration.scan.python.instance_state import (
+    constructor_keeps_state,
+    forward_keeps_state,
+)
 
 _BASES = ("autograd.Function", "autograd.function.Function", "function.InplaceFunction")
 _ONCE = "torch.autograd.function.once_differentiable"
-_PLAIN_CALLS = ("int", "float", "bool", "str", "tuple", "len", "isinstance", "_pair", "_triple")
 
 
 def is_function_class(file: PythonFile, node: ast.ClassDef) -> bool:
@@ -90,22 +93,11 @@ class FunctionClass:
 
     def keeps_state(self) -> bool:
         """Whether one instance, called twice, may differ from two that are called once."""
-        for node in (node for each in self._moved_statements() for node in ast.walk(each)):
-            makes = isinstance(node, ast.Call) and ast.unparse(node.func) not in _PLAIN_CALLS
-            if makes or isinstance(node, ast.List | ast.Dict | ast.Set):
-                return True
-        forward, parents = self.methods.get("forward"), self.file.parents
-        uses = [use for method, use in self._instance_attributes() if method is forward]
-        return any(
-            isinstance(parents[write], ast.AugAssign)
-            or any(
-                read.attr == write.attr
-                and isinstance(read.ctx, ast.Load)
-                and read.lineno <= write.lineno
-                for read in uses
-            )
-            for write in uses
-            if isinstance(write.ctx, ast.Store)
+        forward, uses = self.methods.get("forward"), list(self._instance_attributes())
+        later = [use for method, use in uses if method is not self.init]
+        in_forward = [use for method, use in uses if method is forward]
+        return constructor_keeps_state(self.file, self._moved_statements(), later) or (
+            forward is not None and forward_keeps_state(self.file, forward, in_forward)
         )
 
     @property
