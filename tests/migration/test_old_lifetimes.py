@@ -50,6 +50,10 @@ def test_a_pointer_to_numbers_takes_a_list_or_none(old):
         old.second(torch.ones(2))
 
 
+def test_an_empty_tensor_has_sizes_of_zero(old):
+    assert [old.rows_of(torch.ones(shape)) for shape in ((2, 3), (2, 0), (0,))] == [5, 0, 0]
+
+
 def test_messages_keep_their_widths(old):
     with pytest.raises(RuntimeError, match=r"\[  26\] \[0.50\] \[0.500000\] \[1a\]"):
         old.complain(26, 0.5)

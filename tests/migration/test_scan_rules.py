@@ -16,7 +16,8 @@ def test_an_example_has_the_fault_before_and_not_after(rule):
     example = rule.example
     before = found(example.beside | {example.file: example.before}, rule.name)
     assert before
-    assert found(example.beside | {example.file: example.after}, rule.name) == []
+    written = rewritten({example.file: example.before}) if rule.group == "helpers" else {}
+    assert found(example.beside | written | {example.file: example.after}, rule.name) == []
     is_mechanical = rule.group is not None and rule.name not in BY_HAND
     assert {finding.automatic for finding in before} == {is_mechanical}
     if is_mechanical:

@@ -40,6 +40,10 @@ int second(const int* numbers) {
   return numbers ? numbers[1] : -1;
 }
 
+long rows_of(THFloatTensor* x) {
+  return x->size[0] + x->size[1];
+}
+
 int jumps(int n) {
   int result = 0;
   if (n < 0) goto done;

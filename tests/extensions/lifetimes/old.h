@@ -1,5 +1,6 @@
 long low_bits(THLongTensor* numbers);
 int second(const int* numbers);
+long rows_of(THFloatTensor* x);
 int jumps(int n);
 int is_below_zero(int color);
 int own_inlines(void);

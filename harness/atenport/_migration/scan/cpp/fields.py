@@ -9,7 +9,8 @@ from atenport._migration.scan.helpers.files import need_helpers
 NULLS = ("NULL", "0", "nullptr")
 _RULE = "th-tensor"
 _ASSIGNMENT = re.compile(r"[-+*/]?=(?!=)|\+\+|--")
-_INDEXED = {"size": "size", "stride": "stride", "sizes": "size", "strides": "stride"}
+_INDEXED = {"size": "old_th::size_or_0", "stride": "old_th::stride_or_1"}
+_INDEXED |= {f"{field}s": helper for field, helper in _INDEXED.items()}
 # In each, X is the tensor and T its element type. The longest that fits is taken.
 _OF_A_TENSOR = {
     "storage->data": "(X.data_ptr<T>() - X.storage_offset())",
@@ -23,12 +24,12 @@ _OF_A_TENSOR = {
 _OF_A_STORAGE = {"data": "X.data_ptr<T>()", "size": "X.numel()"}
 
 
-class Variable(NamedTuple):
+class TensorVariable(NamedTuple):
     element: str | None  # None in a macro, which may be given any.
     is_storage: bool = False
 
 
-Variables = dict[tuple[Function | None, str], Variable]
+Variables = dict[tuple[Function | None, str], TensorVariable]
 
 
 def rewrite_variables(files: dict[CppFile, Variables]) -> None:
@@ -44,7 +45,7 @@ def rewrite_variables(files: dict[CppFile, Variables]) -> None:
             variable = variables.get((function, name)) or variables.get((None, name))
             if not variable and file.tokens.directive_at(index):
                 is_storage = name in own and own[name].is_storage
-                variable = own[name] if is_storage else Variable(None)
+                variable = own[name] if is_storage else TensorVariable(None)
             if variable and not _field(file, index, variable) and name in own:
                 _comparison(file, index, variables)
         _null_results(file, variables)
@@ -97,7 +98,7 @@ def _null_results(file: CppFile, variables: Variables) -> None:
             file.replace(index + 1, index + 1, "at::Tensor()")
 
 
-def _field(file: CppFile, index: int, variable: Variable) -> bool:
+def _field(file: CppFile, index: int, variable: TensorVariable) -> bool:
     """Whether the variable has a field read, as in `x->size` or `(x)->size`."""
     words, name = file.words, file.words[index]
     is_wrapped = file.tokens.reads(index - 1, "(", name, ")", "->")
@@ -119,13 +120,14 @@ def _field(file: CppFile, index: int, variable: Variable) -> bool:
     elif not file.mend(_RULE, index, f"->{field}"):
         pass
     elif is_indexed:
-        file.replace(arrow, arrow + 2, f".{_INDEXED[field]}(")
+        file.replace(first, arrow + 2, f"{_INDEXED[field]}({name}, ")
         file.replace(last, last, ")")
+        need_helpers(file, _INDEXED[field], index)
     else:
         template = table[path or ""]
         if "<T>" in template and variable.element is None:
             template = "old_th::StorageData{X}"
         template = template.replace("<T>", f"<{variable.element}>")
-        file.replace(first, last, template.replace("X", "".join(words[first:arrow])))
+        file.replace(first, last, template.replace("X", name))
         need_helpers(file, template, index)
     return True

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from atenport._migration.scan.cpp.calls import is_plain_state
-from atenport._migration.scan.cpp.fields import NULLS, Variable, Variables, rewrite_variables
+from atenport._migration.scan.cpp.fields import NULLS, TensorVariable, Variables, rewrite_variables
 from atenport._migration.scan.cpp.file import CppFile
 from atenport._migration.scan.cpp.includes import ATEN
 from atenport._migration.scan.helpers.files import need_helpers
@@ -108,7 +108,7 @@ def _declarations(file: CppFile, positions: dict[str, set[int]]) -> Variables:
             while words[name] in ("const", "restrict", "__restrict__"):
                 name += 1
             _remove_star(file, each, name)
-            variable = Variable(_element(kind), kind["kind"] == "Storage")
+            variable = TensorVariable(_element(kind), kind["kind"] == "Storage")
             variables[file.function_at(name), words[name]] = variable
     return variables
 

@@ -30,6 +30,15 @@ inline int64_t stride(const at::Tensor& self, int d) {
   return self.stride(d);
 }
 
+// The fields `size[d]` and `stride[d]` could be read for a dimension that was not there.
+inline int64_t size_or_0(const at::Tensor& self, int d) {
+  return d < dim(self) ? self.size(d) : 0;
+}
+
+inline int64_t stride_or_1(const at::Tensor& self, int d) {
+  return d < dim(self) ? self.stride(d) : 1;
+}
+
 // All empty tensors had one shape.
 inline bool is_same_size(const at::Tensor& self, const at::Tensor& other) {
   return self.is_same_size(other) || (self.numel() == 0 && other.numel() == 0);

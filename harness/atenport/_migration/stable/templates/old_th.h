@@ -32,6 +32,17 @@ inline int64_t stride(const Tensor& self, int d) {
   return self.stride(d);
 }
 
+//: old_th::size_or_0
+// The fields `size[d]` and `stride[d]` could be read for a dimension that was not there.
+inline int64_t size_or_0(const Tensor& self, int d) {
+  return d < old_th::dim(self) ? self.size(d) : 0;
+}
+
+//: old_th::stride_or_1
+inline int64_t stride_or_1(const Tensor& self, int d) {
+  return d < old_th::dim(self) ? self.stride(d) : 1;
+}
+
 //: old_th::is_same_size
 // All empty tensors had one shape.
 inline bool is_same_size(const Tensor& self, const Tensor& other) {
