@@ -1,13 +1,14 @@
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from atenport._base.errors import SetupError, UsageError
 from atenport._cli import migrate_checks, options, output
 from atenport._cli.scan import TARGET_HELP, TargetChoice
 from atenport._migration import snapshots, terminal, workspace
-from atenport._migration.scan.tree import language_of
+from atenport._migration.scan.tree import language_of, read_tree
 from atenport._migration.stable.facts import Target
 from atenport._migration.stable.terminal import show_proof, show_way_ahead
 from atenport._migration.workspace import Migration
@@ -35,6 +36,9 @@ def init(
     ] = None,
 ) -> None:
     """Pin a copy of your tree as the original, and make a working copy."""
+    from atenport._migration.inventory import show_extensions
+    from atenport._migration.scan.extensions import declared_extensions
+
     root = folder or workspace.default_folder(path)
     if target and not (device or only) and (root / workspace.STATE_FILE).is_file():
         with workspace.locked(root) as migration:
@@ -56,6 +60,7 @@ def init(
     if links := snapshots.links_out(migration.work, migration.head()):
         warning = "What these links lead to is outside the copy, and not pinned or rewritten"
         output.line(f"{warning}: {terminal.first_few(links)}", "yellow")
+    show_extensions(new_console(), declared_extensions(read_tree(migration.original)))
     show_way_ahead(new_console(), migration)
     if sources := list(filter(language_of, left_out)):
         names = terminal.first_few(sources)
@@ -92,7 +97,7 @@ def record(
         before = {call.path for call in migration.calls()}
         with output.progress() as progress, workbench(migration, progress) as bench:
             build = bench.original()
-        terminal.show_builds(new_console(), migration, bench.checked, patch_of="the original")
+        terminal.show_builds(new_console(), bench.checked, patch_of="the original")
         roots = [build.root, migration.state.source]
         job = record.RecordingJob(
             record.FORMAT, build, roots, str(migration.recordings), shapes, max_mib << 20
@@ -113,6 +118,8 @@ def record(
         raise SetupError(
             "It made no call to the extension. It must run the Python that has atenport."
         )
+    if build.set_aside and record.LEFT_OUT not in marks:
+        raise Exit(SetupError.exit_status)
     if record.LEFT_OUT in marks:
         raise SetupError(
             "Some calls were left out, for the reasons above. The others are recorded."
@@ -186,3 +193,44 @@ def revert(
 
 
 migrate.command()(migrate_checks.export)
+
+
+@migrate.command()
+def run(
+    path: Annotated[Path, Argument(exists=True, file_okay=False, help="Your repository.")],
+    command: Annotated[
+        list[str] | None, Argument(help="After --, a command that uses your extension.")
+    ] = None,
+    folder: Annotated[
+        Path | None, Option("--workspace", help="Its folder. Default: PATH-migration.")
+    ] = None,
+    device: Annotated[options.DeviceChoice | None, Option(help="As for init.")] = None,
+    only: Annotated[list[str] | None, Option(metavar="NAME", help="As for init.")] = None,
+    accept: migrate_checks.Accepted = None,
+) -> None:
+    """Go from your tree to the patch, and stop only where a person is needed. Run it again then."""
+    from atenport._migration import steps
+
+    root = folder or workspace.default_folder(path)
+    if not (root / workspace.STATE_FILE).is_file():
+        init(path, root, device, only)
+    elif Path(Migration(root).state.source) != path.resolve():
+        raise UsageError(f"{root} migrates {Migration(root).state.source}, and not {path}.")
+    elif device or only:
+        raise UsageError(f"{root} exists. To change its device or extensions, edit its JSON file.")
+    if not Migration(root).calls():
+        with suppress(Exit):  # An extension that was set aside comes up again at the end.
+            record(command, folder=root)
+
+    def take_step(**choice: Any) -> None:
+        try:
+            migrate_checks.next_step(folder=root, **choice)
+        except Exit:
+            history = Migration(root).state.steps
+            if history and history[-1].verdict != "agrees":
+                raise
+
+    take_step(everything=True)
+    for name in steps.offered_mends(Migration(root)):
+        take_step(mends=[name])
+    migrate_checks.export(accept=accept, folder=root)

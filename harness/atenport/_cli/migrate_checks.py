@@ -1,5 +1,6 @@
 """The commands of `migrate` that build and check."""
 
+import shlex
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from typer import Exit, Option
 from atenport._base.errors import SetupError, UsageError
 from atenport._cli import options, output
 from atenport._cli.runner import run
+from atenport._cli.scan import Mends
 from atenport._container.job import MigrationJob
 from atenport._migration import snapshots, terminal, workspace
 from atenport._migration.results import Checked
@@ -19,6 +21,13 @@ from atenport._migration.workspace import Migration
 from atenport._report.model import Arguments
 from atenport._report.terminal import new_console, say
 
+Accepted = Annotated[
+    list[str] | None,
+    Option(
+        metavar="cuda|FILE[:FUNCTION]",
+        help="Export this changed code though nothing ran it; repeat for more. * matches.",
+    ),
+]
 AlsoPython = Annotated[
     list[str] | None,
     Option(
@@ -34,9 +43,16 @@ def finish(migration: Migration, checked: Checked, files: output.Files) -> int:
     summary, kept = checked.summary, migration.state.kept
     if not (summary and summary.run):
         raise SetupError(checked.no_build)
-    terminal.show_builds(new_console(), migration, checked, patch_of="the fork")
+    terminal.show_builds(new_console(), checked, patch_of="the fork")
     output.finish(summary.run, files, summary, partial(terminal.show_result, summary, kept))
-    return summary.exit_status(kept)
+    if summary.unrecorded:
+        from atenport._migration.stubs import write_stub
+
+        stub = shlex.quote(str(write_stub(migration, summary.unrecorded)))
+        output.line(
+            f"For those with no call, fill in and run: atenport migrate record --generator {stub}"
+        )
+    return summary.exit_status(kept) or SetupError.exit_status * bool(checked.set_aside)
 
 
 def _remember_pythons(migration: Migration, given: list[str] | None) -> None:
@@ -86,6 +102,7 @@ def next_step(
     everything: Annotated[
         bool, Option("--all", help="Apply every remaining group, as one step.")
     ] = False,
+    mends: Mends = None,
     json_file: options.JsonFile = None,
     junit_file: options.JunitFile = None,
     out: options.ReportFolder = None,
@@ -97,6 +114,7 @@ def next_step(
 ) -> None:
     """Take your hand edits, or else apply one group of rewrites. Then rebuild, and check parity."""
     from atenport._migration import steps
+    from atenport._migration.scan.rules import GROUPS
 
     files = output.Files(json_file, junit_file, folder=out)
     with workspace.locked(folder) as migration:
@@ -107,10 +125,13 @@ def next_step(
         job.prepare()  # Before a step is taken.
         _remember_pythons(migration, also_python)
         history = migration.state.steps
-        done = len(history)
+        done, before = len(history), migration.last_check()
+        if mends and (groups or everything or GROUPS.keys() & steps.pending_groups(migration)):
+            raise UsageError("A mend is a step of its own, once the rewrites are done.")
         steps.take_hand_edits(migration)
         settled = not history or history[-1].verdict == "agrees"
-        if groups or everything or settled:
+        is_mending = bool(mends) and steps.apply_mends(migration, list(mends or ()))
+        if not mends and (groups or everything or settled):
             pending = steps.pending_groups(migration)
             chosen = pending if everything else groups or pending[:1]
             steps.apply_groups(migration, chosen, partial(_learn, migration))
@@ -129,6 +150,8 @@ def next_step(
             show_way_ahead(new_console(), migration)
             raise Exit(SetupError.exit_status)
         exit_status = finish(migration, checked, files) or _unproven(checked, also_python)
+        if is_mending and checked.summary:
+            terminal.show_mended(new_console(), checked.summary, before)
         if unread := steps.not_rewritten(migration):
             output.line(
                 f"NOT REWRITTEN, as they cannot be read or parsed: {terminal.first_few(unread)}",
@@ -183,13 +206,7 @@ def export(
     out: Annotated[
         Path | None, Option(file_okay=False, help="The folder to write. Default: export/.")
     ] = None,
-    accept: Annotated[
-        list[str] | None,
-        Option(
-            metavar="cuda|FILE[:FUNCTION]",
-            help="Export this changed code though nothing ran it; repeat for more. * matches.",
-        ),
-    ] = None,
+    accept: Accepted = None,
     force: Annotated[
         bool, Option("--force", help="Export despite findings. The test leaves those calls out.")
     ] = False,
@@ -249,7 +266,9 @@ def export(
             output.line(f"Changed in your tree since init: {', '.join(names)}", "yellow")
         where = f"to {destination.folder}. In {destination.source}, run:"
         output.line(f"Wrote a patch and {tests} tests {where}", "bold")
-        for command in destination.commands():
+        for command in (*destination.commands(), *export.build_commands(build)):
             output.line(f"  {command}")
-    output.line(f"Then build it as usual, and run: pytest {destination.test}")
-    raise Exit(exit_status)
+        output.line(f"  pytest {destination.test}")
+        for note in steps.stale_documents(migration):
+            output.line(f"Out of date: {note.file}:{note.line}: {note.message}", "yellow")
+    raise Exit(exit_status or SetupError.exit_status * bool(bench.checked.set_aside))

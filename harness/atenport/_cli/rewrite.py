@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from atenport._base.text import printable
-from atenport._cli.scan import Aim, Sources, TargetChoice, finish
+from atenport._cli.scan import Aim, Mends, Sources, TargetChoice, finish
 from atenport._report.terminal import new_console, say
 
 
@@ -13,9 +13,11 @@ def rewrite(
     path: Sources,
     write: Annotated[bool, typer.Option("--write", help="Change the files.")] = False,
     target: Aim = TargetChoice.aten,
+    mends: Mends = None,
 ) -> None:
     """Print a diff of every mechanical change, and list what needs a person."""
     from atenport._migration.scan.diff import apply_command, unified_diff
+    from atenport._migration.scan.engine import mend
     from atenport._migration.scan.terminal import counted, show_skipped
     from atenport._migration.scan.tree import read_tree
     from atenport._migration.scan.writing import write_changes
@@ -23,7 +25,12 @@ def rewrite(
     from atenport._migration.stable.terminal import show_findings
 
     tree = read_tree(path)
-    changes, left = engine.changes_and_left(tree, target.value)
+    if mends:
+        mended = mend(tree, list(mends))
+        found = engine.scan(mended.tree, "aten")
+        changes, left = mended.changes, [each for each in found if not each.automatic]
+    else:
+        changes, left = engine.changes_and_left(tree, target.value)
     notes = new_console(stderr=True)  # Standard output is a patch, and nothing else.
     if write:
         write_changes(tree.root, changes)

@@ -27,6 +27,19 @@ TARGET_HELP = "Today's ATen, or onward to torch's stable ABI."
 Aim = Annotated[TargetChoice, typer.Option("--target", help=TARGET_HELP)]
 
 
+class MendChoice(StrEnum):
+    contiguous = "contiguous"
+    streams = "streams"
+    guards = "guards"
+    errors = "errors"
+
+
+Mends = Annotated[
+    list[MendChoice] | None,
+    typer.Option("--mend", help="Mend this hazard, in place of rewriting; repeat for more."),
+]
+
+
 def scan(
     path: Sources,
     json_file: Annotated[
@@ -40,6 +53,8 @@ def scan(
     """Find legacy API in an extension's sources. Nothing of it is built or run."""
     from msgspec.structs import replace
 
+    from atenport._migration.inventory import show_extensions
+    from atenport._migration.scan.extensions import declared_extensions
     from atenport._migration.scan.findings import ScanFile, Skipped
     from atenport._migration.scan.terminal import counted, show_skipped
     from atenport._migration.scan.tree import read_tree
@@ -55,6 +70,7 @@ def scan(
         console, findings, examples=False, abridged=() if every else ["deprecated"], whole="--all"
     )
     say(console, "")
+    show_extensions(console, declared_extensions(tree))
     show_skipped(console, tree)
     others = f" ({tree.other_files} others are not sources)" if tree.other_files else ""
     summary = f"{counted(len(findings), 'finding')} in {counted(len(tree.files), 'file')}{others}."

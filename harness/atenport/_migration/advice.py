@@ -43,6 +43,9 @@ def show_way_ahead(console: Console, migration: Migration) -> None:
         )
     elif pending or verdict == "unchecked":
         say(console, "Next: atenport migrate next", "bold")
+    elif mends := steps.offered_mends(migration):
+        options = "".join(f" --mend {name}" for name in mends)
+        say(console, f"Next: atenport migrate next{options}, or keep the faults.", "bold")
     elif left:
         say(console, "Next: edit them, and run `atenport migrate next`.", "bold")
     else:

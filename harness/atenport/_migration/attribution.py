@@ -112,7 +112,10 @@ class Hearing:
             self._find(
                 _fatal(ours), "shared" if theirs.outcome == "dies" else "mended", ours.problems[0]
             )
-            if theirs.outcome != "dies":
+            if theirs.outcome == "raises":  # An error in place of a crash is a mend.
+                self.verdict.may_refuse = True
+                self.verdict.agreed = Check(self.case, (self.door.subject,))
+            elif theirs.outcome != "dies":
                 self.verdict.missed = "the original gives no answer to compare with"
 
     def unrecorded(self, answer: Measurement) -> None:

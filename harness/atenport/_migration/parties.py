@@ -1,8 +1,10 @@
 """In a worker: one side of a migration: the original, a working copy, a fork or a callable."""
 
 import importlib
+import re
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import msgspec
@@ -18,7 +20,16 @@ from atenport._engine.workers.protocol import Ready, Setup
 from atenport._migration.extension.activate import activate, entry_points
 from atenport._migration.extension.build import build_tree
 from atenport._migration.extension.model import Build
+from atenport._migration.extension.old_torch import as_apply
 from atenport._migration.parity import SideSources
+
+# As torch and the CUDA runtime put it.
+_LACKS_CUDA = re.compile(
+    "not compiled with CUDA|Found no NVIDIA driver|No CUDA GPUs|no CUDA-capable device"
+    "|CUDA driver version is insufficient|arguments from the 'CUDA' backend"
+    "|Cannot initialize CUDA|not linked with support for cuda|type torch.cuda.\\w+ not available"
+)
+_hidden: dict[Path, dict[str, ModuleType]] = {}  # Modules that were imported, by their folder.
 
 
 class Side(RecordedParties):
@@ -42,7 +53,25 @@ class Side(RecordedParties):
         torch.backends.cudnn.allow_tf32 = False
 
     def find(self, party: str, header: Json) -> Function:
-        return _find(self._build, self._natives, header) if self._build else self._callable
+        found = _find(self._build, self._natives, header) if self._build else self._callable
+        return found if torch.cuda.is_available() else _on_cpu(found)
+
+
+def _on_cpu(function: Function) -> Function:
+    """To fail for lack of CUDA is this machine's doing, and no refusal that a port must keep."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            result = function(*args, **kwargs)
+        except Exception as error:
+            if _LACKS_CUDA.search(str(error)):
+                raise NotRun("it needs CUDA, which this machine lacks", planned=False) from None
+            raise
+        if isinstance(function, type) and isinstance(result, torch.nn.Module):
+            result.forward = _on_cpu(result.forward)
+        return result
+
+    return call
 
 
 load = Side
@@ -72,15 +101,29 @@ def _find(build: Build, natives: dict[str, Function], header: Json) -> Function:
     if not (is_inside and any(file.is_file() and file.is_relative_to(root) for file in files)):
         raise NotRun(f"it has no module {module}", planned=False)
     sys.path[:] = [str(folder), *(path for path in sys.path if path != str(folder))]
+    _show_package(module.partition(".")[0], folder, root)
     try:
         imported = importlib.import_module(module)
     except Exception as error:
         why = f"importing {module} raises {type(error).__name__}: {first_line(error)}"
         raise NotRun(why, planned=True) from None
-    found: Any = getattr(imported, name, None)
+    found: Any = getattr(imported, name.removesuffix(".apply"), None)
     if Path(imported.__file__ or "").resolve() not in files:
         raise NotRun(f"the name {module} is taken by {imported.__file__}", planned=True)
     if getattr(found, "__module__", None) != module:
         raise NotRun(f"{module} does not define {name}", planned=False)
-    function: Function = found
+    function: Function = as_apply(found) if name.endswith(".apply") else found
     return function
+
+
+def _show_package(name: str, folder: Path, root: Path) -> None:
+    """Several folders of a tree may each have a package of one name, such as `functions`."""
+    names = {name, *(each.stem for each in folder.iterdir())} & sys.modules.keys()
+    for top in names:
+        module = sys.modules[top]
+        places = [*getattr(module, "__path__", ()), getattr(module, "__file__", None) or ""]
+        home = Path(places[0]).parent
+        if home != folder and home.is_relative_to(root):
+            inside = [each for each in sys.modules if each.partition(".")[0] == top]
+            _hidden.setdefault(home, {}).update({each: sys.modules.pop(each) for each in inside})
+    sys.modules.update(_hidden.pop(folder, {}))

@@ -104,6 +104,12 @@ class Summary(Struct):
     def passes(self) -> bool:
         return self.agrees and not self.missed
 
+    @property
+    def mended(self) -> set[str]:
+        """The original's faults that the other side has in no case."""
+        ids = {f.id for f in self.findings if f.standing == "mended"}
+        return ids - {f.id for f in self.findings if f.standing != "mended"}
+
     def undeclared(self, kept: Collection[str]) -> list[EntryFault]:
         return [f for f in self.findings if f.standing == "shared" and f.id not in kept]
 
@@ -120,3 +126,7 @@ class Checked(Struct):
     plain: bool = False  # The working copy got no TH headers.
     no_build: str = ""  # Why the working copy does not build. Then there is no summary.
     summary: Summary | None = None
+
+    @property
+    def set_aside(self) -> list[str]:
+        return [label for build in self.builds.values() for label in build.set_aside]

@@ -7,8 +7,9 @@ from atenport._base.errors import UsageError
 from atenport._engine.recordings.header import Recording
 from atenport._migration import snapshots
 from atenport._migration.results import Checked
+from atenport._migration.scan.engine import mend
 from atenport._migration.scan.findings import ScanFinding
-from atenport._migration.scan.rules import Group
+from atenport._migration.scan.rules import MENDS, Group
 from atenport._migration.scan.tree import read_tree
 from atenport._migration.scan.writing import write_changes
 from atenport._migration.stable.engine import groups_of, rewrite, scan
@@ -16,6 +17,7 @@ from atenport._migration.stable.facts import Learnt
 from atenport._migration.workspace import Migration
 
 HAND_EDITS = "hand edits"
+_MEND_OF = {"layout": "contiguous", "stream": "streams", "crash": "errors"}
 
 
 def all_groups(workspace: Migration) -> dict[str, Group]:
@@ -41,6 +43,10 @@ def left_to_a_person(workspace: Migration) -> list[ScanFinding]:
     return [finding for finding in left if finding.rule != "th-header"] or left
 
 
+def stale_documents(workspace: Migration) -> list[ScanFinding]:
+    return [f for f in scan(read_tree(workspace.work), "aten") if f.rule == "stale-document"]
+
+
 def not_rewritten(workspace: Migration) -> list[str]:
     """The sources that cannot be read, or do not parse."""
     tree = read_tree(workspace.work)
@@ -64,6 +70,22 @@ def apply_groups(
         write_changes(workspace.work, changes)
         workspace.add_step(", ".join(group for group in all_groups(workspace) if group in groups))
     return bool(changes)
+
+
+def apply_mends(workspace: Migration, mends: Sequence[str]) -> bool:
+    if changes := mend(read_tree(workspace.work), mends).changes:
+        workspace.remember(None)
+        write_changes(workspace.work, changes)
+        workspace.add_step("mend " + ", ".join(name for name in MENDS if name in mends))
+    return bool(changes)
+
+
+def offered_mends(workspace: Migration) -> list[str]:
+    """Those that have something to change, for a fault that the last check found and none kept."""
+    result = workspace.last_check()
+    faults = {fault.fault for fault in result.undeclared(workspace.state.kept)} if result else set()
+    names = [name for fault, name in _MEND_OF.items() if fault in faults]
+    return [name for name in names if mend(read_tree(workspace.work), [name]).changes]
 
 
 def untouched_new_files(workspace: Migration) -> set[str]:

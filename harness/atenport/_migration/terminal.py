@@ -17,7 +17,7 @@ from atenport._engine.results import Finding, Timing
 from atenport._migration.extension.model import Build
 from atenport._migration.results import FAULTS, Checked, EntryFault, Gap, Summary
 from atenport._migration.stable.terminal import show_proof
-from atenport._migration.workspace import Migration, Step
+from atenport._migration.workspace import Step
 from atenport._report import text
 from atenport._report.terminal import say, show_coverage
 
@@ -42,19 +42,23 @@ def first_few(names: Sequence[str]) -> str:
     return ", ".join(names[:5]) + ", ..." * (len(names) > 5)
 
 
-def show_builds(console: Console, migration: Migration, checked: Checked, patch_of: str) -> None:
+def show_builds(console: Console, checked: Checked, patch_of: str) -> None:
     """Once they are over, since a progress bar has the terminal until then."""
     builds = checked.builds
     for name, build in builds.items():
         _show_build(console, name, build, with_patch=name == patch_of)
-    has_kernels = any(name.endswith(".cu") for name in migration.head())
-    if has_kernels and len(builds) > 1 and not all(build.cuda for build in builds.values()):
+    if len(builds) < 2 or not any(build.cuda_sources for build in builds.values()):
+        return
+    if not all(build.cuda for build in builds.values()):
         say(console, "The CUDA sources were NOT BUILT, so no change to them is checked.", "yellow")
+    elif not all(build.has_gpu for build in builds.values()):
+        say(console, "The CUDA sources were compiled, and NOT RUN: there is no GPU.", "yellow")
 
 
 def _show_build(console: Console, name: str, build: Build, with_patch: bool) -> None:
     for skipped in build.skipped:
-        say(console, f"Not built in {name}: {skipped.name}: {skipped.reason}", "yellow")
+        what = "SET ASIDE, as it does not build" if skipped.failed else "Not built"
+        say(console, f"{what} in {name}: {skipped.name}: {skipped.reason}", "yellow")
     if not with_patch:
         return
     for note in build.notes:
@@ -163,6 +167,18 @@ def show_unrecorded(console: Console, result: Summary) -> None:
     if result.unrecorded:
         say(
             console, f"NOT CHECKED, with no recorded call: {', '.join(result.unrecorded)}", "yellow"
+        )
+
+
+def show_mended(console: Console, result: Summary, before: Summary | None) -> None:
+    """What a mend is proven by."""
+    if names := sorted(result.mended - (before.mended if before else set())):
+        say(console, f"Mended, as the check shows: {', '.join(names)}", "bold green")
+    else:
+        say(
+            console,
+            "No fault that the check can see went away, so the mend is NOT PROVEN.",
+            "yellow",
         )
 
 

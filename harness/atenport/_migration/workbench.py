@@ -15,7 +15,7 @@ from atenport._engine.cases.model import Case
 from atenport._engine.recordings.header import Recording
 from atenport._engine.results import Row
 from atenport._migration import parity, snapshots
-from atenport._migration.extension.build import Adapt, build_tree
+from atenport._migration.extension.build import Adapt, SetAside, build_tree
 from atenport._migration.extension.model import Build
 from atenport._migration.parity import Findings
 from atenport._migration.results import Checked
@@ -45,7 +45,11 @@ class Workbench:
         narrowed: bool = True,
         adapt: Adapt | None = None,
     ) -> Build:
-        state = self.workspace.state
+        state, original = self.workspace.state, self.checked.builds.get("the original")
+        # Only the original's own failures are set aside. A step must not break an extension.
+        set_aside: SetAside = "failing" if root == self.workspace.original else ()
+        if original and root == self.workspace.work:
+            set_aside = original.set_aside
         try:
             build = build_tree(
                 root,
@@ -54,6 +58,7 @@ class Workbench:
                 only=state.only if narrowed else (),
                 progress=partial(self.progress, f"building {name}"),
                 adapt=adapt,
+                set_aside=set_aside,
             )
         except AtenportError as error:
             how = " with plain torch" if plain else ""

@@ -3,10 +3,11 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -25,6 +26,9 @@ from atenport._toolchain.units import Library, Unit
 
 # Changes how a library is compiled, as to count the lines that run.
 Adapt = Callable[[Library, ExtensionToolchain], Library]
+# The labels of extensions to leave out, or "failing" for whichever do not build while another does.
+SetAside = Collection[str] | Literal["failing"]
+_CUDA_CODE = re.compile(rb"THCuda|THCState|cudaStream_t|(?:at|c10)::cuda::")
 _BARE_INIT = re.compile(rb"PyObject\s*\*\s*(\w+\(\s*)?PyInit_")
 
 
@@ -36,6 +40,7 @@ def build_tree(
     only: Sequence[str] = (),
     progress: builder.Progress | None = None,
     adapt: Adapt | None = None,
+    set_aside: SetAside = (),
 ) -> Build:
     """With `compat` off, it is plain torch. With `cuda` None, CUDA is built if a GPU is visible."""
     root = root.expanduser().resolve()
@@ -53,7 +58,7 @@ def build_tree(
         found = survey(Request(str(copy), scripts, compat, cuda))
         for folder, command in found.commands:
             kernels += kernels_in(os.fsencode(command), Path(folder), copy)
-        build = _build(root, copy, found, kernels, compat, only, progress, adapt)
+        build = _build(root, copy, found, kernels, compat, only, progress, adapt, set_aside)
         # A call of load() that no script reached is built when it is made.
         if not build.modules and (found.recipes or all(kind != "jit" for _, kind in scripts)):
             reasons = "".join(f"\n  {each.name}: {each.reason}" for each in build.skipped)
@@ -101,6 +106,7 @@ def _build(
     only: Sequence[str],
     progress: builder.Progress | None,
     adapt: Adapt | None = None,
+    set_aside: SetAside = (),
 ) -> Build:
     def relative(path: str | Path) -> str:
         return os.path.relpath(path, copy)
@@ -114,9 +120,12 @@ def _build(
 
     toolchain = ExtensionToolchain(found.machine, found.cuda, copy)
     skipped = [Unbuilt(f.name, f.reason.replace(str(copy), str(root))) for f in found.failures]
-    plans = []
+    plans: list[Plan] = []
+    errors: dict[str, AtenportError] = {}
     for recipe in recipes:
         if only and names[recipe].isdisjoint(only):
+            continue
+        if set_aside != "failing" and labels[recipe] in set_aside:
             continue
         if recipe.needs_cuda and not found.cuda:
             skipped.append(
@@ -124,15 +133,30 @@ def _build(
             )
         elif not all(source.endswith(NATIVE_SUFFIXES) for source in recipe.sources):
             skipped.append(Unbuilt(recipe.name, "it has sources other than C, C++ and CUDA"))
-        elif (plan := Plan(recipe, kernels, toolchain, root, compat)).uses_torch:
-            plans.append(plan)
         else:
-            skipped.append(Unbuilt(recipe.name, "it does not use torch"))
+            with _noting(errors if set_aside == "failing" else None, labels[recipe]):
+                if (plan := Plan(recipe, kernels, toolchain, root, compat)).uses_torch:
+                    plans.append(plan)
+                else:
+                    skipped.append(Unbuilt(recipe.name, "it does not use torch"))
 
+    eras = [plan.era for plan in plans] if compat else []
     patch = patch_files({file for plan in plans for file in plan.files}, copy) if compat else ""
     wanted = [_with_init_exported(plan.library) for plan in plans]
     wanted = [adapt(library, toolchain) if adapt else library for library in wanted]
-    libraries = builder.build(wanted, toolchain, progress)
+    try:
+        libraries = dict(zip(plans, builder.build(wanted, toolchain, progress), strict=True))
+    except SetupError:
+        if set_aside != "failing" or len(plans) == 1:
+            raise
+        libraries = {}
+        for plan, library in zip(plans, wanted, strict=True):
+            with _noting(errors, labels[plan.recipe]):
+                [libraries[plan]] = builder.build([library], toolchain, progress)
+    if errors and not libraries:
+        raise next(iter(errors.values()))
+    for label, error in errors.items():
+        skipped.append(Unbuilt(label, str(error).replace(str(copy), str(root)), failed=True))
     modules = [
         Module(
             name=plan.recipe.name,
@@ -146,8 +170,9 @@ def _build(
             prototypes=plan.prototypes,
             is_python_module=plan.recipe.is_python_module,
         )
-        for plan, library in zip(plans, libraries, strict=True)
+        for plan, library in libraries.items()
     ]
+    cuda_sources = tuple(map(relative, _cuda_sources(copy, plans, found.cuda)))
     folders = [copy, *(folder for recipe in recipes for folder in _import_folders(recipe))]
     return Build(
         root=str(root),
@@ -157,14 +182,36 @@ def _build(
         modules=tuple(modules),
         skipped=tuple(skipped),
         patch=patch,
-        notes=tuple(_notes(plans, copy, found.cuda)),
+        notes=tuple(_notes(plans, () if found.cuda else cuda_sources)),
         import_folders=tuple(dict.fromkeys(map(relative, folders))),
         generated={
             relative(file): file.read_text(errors="replace")
             for file in files_in(copy, ".py")
             if not (root / relative(file)).exists()
         },
+        truncates_division=any(era and era.truncates_division for era in eras),
+        cuda_sources=cuda_sources,
+        has_gpu=bool(found.machine.gpus),
     )
+
+
+@contextmanager
+def _noting(errors: dict[str, AtenportError] | None, label: str) -> Iterator[None]:
+    try:
+        yield
+    except AtenportError as error:
+        if errors is None:
+            raise
+        errors[label] = error
+
+
+def _cuda_sources(copy: Path, plans: list[Plan], with_cuda: bool) -> Iterator[Path]:
+    """Host code for CUDA counts too, unless it is a part of the build for the CPU."""
+    compiled = set() if with_cuda else {file for plan in plans for file in plan.files}
+    for file in files_in(copy, ".cu", ".c", ".cc", ".cpp", ".cxx"):
+        is_own = not file.name.startswith(".") and file not in compiled
+        if is_own and (file.suffix == ".cu" or _CUDA_CODE.search(file.read_bytes())):
+            yield file
 
 
 def _with_init_exported(library: Library) -> Library:
@@ -179,11 +226,12 @@ def _with_init_exported(library: Library) -> Library:
     return replace(library, units=tuple(map(exported, library.units)))
 
 
-def _notes(plans: list[Plan], copy: Path, cuda: bool) -> Iterator[str]:
+def _notes(plans: list[Plan], names: Sequence[str]) -> Iterator[str]:
+    """`names` are of the CUDA sources that are left out."""
     for plan in plans:
         if dropped := ", ".join(dict.fromkeys(plan.outdated)):
             yield f"{plan.recipe.name} is built without {dropped}"
-    if not cuda and (names := [str(file.relative_to(copy)) for file in files_in(copy, ".cu")]):
+    if names:
         listed = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
         yield f"This build is for the CPU alone, and leaves out {listed}"
 

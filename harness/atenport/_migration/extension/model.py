@@ -47,3 +47,9 @@ class Build(Struct, frozen=True, kw_only=True):
     import_folders: tuple[str, ...]  # What `setup.py develop` would add to sys.path.
     generated: dict[str, str]  # Python files that the build scripts wrote, such as version.py.
     truncates_division: bool = False  # It is from when `/` on integer tensors did.
+    cuda_sources: tuple[str, ...] = ()
+    has_gpu: bool = False
+
+    @property
+    def set_aside(self) -> list[str]:
+        return [each.name for each in self.skipped if each.failed]

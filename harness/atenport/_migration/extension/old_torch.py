@@ -59,15 +59,14 @@ def _op(name: str) -> Any:
 def _truncate_integer_division() -> torch.library.Library:
     library = torch.library.Library("aten", "IMPL")
     for name, with_mode in _DIVISIONS.items():
-        library.impl(name, partial(_divide, _op(with_mode)), "BackendSelect", with_keyset=True)
+        library.impl(name, partial(_divide, _op(with_mode)), "BackendSelect")
     return library
 
 
-def _divide(op: Any, keys: Any, left: Any, right: Any, **named: Any) -> Any:
+def _divide(op: Any, left: Any, right: Any, **named: Any) -> Any:
     dtype = torch.result_type(left, right)
     mode = None if dtype.is_floating_point or dtype.is_complex else "trunc"
-    below = keys.remove(torch.DispatchKey.BackendSelect)
-    return op.redispatch(below, left, right, rounding_mode=mode, **named)
+    return op(left, right, rounding_mode=mode, **named)
 
 
 def _with_bool_mask(op: Any, keys: Any, tensor: Any, mask: Any, *more: Any, **named: Any) -> Any:
