@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from atenport._cli.scan import MendChoice
-from atenport._migration import export
+from atenport._engine.workers.memory import GUARD_BYTES
+from atenport._migration import door, export
 from atenport._migration.extension.model import Module
 from atenport._migration.inventory import Abilities
 from atenport._migration.scan.extensions import ListedExtension
@@ -45,6 +46,10 @@ TREE = {
             def backward(self, grad):
                 return grad * self.by
 
+        def sevens(x):
+            good.seven(out := torch.empty_like(x))
+            return out
+
         def then_on_gpu(x):
             good.scale(x, 1, out := x.new())
             return out.cuda()
@@ -58,7 +63,7 @@ TREE = {
         import ops
 
         ops.Scale()(torch.ones(2, requires_grad=True))
-        ops.good.seven(torch.zeros(3))
+        ops.sevens(torch.zeros(3))
         with contextlib.suppress(Exception):
             ops.then_on_gpu(torch.ones(2))
         """,
@@ -99,7 +104,13 @@ def test_a_call_that_lacks_only_cuda_is_no_refusal(checked):
 
 @pytest.mark.compiles
 def test_filling_a_storage_is_no_write_out_of_bounds(checked):
-    assert [each for each in checked[2]["findings"] if each["entry"] == "good.seven"] == []
+    # Given a view with gaps, it does write to what is not its own.
+    faults = [(each["entry"], each["fault"]) for each in checked[2]["findings"]]
+    assert faults == [("good.seven", "layout")]
+
+
+def test_the_door_knows_how_wide_a_guard_band_is():
+    assert door._WHOLE_BAND == GUARD_BYTES - 8
 
 
 @pytest.mark.compiles

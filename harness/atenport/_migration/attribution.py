@@ -18,7 +18,7 @@ from atenport._engine.door import Failure, Judgement
 from atenport._engine.problems import Observation, Problem
 from atenport._engine.workers.protocol import Check, Measured
 from atenport._migration import cases
-from atenport._migration.results import FAULTS, Fault, Standing
+from atenport._migration.results import FAULTS, NEEDS_CUDA, Fault, Standing
 
 if TYPE_CHECKING:
     from atenport._migration.door import MigrationDoor
@@ -72,6 +72,9 @@ class Hearing:
     def recorded(self, answer: Measurement) -> None:
         measured = answer.measured
         ours = self.seen[ORIGINAL] = _as_truth(measured.seen)
+        if ours.lacks == NEEDS_CUDA:
+            self.skip(ours)
+            return
         if not ours.ran:
             self.skip(
                 replace(

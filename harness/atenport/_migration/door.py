@@ -21,10 +21,12 @@ from atenport._engine.workers.protocol import Check, Measure
 from atenport._engine.workers.session import Session
 from atenport._migration import cases
 from atenport._migration.attribution import Attribution, Hearing, Measurement, overruns
+from atenport._migration.results import NEEDS_CUDA
 from atenport._migration.staging import staging_of
 
 _UNRECORDED_SECONDS = 3  # For the original, which may well hang on a call that nobody makes.
 _UNRECORDED_HALF_ULPS = 16  # Times the usual. Old code rounds to half after every operation.
+_WHOLE_BAND = 8192 - 8  # Bytes. Some of the last element's may happen to be the poison.
 _NO_ANSWER = "the original has no sound answer to a call that was not recorded"
 
 
@@ -36,6 +38,7 @@ class Sides:
     kept: Collection[str]  # The ids of the original's faults that may stay.
     complete: bool  # The other side must have every entry point. A fork need not.
     new_file: Callable[[], Path]
+    fills_storages: bool = False  # The original's sources call TH's Storage_fill.
 
 
 class MigrationDoor(Door):
@@ -57,7 +60,8 @@ class MigrationDoor(Door):
             recorded = case_of(recording)
             for base in (cases.made_contiguous(recorded, recording.header), recorded):
                 seen = self.answer(base, seconds).measured.seen
-                if base.backward and (seen.in_backward or seen.outcome == "not-covered"):
+                lacks_gradients = seen.outcome == "not-covered" and seen.lacks != NEEDS_CUDA
+                if base.backward and (seen.in_backward or lacks_gradients):
                     self.no_backward, base = seen.message, replace(base, backward=None)
                 if self.answer(base, seconds).measured.seen.outcome != "raises":
                     break
@@ -68,7 +72,9 @@ class MigrationDoor(Door):
         if plain.id not in self._answers:
             file, sides = str(self.sides.new_file()), self.sides
             request = Measure(plain, ORIGINAL, file, sides.ulps * ulps, seconds / 4)
-            self._answers[plain.id] = Measurement(sides.original.measure(request, seconds), file)
+            measured = sides.original.measure(request, seconds)
+            measured = replace(measured, seen=self._without_storage_fills(measured.seen))
+            self._answers[plain.id] = Measurement(measured, file)
             if overruns(self._answers[plain.id].measured.seen):
                 sides.original.retire()
         return self._answers[plain.id]
@@ -127,10 +133,17 @@ class MigrationDoor(Door):
     def ask(self, request: Check, seconds: float) -> Observation:
         [party] = request.parties
         session = self.sides.original if party == ORIGINAL else self.sides.other
-        seen = session.check(request, seconds)[party]
+        seen = self._without_storage_fills(session.check(request, seconds)[party])
         if overruns(seen):  # It may have damaged the worker.
             session.retire()
         return seen
+
+    def _without_storage_fills(self, seen: Observation) -> Observation:
+        """The band behind a tensor that can grow is in its storage, so a fill takes all of it."""
+        if not self.sides.fills_storages:
+            return seen
+        fills = [each for each in overruns(seen) if each.reach >= _WHOLE_BAND]
+        return replace(seen, problems=tuple(each for each in seen.problems if each not in fills))
 
     def retire(self) -> None:
         self.sides.original.retire()

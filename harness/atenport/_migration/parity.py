@@ -117,7 +117,8 @@ def check(
                 session("the original", original, device),
                 session(arguments.subject, other, device),
             )
-            return Sides(*both, settings.ulps, settings.kept, not arguments.against, files.__next__)
+            complete, fills = not arguments.against, original.fills_storages
+            return Sides(*both, settings.ulps, settings.kept, complete, files.__next__, fills)
 
         run = Result(environment=environment_of(machine), arguments=arguments)
         found = Findings(

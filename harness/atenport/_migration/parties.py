@@ -22,6 +22,7 @@ from atenport._migration.extension.build import build_tree
 from atenport._migration.extension.model import Build
 from atenport._migration.extension.old_torch import as_apply
 from atenport._migration.parity import SideSources
+from atenport._migration.results import NEEDS_CUDA
 
 # As torch and the CUDA runtime put it.
 _LACKS_CUDA = re.compile(
@@ -65,7 +66,7 @@ def _on_cpu(function: Function) -> Function:
             result = function(*args, **kwargs)
         except Exception as error:
             if _LACKS_CUDA.search(str(error)):
-                raise NotRun("it needs CUDA, which this machine lacks", planned=False) from None
+                raise NotRun("it needs CUDA, which this machine lacks", lacks=NEEDS_CUDA) from None
             raise
         if isinstance(function, type) and isinstance(result, torch.nn.Module):
             result.forward = _on_cpu(result.forward)

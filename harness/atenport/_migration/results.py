@@ -11,6 +11,7 @@ from atenport._migration.extension.model import Build
 from atenport._migration.stable.facts import Proof
 from atenport._report.model import Result
 
+NEEDS_CUDA = "calls that need CUDA"  # What a case lacks, if only that stopped it.
 Fault = Literal[
     "values", "layout", "unwritten", "stream", "unstable", "out-of-bounds", "crash", "hang"
 ]

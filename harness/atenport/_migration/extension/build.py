@@ -29,6 +29,7 @@ Adapt = Callable[[Library, ExtensionToolchain], Library]
 # The labels of extensions to leave out, or "failing" for whichever do not build while another does.
 SetAside = Collection[str] | Literal["failing"]
 _CUDA_CODE = re.compile(rb"THCuda|THCState|cudaStream_t|(?:at|c10)::cuda::")
+_STORAGE_FILL = re.compile(rb"Storage_\(?fill\b")
 _BARE_INIT = re.compile(rb"PyObject\s*\*\s*(\w+\(\s*)?PyInit_")
 
 
@@ -192,6 +193,7 @@ def _build(
         truncates_division=any(era and era.truncates_division for era in eras),
         cuda_sources=cuda_sources,
         has_gpu=bool(found.machine.gpus),
+        fills_storages=any(_STORAGE_FILL.search(f.read_bytes()) for p in plans for f in p.files),
     )
 
 

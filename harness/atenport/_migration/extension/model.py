@@ -49,6 +49,7 @@ class Build(Struct, frozen=True, kw_only=True):
     truncates_division: bool = False  # It is from when `/` on integer tensors did.
     cuda_sources: tuple[str, ...] = ()
     has_gpu: bool = False
+    fills_storages: bool = False
 
     @property
     def set_aside(self) -> list[str]:
