@@ -69,7 +69,7 @@ def test_a_pass_that_lacked_a_form_is_still_a_pass():
     texts, junit = rendered("results/lacks-a-form.json", status=0)
     assert "PASS: 497 cases" in texts[0]
     assert all("the candidate has no in-place form" in text for text in texts)
-    assert (junit.get("failures"), junit.get("errors"), junit.get("skipped")) == ("0", "0", "1")
+    assert (junit.get("failures"), junit.get("errors"), junit[0].get("skipped")) == ("0", "0", "1")
 
 
 @pytest.mark.parametrize("parity", [[], ["results/lacks-a-form.json"]], ids=["alone", "merged"])

@@ -15,10 +15,11 @@ from markdown_it import MarkdownIt
 import made_up
 from atenport._base.errors import UsageError
 from atenport._engine.picture import picture_of_memory, picture_of_tensor
-from atenport._engine.results import Declared
+from atenport._engine.results import Declared, Tally
 from atenport._report.junit import junit
 from atenport._report.markdown import markdown
 from atenport._report.merge import merge, read_result
+from atenport._report.page.grid import grids
 from made_up import ESCAPED, HOSTILE, absent, finding, result, row, stored, timing
 from support import GALLERY, ROOT, cli, python, write
 
@@ -218,3 +219,9 @@ def test_a_picture_of_memory_keeps_to_the_storage_and_the_stray_writes():
     places = np.arange(-100, 100)
     picture = picture_of_memory("out", places == 4, np.isin(places, (0, 2)), -100)
     assert (picture.origin, picture.rows) == ((-2,), ("__._._x__",))
+
+
+def test_a_form_that_a_candidate_lacks_leaves_its_cells_green():
+    kinds = {"formula": Tally(5, not_covered=2), "aliasing": Tally(not_covered=3)}
+    grid, _ = grids(result([row("add", kinds=kinds | {"tails": Tally(1, not_run=1)})]))
+    assert [cell.state for cell in grid.rows[0][1]] == ["pass", "no-case", "partly-run"]

@@ -141,6 +141,7 @@ def test_junit_counts_its_tests_and_keeps_hostile_text_as_text(failing_shards):
     for element in (root, *root):
         assert int(element.get("tests")) == len(element.findall(".//testcase"))
         assert (element.get("failures"), element.get("errors")) == ("1", "0")
+    assert set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}  # As junit-10.xsd.
     assert rf"{HOSTILE}\x1b[2J\x00" in root.find(".//failure").text
 
 

@@ -38,7 +38,8 @@ class Checker:
         row, judgement = self.row, self._judged(case)
         tally, subject = row.kinds.setdefault(case.kind, Tally()), judgement.seen[self.door.subject]
         if not (subject.ran or judgement.failures):
-            tally.not_run += 1
+            tally.not_run += subject.outcome == "not-run"
+            tally.not_covered += subject.outcome == "not-covered"
             if subject.outcome == "not-run":
                 row.miss(subject.message)
             elif subject.lacks:

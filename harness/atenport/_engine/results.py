@@ -56,6 +56,7 @@ class Tally(Struct):
     passed: int = 0
     failed: int = 0
     not_run: int = 0
+    not_covered: int = 0
 
 
 class Row(Struct, kw_only=True):

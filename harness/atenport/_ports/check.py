@@ -31,7 +31,7 @@ class Report:
 
     def __str__(self) -> str:
         verdict = "PASS" if self.passed else "FAIL" if self.findings else "NO VERDICT"
-        skipped = (f"not run: {reason}" for reason in self.not_run)
+        skipped = (f"not checked: {reason}" for reason in self.not_run)
         return "\n".join(
             [
                 f"{verdict}: {len(self.findings)} finding(s) in {self.cases} cases",

@@ -93,7 +93,9 @@ class Judge:
                 judgement.declared |= names
             elif undefined := self.why_undefined(case, symptom):
                 if party == self.subject:
-                    judgement.notes.add(f"{party} {what} where {undefined}, which is undefined")
+                    judgement.notes.add(
+                        f"not judged, since ATen defines no answer where {undefined}"
+                    )
             elif self.subject == CANDIDATE and party == BUILTIN:
                 if failure.is_relative and symptom.startswith("other-"):
                     judgement.notes.add(f"candidate {what} than the built-in")

@@ -172,6 +172,7 @@ def _added(total: Row, part: Row, path: Path) -> Row:
         summed.passed += tally.passed
         summed.failed += tally.failed
         summed.not_run += tally.not_run
+        summed.not_covered += tally.not_covered
     met = {declared.name: declared.cases for declared in part.differences}
     for declared in total.differences:
         declared.cases += met.get(declared.name, 0)

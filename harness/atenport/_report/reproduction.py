@@ -32,7 +32,7 @@ def arguments_to_repeat(recorded: Result, file: Path) -> Arguments:
 
 def _random_cases(row: Row) -> int:
     tally = row.kinds.get("random", Tally())
-    return tally.passed + tally.failed + tally.not_run
+    return tally.passed + tally.failed + tally.not_run + tally.not_covered
 
 
 def compare(recorded: Result, repeated: Result) -> Comparison:

@@ -56,10 +56,11 @@ def _cell(row: Row, kind: str) -> Cell:
             return Cell("not-run", f"{kind}: not run; {row.reason}")
         return Cell("no-case", f"{kind}: {row.op} has no such case here")
     counts = {"failed": tally.failed, "passed": tally.passed, "not run": tally.not_run}
+    counts["not covered"] = tally.not_covered
     words = ", ".join(f"{counted(n, 'case')} {what}" for what, n in counts.items() if n)
     label = f"{kind}: {words}" + f"; {row.reason}" * bool(row.reason)
     if tally.failed:
         return Cell("fail", label, tally.failed)
     if not tally.passed:
-        return Cell("not-run", label)
+        return Cell("not-run" if tally.not_run or row.reason else "no-case", label)
     return Cell("partly-run" if tally.not_run or row.reason else "pass", label)
