@@ -117,6 +117,8 @@ def even_split(name: str, tensor: torch.Tensor, *others: Any) -> dict[int, int]:
 
 def why_undefined(name: str, given: dict[str, Any]) -> str:
     """For a call that torch has just served without complaint."""
+    if name.lstrip("_") in ("linalg_eig", "linalg_eigvals"):
+        return "eigenvalues come in any order"
     if name in ("searchsorted", "bucketize") and given.get("sorter") is None:
         sequence = given["sorted_sequence" if name == "searchsorted" else "boundaries"]
         if not (sequence[..., 1:] >= sequence[..., :-1]).all():

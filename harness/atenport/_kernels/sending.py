@@ -166,13 +166,14 @@ def _reduced_triton(kernel: Any) -> Any:
     if kind == "Autotuner":
         options = {key: getattr(kernel, key) for key in ("reset_to_zero", "restore_value")}
         return _autotuned, (kernel.fn, kernel.configs, kernel.keys, options)
-    file = function.__code__.co_filename
-    return _jitted, (function, file, linecache.getlines(file))
+    file, unspecialised = function.__code__.co_filename, getattr(kernel, "do_not_specialize", None)
+    return _jitted, (function, file, linecache.getlines(file), unspecialised)
 
 
-def _jitted(function: Callable[..., Any], file: str, lines: list[str]) -> Any:
+def _jitted(function: Any, file: str, lines: list[str], unspecialised: Any) -> Any:
     linecache.cache[file] = sum(map(len, lines)), None, lines, file
-    return importlib.import_module("triton").jit(function)
+    function.__code__ = function.__code__.replace(co_filename=file)  # Pickling may drop it.
+    return importlib.import_module("triton").jit(function, do_not_specialize=unspecialised)
 
 
 def _autotuned(kernel: Any, configs: Any, keys: Any, options: dict[str, Any]) -> Any:

@@ -172,6 +172,8 @@ class Tolerance:
         excused |= is_special & ~own.isfinite() & right.isfinite()
         if not answer.holds(torch.isnan):
             excused |= right.isnan() | own.isnan()
+        elif name.startswith(GRADIENT_OF):  # How far a NaN spreads depends on the formula.
+            excused |= found.isnan() | right.isnan()
         if answer.holds(lambda x: ~x.isfinite()):
             excused |= is_special & ~right.isfinite()
             excused |= right.isnan() & self._ignores_specials(name)

@@ -240,7 +240,8 @@ class ReferenceTruth(Truth):
             )
             usual = max(float((each - own).abs().mean()) for each in others)
             apart = float((theirs - own).abs().mean())
-            bound = 4 * usual + 0.02 * float(own.abs().mean())
+            chance = float(own.std()) / math.sqrt(len(own))  # It may set a seed of its own.
+            bound = 4 * max(usual, 2 * chance) + 0.02 * float(own.abs().mean())
             has_new_nan = found[name].isnan().any() and not answer.own.values[name].isnan().any()
             if math.isfinite(bound) and (has_new_nan or not apart <= bound):
                 detail = (

@@ -1,0 +1,49 @@
+"""Any kernel, on a GPU."""
+
+import pytest
+import torch
+
+from kernel_support import check, layer
+from support import GALLERY
+
+pytestmark = pytest.mark.cuda
+
+
+def of_triton(name, **options):
+    pytest.importorskip("triton")
+    kernel = f"{GALLERY}/triton_layers.py:{name}"
+    examples = layer("rmsnorm_examples")
+    return check(layer("rmsnorm"), kernel, examples=examples, device="cuda", **options)
+
+
+def test_a_right_triton_kernel_passes_on_any_stream():
+    report, row = of_triton("rmsnorm", dtypes="bfloat16")
+    assert report.passed and row.kinds["streams"].passed, str(report)
+
+
+@pytest.mark.parametrize(
+    ("name", "trait"),
+    [("rmsnorm_of_dense_rows", "strided-input"), ("rmsnorm_with_short_offsets", "wide-offsets")],
+)
+def test_a_faulty_triton_kernel_fails(name, trait):
+    report, row = of_triton(name, findings=1)
+    assert any(trait in finding.traits for finding in row.findings), str(report)
+
+
+def test_indices_are_proven_before_a_gpu_gets_them():
+    both = layer("cross_entropy"), layer("cross_entropy_by_logsumexp")
+    report, row = check(*both, examples=layer("cross_entropy_examples"), device="cuda")
+    assert report.passed and row.kinds["indices"].passed, str(report)
+
+
+def test_tf32_is_named():
+    def in_tf32(a, b):
+        torch.backends.cuda.matmul.fp32_precision = "tf32"
+        try:
+            return a @ b
+        finally:
+            torch.backends.cuda.matmul.fp32_precision = "ieee"
+
+    examples = [tuple(torch.randn(2, 128, 128, device="cuda"))]
+    _, row = check(torch.mm, in_tf32, examples=examples, device=None)
+    assert row.device == "cuda" and "TF32" in row.findings[0].likely
