@@ -2,8 +2,8 @@
 
 import pytest
 import torch
-
 from kernel_support import check, layer
+
 from support import GALLERY
 
 pytestmark = pytest.mark.cuda
