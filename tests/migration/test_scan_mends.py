@@ -58,6 +58,11 @@ def test_the_guard_names_the_contiguous_tensors():
     ]
 
 
+def test_a_kernel_with_resize_in_its_name_says_nothing_of_the_layout():
+    code = "void f(at::Tensor x) { CropAndResize(x.data_ptr<float>()); }\n"
+    assert "old_th::Contiguous x(x_given);" in mended({"op.cpp": code})["op.cpp"]
+
+
 def test_c_is_not_mended():
     files = {"op.c": "void f(void) { exit(1); }\n"}
     assert mended(files) == files

@@ -12,7 +12,7 @@ _TENSOR = re.compile(r"Tensor|TH\w*Tensor")
 _GUARD = re.compile(
     r"\w*(?:CUDAGuard|DeviceGuard|DEVICE_GUARD|AutoGPU)\w*|cudaSetDevice|set_device"
 )
-_KNOWS_LAYOUT = re.compile(r"(?i)\w*(?:contig|stride|accessor|resize)\w*")
+_KNOWS_LAYOUT = re.compile(r"(?i)\w*(?:contig|stride|accessor)\w*|(?:TH\w+_)?resize\w*")
 _CHECKS_LAYOUT = re.compile(r"(?i)\w*contig\w*")
 _POINTER = re.compile(r"data|data_ptr|(?:const|mutable)_data_ptr|TH\w+Tensor_data")
 _MASKED = re.compile(r"masked_(?:fill|select|scatter)(?:_|_out)?|TH\w+Tensor_masked[A-Z]\w+")
