@@ -1,4 +1,4 @@
-"""docs/stable.md from end to end, and then the same workspace with a port made by hand.
+"""docs/stable.md from end to end, and then its recordings on a port made by hand.
 
 ATENPORT_OTHER_PYTHON names a Python with another torch. Without it, this one stands in.
 """
@@ -9,8 +9,13 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 import manual
+from atenport._migration.extension.build import build_tree
+from atenport._migration.stable.proof.observations import observe
+from atenport._migration.stable.proof.prove import unstable_symbols
+from atenport._migration.workspace import Migration
 from support import ROOT, cli, python
 
 pytestmark = pytest.mark.compiles
@@ -34,17 +39,14 @@ def test_the_page_and_then_a_port_by_hand(repository, monkeypatch):
     assert b"atenport" not in (workspace / "export/migration.patch").read_bytes()
     assert '"torch>=2.10"' in (repository / "setup.py").read_text()
 
-    cli("migrate", "revert", "--to", "0", status=0, cwd=repository)
-    shutil.copytree(BY_HAND, workspace / "work", dirs_exist_ok=True)
-    wrappers = workspace / "work/moving_sum/__init__.py"
-    wrappers.write_text(wrappers.read_text().replace("_C.", "torch.ops.by_hand."))
-    output = cli("migrate", "next", status=1, cwd=repository)
-    assert "PASS: the working copy agrees" in output and "NOT RUN" not in output
-    assert "STABLE: the binary needs no C++ symbol" in output
-    assert "_C.backward: it writes argument 1, which its schema does not mark" in output
-    assert (
-        "_C.forward: for tensors of (5, 12), its fake kernel gives the result the shape" in output
-    )
+    by_hand = shutil.copytree(workspace / "original", workspace.with_name("by_hand"))
+    shutil.copytree(BY_HAND, by_hand, dirs_exist_ok=True)
+    build = build_tree(by_hand, compat=False, cuda=False)
+    assert unstable_symbols(Path(build.modules[0].library)) == []
+    assert unstable_symbols(Path(torch._C.__file__).with_name("lib") / "libtorch_python.so")
+    seen = observe(build, Migration(workspace).calls(), 60, verifies=True)
+    assert "argument 1, which its schema does not mark" in seen["_C.backward"][0].fault
+    assert "its fake kernel gives the result the shape (5, 12)" in seen["_C.forward"][0].fault
 
 
 @pytest.mark.cuda
@@ -63,6 +65,5 @@ def test_the_example_on_a_gpu(repository):
 def test_many_spellings_of_aten_keep_their_meaning(tmp_path, repository):
     tree = shutil.copytree(Path(__file__).with_name("stable_ops"), tmp_path / "wide")
     cli("rewrite", tree, "--target", "stable", "--write", status=0)
-    assert "Nothing to rewrite" in cli("rewrite", tree, "--target", "stable", status=0)
     python("setup.py", "build_ext", "--inplace", cwd=tree, status=0)
     assert "all as expected" in python("expected.py", cwd=tree, status=0).stdout

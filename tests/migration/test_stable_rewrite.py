@@ -5,9 +5,10 @@ import json
 import pytest
 
 from atenport._migration import steps, workspace
+from atenport._migration.results import EntryRow, Summary
 from atenport._migration.scan.tree import read_tree
 from atenport._migration.stable import engine
-from atenport._migration.stable.facts import Fake, Learnt
+from atenport._migration.stable.facts import Fake, Learnt, OtherTorch, Proof
 from atenport._migration.stable.rules import STABLE_RULES
 from scan_support import tree, write_tree
 from support import ROOT, cli
@@ -151,8 +152,10 @@ def test_a_file_as_windows_saves_it_reads_as_a_clean_one():
         assert text.removeprefix("\ufeff") == expected[name].replace("\n", "\r\n"), name
 
 
-@pytest.mark.parametrize("name", ["box_pool", "row_shift", "moving_sum"])
-def test_each_example_needs_no_person(name, tmp_path):
+@pytest.mark.parametrize(
+    "name", ["box_pool", "row_shift", "moving_sum", "../tests/migration/stable_ops"]
+)
+def test_each_example_needs_no_person(name):
     files = read_tree(ROOT / "examples" / name).files
     assert left(files) == []
     result = rewritten(files)
@@ -179,3 +182,17 @@ def test_a_workspace_is_retargeted_and_a_bad_python_is_refused(tmp_path):
     for given, why in (("nowhere", "neither a Python nor"), ("2.9", "needs torch 2.10")):
         assert why in cli("migrate", "check", "--also-python", given, status=2, cwd=source)
     assert workspace.Migration(root).state.also_python == []
+
+
+@pytest.mark.parametrize(
+    ("proof", "status"),
+    [
+        (Proof(["at::empty"], is_due=False), 0),
+        (Proof(["at::empty"], is_due=True), 1),
+        (Proof([], True, torches=[OtherTorch("python", faults=["it differs"])]), 1),
+        (Proof([], True, torches=[OtherTorch("python", not_run=["it sees no GPU"])]), 3),
+    ],
+)
+def test_a_proof_that_fails_or_did_not_run_is_no_pass(proof, status):
+    rows = [EntryRow("f", "cpu", verdict="pass")]
+    assert Summary("", "", "", rows, [], [], proof=proof).exit_status(()) == status

@@ -35,9 +35,7 @@ _DEFAULTS = {"None": "std::nullopt", "True": "true", "False": "false", "Mean": "
 _DEFAULTS |= {"long": "ScalarType::Long"}
 _DEFAULTS |= {"contiguous_format": "torch::headeronly::MemoryFormat::Contiguous"}
 # These take a number that is on the CPU beside a tensor on a GPU, and keep all its digits.
-_TAKES_CPU_NUMBERS = re.compile(
-    r"(mul|div|true_divide|eq|ne|lt|le|gt|ge|fill|masked_fill)(_|_out)?"
-)
+_TAKES_CPU_NUMBERS = re.compile(r"(mul|div|true_divide|eq|ne|lt|le|gt|ge)(_|_out)?")
 
 
 @dataclass(frozen=True)
@@ -154,6 +152,7 @@ def _parameters(
     names = [each.name for each in overload.arguments]
     has_options = set(_OPTIONS) <= set(names)
     tensors = [each.name for each in overload.arguments if each.type == "Tensor"]
+    tensors = [each for each in tensors if each not in ("condition", "mask", "out")]
     for each in overload.arguments:
         kind, value = each.type.removesuffix("?"), each.name
         if has_options and value in _OPTIONS:
@@ -165,9 +164,9 @@ def _parameters(
             continue
         cpp = _TYPES[kind]
         if kind == "Scalar":
-            like = dict(enumerate(t for t in tensors if t not in ("condition", "mask", "out")))[0]
-            how = "operand" if _TAKES_CPU_NUMBERS.fullmatch(name) else "operand_beside"
-            value = {True: f"stable_ops::{how}({value}, {like})"}[target is not None]
+            if not (target and tensors):
+                raise KeyError(kind)
+            value = _as_tensor(name, value, tensors[0])
         if each.type == "int[]?":
             cpp, value = "stable_ops::OptionalInts", f"{value}.list"
         elif each.type.endswith("?"):
@@ -178,6 +177,13 @@ def _parameters(
         if each.type == "int[]" and default:
             default = f"{{{default.strip('[]')}}}"
         yield f"{cpp} {each.name}{f' = {default}' * bool(default)}", value, each.is_out
+
+
+def _as_tensor(op: str, scalar: str, other: str) -> str:
+    if op.removesuffix("_") in ("fill", "masked_fill"):  # They promote nothing.
+        return f"{scalar}.tensor()"
+    how = "operand" if _TAKES_CPU_NUMBERS.fullmatch(op) else "operand_beside"
+    return f"stable_ops::{how}({scalar}, {other})"
 
 
 def _filled(opening: str, items: list[str], closing: str, indent: str) -> str:
