@@ -296,11 +296,11 @@ def _fake(op: _Registration, namespace: str) -> Iterator[str]:
         opening, closing = "()" if op.bound.schema.is_tuple else "[]"
         lines += [
             f"    return {opening}",
-            *(f"        {each}," for each in results),
+            *(textwrap.indent(f"{each},", " " * 8) for each in results),
             f"    {closing}",
         ]
     else:
-        lines.append(f"    return {results[0] if results else None}")
+        lines.append(textwrap.indent(f"return {results[0] if results else None}", " " * 4))
     yield "\n".join(lines)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any
 
 import msgspec
@@ -29,6 +30,10 @@ def main(job: ProbeJob) -> None:
     torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
     activate(job.build)
     natives = {entry.key: function for entry, function in entry_points().items()}
+    for function in (each for each in natives.values() if isinstance(each, FunctionType)):
+        # torch.compile looks its module up, which Python lists on loading and `activate` does not.
+        vars(module := ModuleType(function.__module__)).update(function.__globals__)
+        sys.modules.setdefault(module.__name__, module)
     for header in job.wrappers:
         _find(job.build, natives, msgspec.to_builtins(header))
     if job.verifies:

@@ -8,6 +8,7 @@ from atenport._migration.stable.facts import Fake
 from atenport._migration.stable.proof.observations import Sighting, TensorForm
 
 _MAX_FACTORS = 7  # That one size may depend on.
+_LINE = 60  # Characters of sizes. More go on a line each.
 _SMALL = (2, 3, 4, 8, 16, 32, 64)
 _FORMULAS: dict[str, Callable[..., int]] = {
     "{} * {}": lambda a, b: a * b,
@@ -58,16 +59,15 @@ def fake_of(seen: Sequence[Sighting]) -> Fake:
         raise Undetermined("it refuses every other size, so nothing shows what its results' are")
     try:
         return _fitted(seen, [], is_differentiable)
-    except Undetermined:
+    except Undetermined:  # It may still hold for the rank that was recorded.
         usual = [each for each in seen if each.change != "rank"]
-        ranks = {name: {len(s.tensors[name].shape) for s in usual} for name in _tensors(usual)}
-        checks = [f"{name}.dim() == {min(dims)}" for name, dims in ranks.items() if len(dims) == 1]
-        # One size that grows alone may make a call that the function fails to refuse.
-        valid = [each for each in usual if each.change != "one size"]
-        try:
-            return _fitted(usual, checks[:1], is_differentiable)
-        except Undetermined:
-            return _fitted(valid, checks[:1], is_differentiable)
+        checks = []
+        for name in _tensors(seen):
+            ranks, known = ({len(s.tensors[name].shape) for s in each} for each in (seen, usual))
+            checks += [f"{name}.dim() == {min(known)}"] if len(known) == 1 < len(ranks) else []
+        if not checks:
+            raise
+        return _fitted(usual, checks[:1], is_differentiable)
 
 
 def _fitted(seen: Sequence[Sighting], checks: list[str], is_differentiable: bool) -> Fake:
@@ -115,7 +115,10 @@ def _result(seen: Sequence[Sighting], index: int, checks: list[str]) -> str:
         raise Undetermined("the number of a result's dims varies")
     factors = _factors(seen)
     sizes = [_size(factors, [form.shape[d] for form in forms], checks) for d in range(len(base))]
-    return f"{like}.new_empty(({', '.join(sizes)}{',' * (len(sizes) == 1)}){dtype(like)})"
+    listed = ", ".join(sizes) + "," * (len(sizes) == 1)
+    if len(listed) > _LINE:
+        listed = "".join(f"\n    {size}," for size in sizes) + "\n"
+    return f"{like}.new_empty(({listed}){dtype(like)})"
 
 
 def _is_near(one: Sighting, other: Sighting) -> bool:
