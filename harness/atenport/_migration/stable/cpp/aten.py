@@ -180,7 +180,7 @@ def _parameters(
 
 
 def _as_tensor(op: str, scalar: str, other: str) -> str:
-    if op.removesuffix("_") in ("fill", "masked_fill"):  # They promote nothing.
+    if re.fullmatch(r"(masked_)?fill_?", op):  # They promote nothing.
         return f"{scalar}.tensor()"
     how = "operand" if _TAKES_CPU_NUMBERS.fullmatch(op) else "operand_beside"
     return f"stable_ops::{how}({scalar}, {other})"
