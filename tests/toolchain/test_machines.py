@@ -81,6 +81,12 @@ def test_a_toolkit_that_matches_is_preferred(place, named, machine, tmp_path, mo
     assert Toolchain(machine, True).cuda_home == (matching if is_taken else other)
 
 
+def test_a_script_that_runs_nvcc_is_not_taken_for_its_toolkit(machine, tmp_path):
+    home = install(tmp_path / "usr/cuda", "13.0")
+    program(tmp_path / "first/bin/nvcc", f'exec {home}/bin/nvcc "$@"')
+    assert Toolchain(machine, True).cuda_home == home
+
+
 def test_condas_toolkit_is_found_with_its_headers_and_libraries(machine, tmp_path):
     target = f"targets/{platform.machine().replace('aarch64', 'sbsa')}-linux"
     home = install(tmp_path / "first", "13.0", f"{target}/include")

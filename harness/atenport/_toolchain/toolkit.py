@@ -40,6 +40,10 @@ class Toolkit:
         return set(map(int, re.findall(r"compute_(\d+)", self._answer("--list-gpu-arch"))))
 
     @property
+    def has_headers(self) -> bool:
+        return (self._target / "include/cuda_runtime.h").exists()
+
+    @property
     def include_folders(self) -> list[Path]:
         """From CUDA 13 on, Thrust and CUB lie in a folder that only nvcc searches by itself."""
         return [self._target / "include", *self._target.glob("include/cccl")]
@@ -76,7 +80,8 @@ def _homes(machine: Machine, major: str) -> Iterator[Path]:
         yield Path(named)
     else:
         programs = (Path(folder, "nvcc") for folder in os.get_exec_path())
-        yield from (nvcc.resolve().parents[1] for nvcc in programs if os.access(nvcc, os.X_OK))
+        homes = (nvcc.resolve().parents[1] for nvcc in programs if os.access(nvcc, os.X_OK))
+        yield from (home for home in homes if Toolkit(home).has_headers)  # It may be a wrapper.
         yield _USUAL_HOME
         yield from sorted(_USUAL_HOME.parent.glob(f"cuda-{major}.*"), reverse=True)
     for packages in (Path(machine.torch_folder).parent, *map(Path, sys.path)):
