@@ -52,13 +52,12 @@ def filled(case: Case, fill: Fill, names: Sequence[str] | None = None) -> Case:
     return case
 
 
-def magnitudes(case: Case) -> Cases:
-    names = free_floats(case)[:_MOST_TENSORS]
-    for fill in MAGNITUDES:
-        yield from (filled(case, fill, [name]) for name in names)
-        yield filled(case, fill)
-    for name in (name for name in case.tensors if case.storage(name).dtype == "bool"):
-        yield from (with_storage(case, name, fill=fill) for fill in ("zero", "positive"))
+def with_magnitude(case: Case, fill: Fill) -> Cases:
+    yield from (filled(case, fill, [name]) for name in free_floats(case)[:_MOST_TENSORS])
+    yield filled(case, fill)
+    for name in case.tensors if fill in ("zero", "positive") else ():  # All false, or all true.
+        if case.storage(name).dtype == "bool":
+            yield with_storage(case, name, fill=fill)
 
 
 def specials(case: Case) -> Cases:

@@ -30,6 +30,7 @@ from atenport._kernels.values import model_of
 Depth = Literal["glance", "brief", "whole"]
 
 _DECISIVE = (17, 33, 65, 129, 257, 1025, 1040, 4097, 65537)
+_MILDER: dict[Fill, Fill] = {"tiny": "small", "vast": "large", "zero": "sparse"}  # Of one cause.
 _OTHER_FILLS: dict[int, tuple[Fill, ...]] = {
     129: ("tied", "signed"),
     1024: ("masked", "close"),
@@ -149,7 +150,7 @@ class CasePlan:
             return {kind: partial(self.tester.check_all, kind, cases)} if is_wanted else {}
 
         steps = {
-            **each("magnitudes", kinds.magnitudes(odd), whole),
+            "magnitudes": partial(self._magnitudes, odd),
             **each(
                 "input-layout",
                 kinds.input_layouts(odd, read, strided if whole else kinds.FEW_LAYOUTS),
@@ -189,6 +190,14 @@ class CasePlan:
     ) -> Roles:
         movable = tuple(n for n in self.example.arguments[:8] if case.storage(n).dtype in DTYPES)
         return Roles(self.door.device, movable, self.habits.written, differentiable, thorough)
+
+    def _magnitudes(self, case: Case) -> None:
+        failed: set[Fill] = set()
+        for fill in kinds.MAGNITUDES if self.is_whole else ():
+            if _MILDER.get(fill) not in failed:
+                for each in kinds.with_magnitude(case, fill):
+                    if self.tester.check("magnitudes", each) == "failed":
+                        failed.add(fill)
 
     def _indices(self, case: Case) -> Cases:
         if self._may_guess_indices:

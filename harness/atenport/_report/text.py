@@ -38,8 +38,8 @@ def case_lines(case: Case) -> Iterator[str]:
     call = [case.overload, *(numbers.get(name, name) for name in _abridged(list(numbers)))]
     context = "" if case.context == "plain" else f", in the context {case.context}"
     yield f"case {case.id}: {', '.join(call)}{context}"
-    if case.recording:
-        yield f"  with values from the recording {case.recording}"
+    if case.recording and case.overload == case.op:  # An example's file means nothing to its user.
+        yield f"  with the values of the recording {case.recording}"
     if backward := case.backward:
         wanted = ", ".join(backward.inputs) or "the parameters"
         yield f"  gradients of {wanted}, from an incoming one that is {backward.layout}"
