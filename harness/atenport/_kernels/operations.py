@@ -129,6 +129,9 @@ def why_undefined(name: str, given: dict[str, Any]) -> str:
 
 
 def _writes_twice(name: str, given: dict[str, Any]) -> bool:
+    if name in ("max_unpool2d", "max_unpool3d"):
+        planes = given["indices"].flatten(-int(name[-2]))
+        return bool((planes.sort().values.diff() == 0).any())
     if name not in ("scatter", "index_put", "_index_put_impl", "index_copy", "put"):
         return False
     target = given["self"]
