@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import EllipsisType
 from typing import Any
 
+from atenport._base.errors import AtenportError
 from atenport._ports.check import check
 
 __all__ = ["assert_parity"]
@@ -16,6 +17,9 @@ def assert_parity(
 ) -> None:
     """Takes the arguments of `atenport.check`. Raises AssertionError, with the findings."""
     __tracebackhide__ = True  # Pytest then points at the caller.
-    report = check(op, candidate, **options)
+    try:
+        report = check(op, candidate, **options)
+    except AtenportError as error:
+        raise error.with_traceback(None) from None  # Its message says all.
     if not report.passed:
         raise AssertionError(str(report))

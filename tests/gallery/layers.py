@@ -210,6 +210,31 @@ def topk_that_repeats_a_tie(x, k, dim=-1, largest=True, sorted=True):
     )
 
 
+def router(logits):
+    weights, experts = logits.softmax(-1).topk(2)
+    return weights / weights.sum(-1, keepdim=True), experts
+
+
+def router_that_selects_first(logits):
+    tops, experts = logits.topk(2)
+    return tops.softmax(-1), experts
+
+
+router_examples = softmax_examples
+
+
+def dequantised(codes, scale):
+    return codes * scale
+
+
+def dequantised_examples():
+    return [(torch.randint(-100, 101, (4, 16), dtype=torch.int8), torch.rand(4, 1))]
+
+
+def dequantised_by_magnitude(codes, scale):
+    return codes.sign() * (codes.abs() & 127) * scale
+
+
 def row_maximum(x):
     return x.amax(-1)
 
@@ -250,6 +275,12 @@ def product_in_tiles(a, b):
 
 def product_with_a_narrow_sum(a, b):
     return _tiled_product(a.detach(), b.detach(), a.dtype)
+
+
+def product_with_a_stale_copy(a, b):
+    if not hasattr(b, "packed"):
+        b.packed = b.detach().clone()
+    return a.detach() @ b.packed
 
 
 def product_in_tf32(a, b):

@@ -188,3 +188,21 @@ def test_results_that_are_no_tensors_are_compared_or_refused():
     assert not check(as_array, lambda x: {"twice": x + 2}, examples=[X])[0]
     with pytest.raises(atenport.AtenportError, match="result is a set, which atenport cannot"):
         check(lambda x: {x}, examples=[X])
+
+
+def test_every_dtype_gets_a_plain_call_before_any_gets_more():
+    def twice(x):
+        return 2 * x * (x.dtype != torch.bfloat16)
+
+    _, row = check(lambda x: 2 * x, twice, examples=[X], dtypes="bfloat16", findings=1)
+    assert row.cases < 5 and "bfloat16" in row.findings[0].traits
+
+
+def test_a_workspaces_candidate_may_keep_nothing_of_an_earlier_call():
+    def cached(a, b):
+        if not hasattr(a, "copied"):
+            a.copied = a.clone()
+        return a.copied * b
+
+    options = {"dtypes": "float32", "device": "cpu", "workspace": GALLERY, "forms": "functional"}
+    assert "something is kept from an earlier call" in str(atenport.check("mul", cached, **options))

@@ -30,6 +30,7 @@ def run(reference, candidate, examples=None, **options):
         ("product", "product_in_tiles", None),
         ("scatter_rows", "scatter_rows_backwards", None),
         ("attention", "attention_by_logsumexp", None),
+        ("router", "router_that_selects_first", None),
         ("rotation", "rotation_of_pairs", None),
     ],
 )
@@ -59,6 +60,8 @@ FAULTS = [
     ("torch:topk", "topk_that_repeats_a_tie", None, VALUES, "ties"),
     ("row_maximum", "row_maximum_from_zero", None, VALUES, "negative values"),
     ("product", "product_with_a_narrow_sum", "product_in_bfloat16", VALUES, NARROW),
+    ("product", "product_with_a_stale_copy", None, VALUES, "an earlier call"),
+    ("dequantised", "dequantised_by_magnitude", None, VALUES, "too narrow"),
     ("product", "product_in_tf32", None, VALUES, "TF32"),
     ("scatter_rows", "scatter_rows_without_atomics", None, VALUES, "occurs twice"),
     ("scatter_rows", "scatter_rows_that_clears_first", None, VALUES, "example's own values"),

@@ -60,6 +60,9 @@ def loading(address: str) -> Iterator[str]:
     """The lines that make `kernel` the callable FILE.py:NAME or MODULE:NAME."""
     source, _, name = address.rpartition(":")
     first, dot, rest = name.partition(".")
+    if Path(source).parent.name == "candidates":
+        yield "# If the kernel was a closure or came from a script, this loads it as it was then."
+        yield "# To try a mended one, assign that to `kernel` instead."
     if source.endswith(".py"):
         yield f"sys.path.insert(0, {str(Path(source).parent)!r})"
         yield f"kernel = runpy.run_path({source!r})[{first!r}]{dot}{rest}"
@@ -158,6 +161,13 @@ def _call(staging: Staging, case: Case, problem: Problem, is_relative: bool) -> 
     lines = list(_in_context(case, f"result = {staging.call}"))
     if problem.sign == "later-call":
         lines.insert(0, f"results = [{staging.call} for _ in range({case.calls - 1})]")
+    if case.warmed:
+        floats = (
+            n
+            for n, v in case.tensors.items()
+            if "float" in case.storage(n).dtype and v.is_contiguous
+        )
+        yield snippets.WARM_UP.format(floats=", ".join(map(variable, floats)), call=staging.call)
     if backward := case.backward:
         tied = (f"{name!r}: tie({variable(name)})" for name in case.tensors if backward.is_of(name))
         yield f"leaves = {{{', '.join(tied)}}} | {staging.parameters}"

@@ -67,7 +67,7 @@ def complexity(door: Door, case: Case) -> tuple[float, ...]:
 
 def _plainer(case: Case) -> Iterator[Case]:
     yield replace(case, context="plain")
-    yield replace(case, fake=False, backward=None, filled={})
+    yield replace(case, fake=False, backward=None, filled={}, warmed=False)
     if backward := case.backward:
         yield replace(case, backward=Gradients(backward.inputs))
         yield from (replace(case, backward=replace(backward, inputs=(n,))) for n in backward.inputs)

@@ -74,6 +74,15 @@ for name, x in real.items():
         assert form(faked[name]) == form(x), (form(faked[name]), form(x))
         assert faked[name].stride() == x.stride(), (faked[name].stride(), x.stride())"""
 
+WARM_UP = """\
+targets = [{floats}]
+originals = [target.clone() for target in targets]
+for target in targets:
+    target.mul_(0.5)
+{call}
+for target, original in zip(targets, originals):
+    target.copy_(original)"""
+
 BACKWARD = """\
 ends = ends_of({differentiated})
 incoming = {{name: g.to(ends[name].device) for name, g in incoming_gradients(ends).items()}}

@@ -13,6 +13,7 @@ from atenport._engine.cases.edits import moved, with_views
 from atenport._engine.cases.model import Case, Storage, View
 from atenport._engine.cases.traits import plain_traits
 from atenport._engine.cases.variations import reshaped, retyped
+from atenport._engine.coverage import GRADIENTS
 from atenport._engine.door import Door, Failure, Judgement
 from atenport._engine.problems import Observation, Problem
 from atenport._engine.script import Staging, loading
@@ -45,6 +46,7 @@ class KernelDoor(Door):
         self.ties: dict[str, list[Tie]] = {}
         self._measured: dict[str, Measured] = {}
         self._fails_later = False  # The last failure was one of a later call.
+        self._differentiates = False
         self._refused: set[str] = set()
         self._refusals: dict[tuple[str, str], str] = {}
 
@@ -123,10 +125,10 @@ class KernelDoor(Door):
                 if faults
                 else self._uncovered(case, seen, refusals[0])
             )
-        if seen.lacks:
-            seen = replace(
-                seen, message=self._refusals.setdefault((case.kind, seen.lacks), seen.message)
-            )
+        self._differentiates |= bool(case.backward) and seen.outcome == "returns"
+        if seen.lacks == GRADIENTS and self._differentiates:  # So it is this call that it refuses.
+            first = self._refusals.setdefault((case.kind, seen.lacks), seen.message)
+            seen = Observation("not-covered", message=f"the gradients of some calls: {first}")
         if seen.proves_nothing and not seen.problems:
             idle = Observation(
                 "not-covered", message=seen.notes[-1] if seen.notes else PROVES_NOTHING

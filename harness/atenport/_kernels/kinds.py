@@ -67,7 +67,8 @@ def specials(case: Case) -> Cases:
 
 def indices(case: Case, fill: Fill) -> Cases:
     for name in stored_example(case.recording).integers[:_MOST_TENSORS]:
-        yield with_storage(case, name, fill=fill)
+        if fill != "extreme" or model_of(case.recording, name).fills_its_dtype:
+            yield with_storage(case, name, fill=fill)
 
 
 def other_numbers(case: Case, tied: Collection[str]) -> Cases:

@@ -88,11 +88,18 @@ class CasePlan:
         if self.depth == "glance":
             yield PlanStep(0, 1, "example", self._glance)
         elif self._plain_calls_pass():
-            for small in self.in_each(self.sizes.survey.small, dtypes):
-                if self.tester.check("formula", small, decides=True) in ("passed", "unjudged"):
-                    steps, dtype = self._steps(small), self.example.dtype_in(small)
-                    for number, (name, step) in enumerate(steps.items()):
-                        yield PlanStep(number, len(steps), f"{dtype}, {name}", step)
+            served = [
+                small
+                for small in self.in_each(self.sizes.survey.small, dtypes)
+                if self.tester.check("formula", small, decides=True) in ("passed", "unjudged")
+            ]
+            yield PlanStep(0, 1, "plain calls", lambda: None)
+            # The dtypes take turns, so that a time limit costs each its least likely faults.
+            lists = {self.example.dtype_in(small): self._steps(small) for small in served}
+            names = next(iter(lists.values()), {})
+            for number, (name, dtype) in enumerate(itertools.product(names, lists)):
+                if step := lists[dtype].get(name):
+                    yield PlanStep(number, len(names) * len(lists), f"{name}, {dtype}", step)
 
     def _plain_calls_pass(self) -> bool:
         def check(kind: str, case: Case) -> bool:
@@ -165,7 +172,7 @@ class CasePlan:
             **each("unwritten", variations.unwritten(odd, roles)),
             **each("alignment", (c for a in aligned for c in kinds.alignments(a, roles.movable))),
             **each("aliasing", kinds.aliases(odd, written, self._is_pointwise)),
-            **each("reuse", variations.reuse(odd, roles)),
+            **each("reuse", [*variations.reuse(odd, roles), replace(odd, warmed=not written)]),
             **each("lazy-bits", variations.lazy_bits(odd, lazy)),
             **each("fake-kernel", variations.fake_kernel(odd, roles), self.door.offer.has_fake),
             "forms": partial(self._all_forms, odd),
@@ -203,6 +210,7 @@ class CasePlan:
         if self._may_guess_indices:
             yield from kinds.indices(case, "repeated")
             yield from kinds.indices(case, "spanning")
+            yield from kinds.indices(case, "extreme")
 
     def _other_numbers(self, case: Case) -> Cases:
         """Only those that change the reference's answer. Any other may be a block size."""

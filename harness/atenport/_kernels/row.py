@@ -1,5 +1,6 @@
 """Checks one kernel on one device, example by example."""
 
+import itertools
 from collections import defaultdict
 
 from atenport._base.errors import UsageError
@@ -48,14 +49,19 @@ def check_examples(
     row, has_samples = tester.row, tester.door.has_samples
     dtypes = [] if has_samples else arguments.dtypes  # OpInfo gives samples of each.
     try:
-        for done, (name, depth) in enumerate(_depths(tester, examples, arguments.opinfo).items()):
-            which = f"example {done + 1}, " * (len(examples) > 1)
-            for step in CasePlan(tester, name, depth).steps(dtypes):
-                if len(row.findings) >= _ENOUGH_FINDINGS:
+        depths = _depths(tester, examples, arguments.opinfo)
+        plans = [CasePlan(tester, name, depth).steps(dtypes) for name, depth in depths.items()]
+        for turn in itertools.zip_longest(
+            *plans
+        ):  # So every example's likeliest faults come first.
+            for number, (step, depth) in enumerate(zip(turn, depths.values(), strict=True), 1):
+                if step and len(row.findings) >= _ENOUGH_FINDINGS:
                     raise Enough("once there were several findings to mend")
-                if depth != "glance":
+                if step and depth != "glance":
+                    which = f"example {number}, " * (len(plans) > 1)
                     progress("Checking", step.number, step.total, f"{row.op}: {which}{step.name}")
-                step.take()
+                if step:
+                    step.take()
     except Enough as when:
         tester.leave_out(f"the cases that were left {when}")
     for finding in row.findings:

@@ -142,8 +142,21 @@ class Tolerance:
         relative = rounding + self._drift + self.product_error
         # An approximation such as 1 + erf(x) is good only against the function's usual size.
         floor = 2 * _ulps(min(answer.eps, _SINGLE)) * _typical(sizes, 0.75, distinct=True)
+        if name.startswith(GRADIENT_OF) and any(s.fill == "large" for s in answer.case.storages):
+            floor += rounding * self._usual_slope
         own_error = distance(own, right).nan_to_num(0, 0) * (info.bits > 8)
         return sizes.mul_(relative).add_(own_error, alpha=2).add_(floor + info.tiny)
+
+    @cached_property
+    def _usual_slope(self) -> float:
+        """Large values saturate a function. Its gradient is then the remainder of such terms."""
+        outputs = self.answer.own.values.items()
+        results = [v for name, v in outputs if not name.startswith(GRADIENT_OF)]
+        rise, run = (
+            max((_typical(x.abs().double(), 0.75) for x in tensors if is_inexact(x)), default=0)
+            for tensors in (results, self.answer.inputs.values())
+        )
+        return 16 * rise / max(run, 16)
 
     def errors(self, name: str, value: Any) -> torch.Tensor:
         """Each element's error as a multiple of its bound."""

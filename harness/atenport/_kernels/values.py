@@ -190,6 +190,12 @@ class Model:
     def _are_offsets(self) -> bool:
         return self.is_sorted and self._ends_at_a_size
 
+    @property
+    def fills_its_dtype(self) -> bool:
+        """As quantised values do."""
+        dtype = DTYPES[self.dtype]
+        return self.is_integer and dtype.size <= 2 and self.end > dtype.high / 2
+
     @cached_property
     def is_distinct(self) -> bool:
         return self.is_integer and len(np.unique(self.numbers)) == self.numbers.size
@@ -205,6 +211,9 @@ class Model:
         marks = np.unique(own[own < 0]) if self.end > 0 else own[:0]
         low = 0 if len(marks) == 1 or fill == "spanning" else int(own.min())
         low = min(low, limit - 1)
+        if fill == "extreme":
+            low, top = DTYPES[self.dtype].low, int(DTYPES[self.dtype].high)
+            return np.asarray(random.choice([low, top, *random.integers(low, top, 6)], count))
         if fill == "repeated":
             drawn = random.choice(random.integers(low, limit, 2), count)
         elif self.is_distinct and count <= limit - low < 1 << 62:
@@ -230,7 +239,7 @@ model_of = lru_cache(maxsize=64)(Model)
 def has_new_repeats(case: Case, name: str) -> bool:
     """Of integers that were all distinct in the example."""
     model, count = model_of(case.recording, name), case.tensors[name].numel
-    if not (model.is_distinct and model.words.size > 1):
+    if not model.is_distinct or model.words.size < 2 or model.is_sorted or model.fills_its_dtype:
         return False
     spans = case.storage(name).fill == "spanning"
     is_crowded = count > model.limit(case, spans) - min(int(model.numbers.min()), 0)

@@ -127,6 +127,7 @@ def check(
 
 
 def _listed(given: Any) -> list[str]:
+    given = () if given is None else given
     is_one = isinstance(given, str) or not isinstance(given, Iterable)
     return [str(each) for each in ([given] if is_one else given)]
 

@@ -103,6 +103,10 @@ def _cases(op: Op, row: Row, arguments: Arguments, forms: Collection[Form]) -> I
     # Many at a time cost less, since each check evicts the generators from the CPU's caches.
     while batch := list(itertools.islice(usual, _BATCH)):
         yield from batch
+        if arguments.candidate:  # A port has no state, but a wrapper may keep a cache.
+            yield from (
+                replace(case, calls=1, warmed=True) for case in batch if case.kind == "reuse"
+            )
     if 1 in arguments.shards:  # Often the largest call of all.
         try:
             timed = brief_benchmark(op, row.device, arguments.dtypes, forms)

@@ -17,7 +17,7 @@ def settle_arguments(arguments: Arguments) -> None:
     try:
         arguments.dtypes = list(dict.fromkeys(map(dtypes.canonical, arguments.dtypes)))
     except ValueError as error:
-        raise UsageError(f"--dtype: {error}.") from None
+        raise UsageError(f"There is an {error}.") from None
     for name in ("budget", "timeout", "seconds", "time_limit"):
         if (seconds := getattr(arguments, name)) is not None and (
             math.isnan(seconds) or seconds < 0

@@ -126,6 +126,7 @@ class Case(Record, frozen=True, dict=True):
     context: Context = "plain"
     auxiliary: tuple[str, ...] = ()  # Masks and indices, whose dtypes are not the call's.
     calls: Annotated[int, Meta(ge=1, le=100)] = 2  # Of a functional form, with all results held.
+    warmed: bool = False  # An earlier call had the same tensors, with other values in them.
     backward: Gradients | None = None
     fake: bool = False  # The call is also made on fake tensors.
     # The file that gives the tensors their values, and the call its other arguments and its shape.

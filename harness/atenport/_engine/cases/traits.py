@@ -16,6 +16,7 @@ FAULT_OF_TRAIT = {
     "graph": "stream: the call cannot be captured in a CUDA graph",
     "other-gpu": "device: there is no device guard",
     "invalid": "lost check",
+    "warmed": "state: something is kept from an earlier call with the same tensors",
     "fake-call": "fake kernel: it does not describe the real result",
     "expanded-gradient": "gradient: an incoming one with zero strides",
     "strided-gradient": "gradient: the layout of the incoming one",
@@ -40,7 +41,7 @@ FAULT_OF_TRAIT = {
     "extreme-scalar": "extreme scalar",
     "special-values": "NaN, infinity or signed zero",
     "extreme-values": "precision: an intermediate overflows or is too narrow",
-    "tiny-values": "precision: an intermediate underflows",
+    "tiny-values": "precision: an intermediate underflows, or an epsilon is misplaced",
     "close-values": "precision: cancellation",
     "decisive-element": "reduction: an element is left out",
     "first-decides-values": "reduction: the first element is left out, or overflows",
@@ -95,6 +96,7 @@ def plain_traits(
     layout = case.backward.layout if case.backward else "contiguous"
     holding = {
         "fake-call": case.fake,
+        "warmed": case.warmed,
         "backward": case.backward,
         "expanded-gradient": layout.startswith("expanded"),
         "strided-gradient": layout != "contiguous",

@@ -2,6 +2,7 @@
 
 import builtins
 import math
+import traceback
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import cache, cached_property
@@ -28,7 +29,7 @@ from atenport._engine.workers.large import LargeMemory
 from atenport._engine.workers.memory import GUARD_BYTES, Image, Memory
 from atenport._engine.workers.parties import Bound, Outcome, Parties, Truth, state_of
 from atenport._engine.workers.protocol import Check
-from atenport._engine.workers.repeats import reuse, same_results
+from atenport._engine.workers.repeats import reuse, same_results, warm_up
 from atenport._engine.workers.tensors import synchronize
 
 
@@ -157,12 +158,16 @@ class Trial:
         repeats = hooked and is_pure and party != LEGACY and not case.is_vast
         self.allocations.forget()
         self._later_results = []
+        if case.warmed and is_pure:
+            warm_up(bound.call, outcome.tensors.values())
         try:
             with torch.set_grad_enabled(case.backward is not None):
                 with self.allocations.poisoned(poison) if hooked else nullcontext():
                     outcome.returned = contexts.call_in(case.context, bound.call, buffers, poison)
                 self._later_results += (bound.call() for _ in range((case.calls - 1) * repeats))
         except Exception as error:
+            if isinstance(error, AssertionError) and not error.args:  # Its line says the most.
+                error.args = (traceback.extract_tb(error.__traceback__)[-1].line or "",)
             return error.with_traceback(None)
         return None
 

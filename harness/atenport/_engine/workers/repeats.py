@@ -1,7 +1,8 @@
 """Compares the results of several calls with the same arguments."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -19,6 +20,19 @@ def same_results(a: Any, b: Any) -> bool:
     """Only tensors are compared."""
     ours, theirs = ([x for x in _leaves(each) if isinstance(x, torch.Tensor)] for each in (a, b))
     return len(ours) == len(theirs) and all(map(same_bits, ours, theirs))
+
+
+def warm_up(call: Callable[[], Any], arguments: Iterable[torch.Tensor]) -> None:
+    """Makes the call with other values, and puts the right ones back as an optimizer would."""
+    floats = [x for x in set(arguments) if x.is_floating_point() and x.is_contiguous()]
+    originals = [tensor.clone() for tensor in floats]
+    with torch.no_grad():
+        with suppress(Exception):
+            for tensor in floats:
+                tensor.mul_(0.5)
+            call()
+        for tensor, original in zip(floats, originals, strict=True):
+            tensor.copy_(original)
 
 
 def reuse(results: list[Any], arguments: Iterable[torch.Tensor]) -> Problem | None:
