@@ -1,7 +1,8 @@
-#include "box_pool.h"
+#include <torch/extension.h>
 
 #include <TH/TH.h>
-#include <torch/extension.h>
+
+#include "box_pool.h"
 
 static const Box* rows_of(const at::Tensor& boxes) {
   return reinterpret_cast<const Box*>(boxes.data<int64_t>());

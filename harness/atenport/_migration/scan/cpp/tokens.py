@@ -17,7 +17,7 @@ from atenport._migration.scan.source import LINE_END, ParseError
 _SPLICE = r"\\[ \t]*(?:\r\n?|\n)"
 _COMMENT = rf"//(?:[^\r\n\\]++|{_SPLICE}|\\)*+|/\*.*?\*/"
 _TOKEN = re.compile(
-    rf"""([\s\ufeff]*+(?:(?=[/\\])(?:[\s\ufeff]++|{_COMMENT}|{_SPLICE})*+|))
+    rf"""([\s\ufeff]*+(?:(?=[/\\])(?>(?:[\s\ufeff]++|{_COMMENT}|{_SPLICE})*)|))
     ( [(),;{{}}\[\]]
     | [A-Za-z_$][\w$]*+(?!")
     | (?:u8|[uUL])?R"[^\s()\\]{{0,16}}\(
@@ -30,7 +30,7 @@ _TOKEN = re.compile(
 )
 _RAW_OPENING = re.compile(r'(?:u8|[uUL])?R"([^\s()\\]{0,16})\(')
 _NO_LINE_END = re.compile(rf"(?:[^\r\n/\\]++|{_COMMENT}|{_SPLICE})*+", re.DOTALL)
-_CLOSED = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*+\1""", re.DOTALL)
+_CLOSED = re.compile(r"""(["'])(?>(?:\\.|(?!\1)[^\\])*)\1""", re.DOTALL)
 _INCLUDED = re.compile(r'<([^>\r\n]*)>|"([^"\r\n]*)"')
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 _BRACKETS = frozenset("()[]{}")
