@@ -29,6 +29,7 @@ from atenport._base.files import read_json, write_atomically
 from atenport._engine.recordings.header import FORMAT as CALL_FORMAT
 from atenport._engine.recordings.portable import Function, Json, Unstorable, describe, pack
 from atenport._migration import record
+from atenport._migration.extension import old_torch
 from atenport._migration.extension.activate import EntryPoint, activate
 from atenport._migration.extension.old_torch import settings_of
 
@@ -72,6 +73,7 @@ class Recorder:
 
     def install(self) -> None:
         activate(self.job.build, self.wrap_native)
+        old_torch.is_todays_code = lambda: not self._frames.stack
         execute = SourceFileLoader.exec_module
 
         def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:

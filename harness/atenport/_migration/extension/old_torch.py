@@ -4,6 +4,7 @@ import collections.abc
 import inspect
 import math
 import sys
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache, partial
 from types import ModuleType
@@ -27,6 +28,8 @@ _DIVISIONS = {
     "div_.Tensor": "div_.Tensor_mode",
     "div.out": "div.out_mode",
 }
+# A recording replaces it: the script that makes the arguments may have been written today.
+is_todays_code: Callable[[], bool] = lambda: False  # noqa: E731
 
 
 def restore(truncates_division: bool = False) -> None:
@@ -65,7 +68,8 @@ def _truncate_integer_division() -> torch.library.Library:
 
 def _divide(op: Any, left: Any, right: Any, **named: Any) -> Any:
     dtype = torch.result_type(left, right)
-    mode = None if dtype.is_floating_point or dtype.is_complex else "trunc"
+    is_integral = not (dtype.is_floating_point or dtype.is_complex)
+    mode = "trunc" if is_integral and not is_todays_code() else None
     return op(left, right, rounding_mode=mode, **named)
 
 
