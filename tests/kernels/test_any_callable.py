@@ -206,3 +206,8 @@ def test_a_workspaces_candidate_may_keep_nothing_of_an_earlier_call():
 
     options = {"dtypes": "float32", "device": "cpu", "workspace": GALLERY, "forms": "functional"}
     assert "something is kept from an earlier call" in str(atenport.check("mul", cached, **options))
+
+
+def test_a_gradient_of_zeros_with_no_memory_is_compared():
+    report, row = check(torch.sgn, lambda x: x.sgn(), examples=[X], where=lambda x: x.numel() < 99)
+    assert report.passed and row.coverage.checks["gradients"], str(report)

@@ -37,6 +37,11 @@ def prune(groups: Iterable[Sequence[Path]], most_bytes: int) -> None:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
+def prune_files(folder: Path) -> None:
+    """For a folder of what runs were given, which gets a quarter of the cache's size."""
+    prune(([path] for path in folder.iterdir()), cache_bytes() // 4)
+
+
 def size_of(paths: Iterable[Path]) -> int:
     total = 0
     for path in paths:

@@ -13,6 +13,7 @@ from torch._library.custom_ops import OPDEFS, CustomOpDef
 from torch._ops import OpOverload, OpOverloadPacket
 
 from atenport._base.files import cache_folder, write_atomically
+from atenport._base.pruning import prune_files
 from atenport._kernels.sending import ADVICE, is_importable, is_registered_on_import, pickled
 
 
@@ -31,6 +32,7 @@ def address_of(function: Callable[..., Any], preamble: Iterable[str] = ()) -> st
     lines += _finding_op(function) if is_op else _finding_function(function)
     source = "\n".join(lines).encode()
     path = cache_folder("candidates") / f"candidate_{hashlib.sha256(source).hexdigest()[:16]}.py"
+    prune_files(path.parent)
     write_atomically(path, source)
     return f"{path}:kernel"
 

@@ -13,6 +13,7 @@ import torch
 from atenport._base.errors import UsageError
 from atenport._base.files import cache_folder, write_atomically
 from atenport._base.names import CANDIDATE, REFERENCE
+from atenport._base.pruning import prune_files
 from atenport._engine.recordings import header, portable
 from atenport._engine.script import variable
 from atenport._kernels.call import ExampleCall
@@ -53,6 +54,7 @@ def _as_example(given: Any, number: int) -> ExampleCall:
 
 
 def store_all(examples: list[ExampleCall], reference: Function, candidate: Function) -> list[str]:
+    prune_files(cache_folder("examples"))
     names = []
     for number, each in enumerate(examples, 1):
         try:

@@ -246,7 +246,9 @@ def gradients(
         return dict.fromkeys(leaves)
     outputs, weights = [ends[n] for n in names], [incoming[n].to(ends[n].device) for n in names]
     found = torch.autograd.grad(outputs, list(leaves.values()), weights, allow_unused=True)
-    return dict(zip(leaves, found, strict=True))
+    # Autograd may give a sparse tensor, or one of zeros that has no memory at all.
+    dense = (g if g is None else (g.clone() if g._is_zerotensor() else g.to_dense()) for g in found)
+    return dict(zip(leaves, dense, strict=True))
 
 
 def prepare(header: Json, function: Function, values: Json) -> tuple[Function, Json]:
