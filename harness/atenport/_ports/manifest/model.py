@@ -79,6 +79,7 @@ class Manifest(Entry, frozen=True):
     surveyed_torch: dict[Device, tuple[TorchSeries, ...]] | None = None
     differences: tuple[Difference, ...] | None = None
     benchmarks: tuple[Benchmark, ...] | None = None
+    integration: Any = None  # Read by _ports/integration.py, when an op is loaded.
 
 
 @dataclass(frozen=True, eq=False)
