@@ -27,7 +27,8 @@ def old(request, tmp_path_factory):
     assert not any(finding.breaks for finding in found(after))
     folder = write_tree(tmp_path_factory.mktemp("lifetimes"), after)
     [module] = build_tree(folder, compat=False, cuda=False).modules
-    spec = importlib.util.spec_from_file_location("_old", module.library)
+    # pybind11 keeps one module for each name, and another test has an `_old` too.
+    spec = importlib.util.spec_from_file_location("lifetimes._old", module.library)
     loaded = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(loaded)
     return loaded
