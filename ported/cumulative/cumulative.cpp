@@ -89,7 +89,7 @@ Tensor cumprod_gradient(const Tensor& grad, const Saved& saved) {
   if (grad.dim() == 0) return grad;
   const at::ScalarType wide = at::toOpMathType(grad.scalar_type());
   const Tensor x = saved.tensor("self").to(grad.scalar_type()).to(wide).conj();
-  const bool differentiated_again = c10::GradMode::is_enabled();
+  const bool differentiated_again = c10::GradMode::is_enabled() || x._fw_grad(0).defined();
   const auto formula =
       differentiated_again ? cumprod_gradient_by_doubling : cumprod_gradient_by_masks;
   return formula(grad.to(wide), x, Scans{saved});

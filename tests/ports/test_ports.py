@@ -3,13 +3,14 @@
 import inspect
 import itertools
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.autograd import forward_ad, gradcheck, gradgradcheck
+from torch.autograd import gradcheck, gradgradcheck
 from torch.profiler import ProfilerActivity, profile
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
@@ -105,6 +106,9 @@ def test_gradients(name, dtype, device):
 
     assert gradcheck(function, leaves)
     assert gradgradcheck(function, leaves)
+    assert gradcheck(
+        function, leaves, check_forward_ad=True, check_backward_ad=False, fast_mode=True
+    )
 
 
 @pytest.mark.parametrize("wrap", [float, torch.tensor])
@@ -185,6 +189,37 @@ def test_functional_forms_compile_whole(device):
         torch.testing.assert_close(*(torch.autograd.grad(r.sum(), (a, b)) for r in results))
 
 
+def with_writes(ops, a, b):
+    x = ops.addcdiv(a, a, b, value=2) * 1
+    ops.mul_(x[1:], a[:-1])
+    ops.cumprod_(ops.triu_(x, -1), 1)
+    return ops.cross(ops.renorm(x, 2, 1, 3), ops.lerp(a, b, 0.25), 1).sum(0)
+
+
+class Methods:
+    def __getattr__(self, name):
+        return getattr(torch.Tensor, name)
+
+
+TRANSFORMS = {
+    "grad": lambda f: torch.func.grad(lambda a, b: f(a, b).sum(), (0, 1)),
+    "jacrev": torch.func.jacrev,
+    "jacfwd": lambda f: torch.func.jacfwd(f, (0, 1)),
+    "hessian": torch.func.hessian,
+    "jacrev of jacfwd": lambda f: torch.func.jacrev(torch.func.jacfwd(f)),
+    "jacfwd of jacfwd": lambda f: torch.func.jacfwd(torch.func.jacfwd(f)),
+    "vmap": lambda f: lambda a, b: torch.vmap(f, (0, None))(torch.stack([a, 2 * a]), b),
+}
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
+def test_torch_func_transforms(transform, device):
+    (a, b), _ = arguments("mul.Tensor", device, rows=2)
+    ours, theirs = (transform(partial(with_writes, ops))(a, b) for ops in (atenport.ops, Methods()))
+    torch.testing.assert_close(ours, theirs)
+
+
 @pytest.mark.parametrize("name", of_form("out"))
 def test_out_refuses_gradients(name, device):
     args, kwargs = arguments(name, device, grad=True)
@@ -217,8 +252,6 @@ def test_autograd_misuse_is_refused(device):
     atenport.ops.tril_(factor)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         product.sum().backward()
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
-        atenport.ops.triu(forward_ad.make_dual(factor, factor))
     with pytest.raises(RuntimeError, match="not implemented"):
         torch.ops.atenport_legacy.triu(leaf).sum().backward()
 
