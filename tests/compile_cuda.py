@@ -13,7 +13,7 @@ from pathlib import Path
 from atenport._migration.extension.build import build_tree
 from atenport._ports.libraries import library_of
 from atenport._ports.manifest.workspace import Workspace
-from atenport._ports.new.skeleton import start
+from atenport._ports.new.skeleton import Wishes, start
 from atenport._toolchain.builder import build
 from atenport._toolchain.machine import probe
 from atenport._toolchain.toolchain import Toolchain
@@ -37,7 +37,7 @@ def cuda_units(workspace):
 
 
 def guide(folder):
-    start("clamp", [], folder)
+    start("clamp", [], folder, Wishes(with_spec=True))
     for _, text in blocks("porting.md"):
         if name := file_name(text):
             write(folder / name, text)

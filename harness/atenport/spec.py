@@ -90,6 +90,7 @@ class Spec:
     """The logic of one op. The defaults describe a pointwise op, which needs only `reference`."""
 
     #: k in the bound `error <= k * eps * magnitude`. Each rounding is worth a half.
+    #: If a spec sets neither this nor `magnitude`, the bound also follows the call's conditioning.
     tolerance: float = 2
     #: The op only moves or zeroes elements, so its results are compared exactly.
     selects: bool = False
@@ -153,8 +154,17 @@ class Spec:
         return False
 
     def cuts(self, call: Call) -> Iterable[int]:
-        """The result's dims that `crop` can cut. With none, a large call is checked whole."""
-        return range(len(self.result(call).shape))
+        """The result's dims that `crop` can cut. With none, a large call is checked whole.
+
+        This default is only a guess, so what a piece shows is confirmed before a kernel is blamed.
+        """
+        shape = self.result(call).shape
+        is_aligned = all(
+            len(tensor.shape) <= len(shape)
+            and all(a in (1, b) for a, b in zip(tensor.shape[::-1], shape[::-1], strict=False))
+            for tensor in _tensors(call).values()
+        )
+        return range(len(shape)) if is_aligned or type(self).crop is not Spec.crop else ()
 
     def crop(self, call: Call, box: Box) -> dict[str, Any]:
         """The smaller call whose result is `result[box]`: a Box for each tensor, and new numbers.

@@ -2,6 +2,7 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/zeros.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/WrapDimMinimal.h>
 #include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
@@ -52,12 +53,36 @@ struct Value {
   const char* name;
   c10::IValue value;
   Role role = Role::Plain;
+  bool isWritten = false;
 };
 using Values = c10::SmallVector<Value, 6>;
 
+c10::ArrayRef<c10::IValue> membersOf(const c10::IValue& value) {
+  return value.isList() ? value.toListRef() : c10::ArrayRef<c10::IValue>(value);
+}
+
+bool writes(const c10::Argument& argument) {
+  return argument.alias_info() && argument.alias_info()->isWrite();
+}
+
+// The argument that a result stands for, or None.
+c10::IValue argumentBehind(const c10::FunctionSchema& schema, size_t place,
+                           c10::ArrayRef<c10::IValue> given) {
+  TORCH_CHECK(place < schema.returns().size(), "the binding names a result that ", schema,
+              " lacks");
+  const c10::AliasInfo* alias = schema.returns()[place].alias_info();
+  for (size_t i = 0; alias && i < given.size(); i++) {
+    const c10::Argument& argument = schema.arguments()[i];
+    if (writes(argument) && argument.alias_info()->beforeSets() == alias->beforeSets()) {
+      return given[i];
+    }
+  }
+  return {};
+}
+
 at::DimVector broadcastSizes(const std::string& op, c10::ArrayRef<Value> inputs) {
   at::DimVector sizes;
-  for (const auto& [name, value, role] : inputs) {
+  for (const auto& [name, value, role, isWritten] : inputs) {
     if (!value.isTensor()) continue;
     const c10::IntArrayRef own = value.toTensor().sizes();
     at::DimVector merged = sizes;
@@ -73,60 +98,117 @@ at::DimVector broadcastSizes(const std::string& op, c10::ArrayRef<Value> inputs)
   return sizes;
 }
 
-// Checks and converts each value as the TH function asks for it. The result is the first.
+// Checks and converts each value as the TH function asks for it, and fills in new results.
 class Call final : public Arguments {
  public:
-  Call(const std::string& op, const Values& values, c10::Device device,
+  Call(const std::string& op, Values& values, c10::Device device,
        const std::optional<at::DimVector>& expandTo)
       : op_(op), values_(values), device_(device), expandTo_(expandTo), bridge_(device) {}
 
   void run(const Instance& instance) {
-    for (const auto& [name, value, role] : values_) {
-      if (role != Role::Shape) continue;
-      const c10::IntArrayRef sizes = value.toTensor().sizes();
-      THRawTensor_resizeNd(bridge_.wrap(values_.front().value.toTensor()),
-                           static_cast<int>(sizes.size()), sizes.data(), nullptr);
+    for (const Value& each : values_) {
+      if (each.role != Role::Shape) continue;
+      const c10::IntArrayRef sizes = each.value.toTensor().sizes();
+      Value& result = values_.front();
+      if (result.value.isNone()) result.value = fresh(instance.type);
+      THRawTensor_resizeNd(bridge_.wrap(result.value.toTensor()), static_cast<int>(sizes.size()),
+                           sizes.data(), nullptr);
     }
     instance.call(*this);
-    bridge_.commit(values_.front().value.toTensor());
+    for (const Value& each : values_) {
+      for (const c10::IValue& member : membersOf(each.value)) {
+        if (each.isWritten && member.isTensor()) bridge_.commit(member.toTensor());
+      }
+    }
+    for (const auto& [result, number] : numberResults_) result->value = number.item();
   }
 
  private:
-  const Value& take() {
+  Value& take() {
     TORCH_CHECK(taken_ < values_.size(), op_, ": the binding names too few parameters");
     return values_[taken_++];
   }
 
-  THRawTensor* nextTensor(Type type) override {
-    const bool isResult = taken_ == 0;
-    const auto& [name, value, role] = take();
+  at::Tensor fresh(Type type) const {
+    return at::empty({0}, at::dtype(scalarTypeOf(type)).device(device_));
+  }
+
+  THRawTensor* wrap(const Value& owner, const c10::IValue& value, Type type) {
+    if (value.isNone()) return nullptr;
     const at::Tensor& tensor = value.toTensor();
-    TORCH_CHECK(tensor.device() == device_, op_, ": expected '", name, "' on ", device_,
+    TORCH_CHECK(tensor.device() == device_, op_, ": expected '", owner.name, "' on ", device_,
                 " but it is on ", tensor.device());
-    const bool isMask = role == Role::Mask && type == Type::Byte;
+    const bool isMask = owner.role == Role::Mask && type == Type::Byte;
     const at::ScalarType expected = isMask ? at::kBool : scalarTypeOf(type);
-    TORCH_CHECK(tensor.scalar_type() == expected, op_, ": expected '", name, "' to have type ",
-                expected, " but it has ", tensor.scalar_type(), " (TH does not promote)");
-    return expandTo_ && !isResult ? bridge_.wrapExpanded(tensor, *expandTo_) : bridge_.wrap(tensor);
+    TORCH_CHECK(tensor.scalar_type() == expected, op_, ": expected '", owner.name,
+                "' to have type ", expected, " but it has ", tensor.scalar_type(),
+                " (TH does not promote)");
+    const bool expands = expandTo_ && !owner.isWritten;
+    return expands ? bridge_.wrapExpanded(tensor, *expandTo_) : bridge_.wrap(tensor);
+  }
+
+  THRawTensor* nextTensor(Type type) override {
+    Value& next = take();
+    if (next.role == Role::Result && next.value.isNone()) next.value = fresh(type);
+    return wrap(next, next.value, type);
+  }
+
+  THRawTensor** nextTensors(Type type) override {
+    const Value& next = take();
+    if (next.value.isNone()) return nullptr;
+    auto& tensors = tensorLists_.emplace_back();
+    for (const auto& member : next.value.toListRef()) tensors.push_back(wrap(next, member, type));
+    return tensors.data();
   }
 
   void nextNumber(Type type, void* destination) override {
     convert(take().value.toScalar(), type, destination);
   }
 
+  void* nextNumbers(Type type, size_t itemSize) override {
+    Value& next = take();
+    if (next.role == Role::Result) {
+      const at::Tensor number = at::zeros({}, scalarTypeOf(type));
+      return numberResults_.emplace_back(&next, number).second.data_ptr();
+    }
+    if (next.value.isNone()) return nullptr;
+    const auto members = membersOf(next.value);
+    char* numbers = numberLists_.emplace_back(members.size() * itemSize).data();
+    for (size_t i = 0; i < members.size(); i++) {
+      convert(members[i].toScalar(), type, numbers + i * itemSize);
+    }
+    return numbers;
+  }
+
+  const char* nextText() override {
+    const c10::IValue& value = take().value;
+    return value.isNone() ? nullptr : value.toStringRef().c_str();
+  }
+
   const std::string& op_;
-  const Values& values_;
+  Values& values_;
   const c10::Device device_;
   const std::optional<at::DimVector>& expandTo_;
   Bridge bridge_;
   size_t taken_ = 0;
+  std::vector<std::vector<THRawTensor*>> tensorLists_;
+  std::vector<std::vector<char>> numberLists_;
+  std::vector<std::pair<Value*, at::Tensor>> numberResults_;
 };
 
-const at::Tensor& firstTensor(const c10::FunctionSchema& schema, const Values& values) {
+// It picks the element type. With `prefersFloats`, an index that is named before them does not.
+const at::Tensor& firstTensor(const c10::FunctionSchema& schema, const Values& values,
+                              bool prefersFloats = false) {
+  const at::Tensor* first = nullptr;
   for (const Value& candidate : values) {
-    if (candidate.value.isTensor()) return candidate.value.toTensor();
+    for (const c10::IValue& member : membersOf(candidate.value)) {
+      if (!member.isTensor() || candidate.role == Role::Result) continue;
+      if (!prefersFloats || member.toTensor().is_floating_point()) return member.toTensor();
+      if (!first) first = &member.toTensor();
+    }
   }
-  TORCH_CHECK(false, "the binding names no tensor argument of ", schema);
+  TORCH_CHECK(first, "the binding names no tensor argument of ", schema);
+  return *first;
 }
 
 c10::IValue itemOf(const std::string& op, const char* name, const at::Tensor& tensor) {
@@ -151,7 +233,7 @@ struct Destination {
 };
 
 // What the wrapper does to the tensors before TH sees them.
-enum class Preparation { None, Broadcast, BroadcastToFirst, Accumulate };
+enum class Preparation { None, Broadcast, BroadcastToFirst, Accumulate, General };
 
 // A TH function, and the way from a schema's arguments to its own.
 class Wrapper {
@@ -165,14 +247,21 @@ class Wrapper {
 
   Values inputs(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> given) const {
     Values values;
-    for (const auto& [name, role, ifNone] : parameters_) {
+    for (const auto& [name, role, ifNone, place] : parameters_) {
+      if (role == Role::Result) {
+        values.push_back({name, argumentBehind(schema, place, given), role, true});
+        continue;
+      }
       const auto index = schema.argumentIndexWithName(name);
       TORCH_CHECK(index, "the binding names '", name, "', which is not an argument of ", schema);
       c10::IValue value = given[*index];
       if (value.isNone() && ifNone) std::visit([&](auto number) { value = number; }, *ifNone);
       if (role == Role::Item) value = itemOf(schema.name(), name, value.toTensor());
       if (role == Role::Items) value = itemsOf(schema.name(), name, value.toTensor());
-      values.push_back({name, std::move(value), role});
+      if (role == Role::Length) value = int64_t(value.isNone() ? 0 : value.toListRef().size());
+      const bool isWritten =
+          preparation_ == Preparation::General && writes(schema.arguments()[*index]);
+      values.push_back({name, std::move(value), role, isWritten});
     }
     if (preparation_ == Preparation::Accumulate) castFirst(schema, given, values);
     return values;
@@ -183,9 +272,7 @@ class Wrapper {
                    const std::optional<Destination>& destination) const {
     const at::Tensor lead = firstTensor(schema, values);
     const Instance& instance = instanceFor(schema, lead);
-    for (auto& [name, value, role] : values) {
-      if (role == Role::Dim) value = c10::maybe_wrap_dim(value.toInt(), lead.dim());
-    }
+    wrapDims(values, lead);
 
     std::optional<at::DimVector> sizes;
     if (preparation_ == Preparation::Broadcast || preparation_ == Preparation::BroadcastToFirst) {
@@ -196,15 +283,37 @@ class Wrapper {
     }
     values.insert(values.begin(), destination ? destination->tensor
                                               : Value{"result", at::empty({0}, lead.options())});
+    values.front().isWritten = true;
     Call(schema.name(), values, lead.device(), sizes).run(instance);
     return std::move(values.front().value);
+  }
+
+  torch::jit::Stack resultsOf(const c10::FunctionSchema& schema,
+                              c10::ArrayRef<c10::IValue> given) const {
+    Values values = inputs(schema, given);
+    const at::Tensor lead = firstTensor(schema, values, /*prefersFloats=*/true);
+    wrapDims(values, lead);
+    const std::optional<at::DimVector> unexpanded;
+    Call(schema.name(), values, lead.device(), unexpanded).run(instanceFor(schema, lead));
+
+    torch::jit::Stack results;
+    for (size_t place = 0; place < schema.returns().size(); place++) {
+      results.push_back(argumentBehind(schema, place, given));
+    }
+    for (size_t i = 0; i < values.size(); i++) {
+      if (values[i].role != Role::Result) continue;
+      const size_t place = parameters_[i].place;
+      const bool isFlag = schema.returns()[place].type()->kind() == c10::TypeKind::BoolType;
+      results[place] = isFlag ? c10::IValue(values[i].value.toScalar().toBool()) : values[i].value;
+    }
+    return results;
   }
 
   static std::optional<Destination> destinationIn(const c10::FunctionSchema& schema,
                                                   c10::ArrayRef<c10::IValue> given) {
     for (size_t i = 0; i < given.size(); i++) {
       const c10::Argument& argument = schema.arguments()[i];
-      if (argument.alias_info() && argument.alias_info()->isWrite()) {
+      if (writes(argument)) {
         return Destination{{argument.name().c_str(), given[i]}, argument.kwarg_only()};
       }
     }
@@ -239,6 +348,12 @@ class Wrapper {
     values.front().value = first.to(type);
   }
 
+  static void wrapDims(Values& values, const at::Tensor& lead) {
+    for (Value& each : values) {
+      if (each.role == Role::Dim) each.value = c10::maybe_wrap_dim(each.value.toInt(), lead.dim());
+    }
+  }
+
   static void checkHolds(const c10::FunctionSchema& schema, const Value& tensor,
                          c10::IntArrayRef sizes) {
     const c10::IntArrayRef own = tensor.value.toTensor().sizes();
@@ -271,6 +386,21 @@ class TensorKernel final : public c10::OperatorKernel {
   const Wrapper wrapper_;
 };
 
+class GeneralKernel final : public c10::OperatorKernel {
+ public:
+  explicit GeneralKernel(Wrapper wrapper) : wrapper_(std::move(wrapper)) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
+    const auto given = torch::jit::last(*stack, op.schema().arguments().size());
+    const torch::jit::Stack results = wrapper_.resultsOf(op.schema(), given);
+    torch::jit::drop(*stack, given.size());
+    stack->insert(stack->end(), results.begin(), results.end());
+  }
+
+ private:
+  const Wrapper wrapper_;
+};
+
 class ListKernel final : public c10::OperatorKernel {
  public:
   explicit ListKernel(Wrapper wrapper) : wrapper_(std::move(wrapper)) {}
@@ -286,7 +416,7 @@ class ListKernel final : public c10::OperatorKernel {
     c10::List<at::Tensor> results;
     for (size_t i = 0; i < length; i++) {
       Values values;
-      for (const auto& [name, value, role] : inputs) {
+      for (const auto& [name, value, role, isWritten] : inputs) {
         values.push_back({name, value.isList() ? value.toListRef()[i] : value, role});
       }
       if (inPlace) {
@@ -304,7 +434,7 @@ class ListKernel final : public c10::OperatorKernel {
     const Value& first = inputs.front();
     const size_t length = first.value.toListRef().size();
     TORCH_CHECK(length > 0, op, ": '", first.name, "' must have at least one tensor");
-    for (const auto& [name, value, role] : inputs) {
+    for (const auto& [name, value, role, isWritten] : inputs) {
       TORCH_CHECK(!value.isList() || value.toListRef().size() == length, op, ": '", name,
                   "' has length ", value.toListRef().size(), " but '", first.name, "' has ",
                   length);
@@ -369,6 +499,10 @@ void Library::pointwise(Overloads overloads, const Function& function, Parameter
 
 void Library::plain(Overloads overloads, const Function& function, Parameters parameters) {
   bind<TensorKernel>(overloads, Wrapper(backend_, function, parameters, Preparation::None));
+}
+
+void Library::general(Overloads overloads, const Function& function, Parameters parameters) {
+  bind<GeneralKernel>(overloads, Wrapper(backend_, function, parameters, Preparation::General));
 }
 
 void Library::shapedLikeFirst(Overloads overloads, const Function& function,

@@ -74,11 +74,19 @@ class Arguments {
  public:
   template <typename Parameter>
   Parameter next() {
+    using Pointee = std::remove_const_t<std::remove_pointer_t<Parameter>>;
+    constexpr bool isNumber = std::is_arithmetic_v<Pointee> || std::is_same_v<Pointee, THHalf>;
     if constexpr (std::is_same_v<Parameter, THCState*>) {
       return cudaState();
-    } else if constexpr (std::is_pointer_v<Parameter>) {
+    } else if constexpr (std::is_same_v<Parameter, const char*>) {
+      return nextText();
+    } else if constexpr (std::is_pointer_v<Pointee>) {
       return reinterpret_cast<Parameter>(
-          nextTensor(elementTypeOf<std::remove_pointer_t<Parameter>>()));
+          nextTensors(elementTypeOf<std::remove_pointer_t<Pointee>>()));
+    } else if constexpr (std::is_pointer_v<Parameter> && isNumber) {
+      return static_cast<Parameter>(nextNumbers(typeOf<Pointee>(), sizeof(Pointee)));
+    } else if constexpr (std::is_pointer_v<Parameter>) {
+      return reinterpret_cast<Parameter>(nextTensor(elementTypeOf<Pointee>()));
     } else {
       Parameter number;
       nextNumber(typeOf<Parameter>(), &number);
@@ -90,6 +98,9 @@ class Arguments {
   ~Arguments() = default;
   virtual THRawTensor* nextTensor(Type type) = 0;
   virtual void nextNumber(Type type, void* destination) = 0;
+  virtual THRawTensor** nextTensors(Type type) = 0;
+  virtual void* nextNumbers(Type type, size_t itemSize) = 0;
+  virtual const char* nextText() = 0;
 };
 
 template <typename... Parameters>
@@ -107,7 +118,7 @@ using Function = std::vector<Instance>;
 
 // A schema argument's name and, if it is optional, the number that stands for None.
 struct Parameter {
-  enum class Role { Plain, Mask, Dim, Item, Items, Shape };
+  enum class Role { Plain, Mask, Dim, Item, Items, Shape, Length, Result };
 
   Parameter(const char* name, Role role = Role::Plain) : name(name), role(role) {}
   template <typename Number>
@@ -116,6 +127,7 @@ struct Parameter {
   const char* name;
   Role role = Role::Plain;
   std::optional<std::variant<int64_t, double>> ifNone;
+  size_t place = 0;  // Of a result, among the schema's.
 };
 
 // A bool tensor, which TH sees as bytes.
@@ -143,6 +155,19 @@ inline Parameter shape(const char* name) {
   return {name, Parameter::Role::Shape};
 }
 
+// How many members a list has. TH sees the list itself as an array.
+inline Parameter length(const char* name) {
+  return {name, Parameter::Role::Length};
+}
+
+// For `general`: the tensor that the overload writes this result to, or else a new one of the
+// parameter's type. A result that is a number is written through a pointer.
+inline Parameter result(size_t place) {
+  Parameter parameter("result", Parameter::Role::Result);
+  parameter.place = place;
+  return parameter;
+}
+
 class Library {
  public:
   using Overloads = std::initializer_list<const char*>;
@@ -155,6 +180,9 @@ class Library {
   void pointwise(Overloads overloads, const Function& function, Parameters parameters);
   // Passes the tensors as they are.
   void plain(Overloads overloads, const Function& function, Parameters parameters);
+  // As `plain`, for any number of results and written tensors. Here `parameters` names all of the
+  // function's, and each result is a th::result.
+  void general(Overloads overloads, const Function& function, Parameters parameters);
   // Broadcasts the other tensors to the shape of the first, which never grows.
   void shapedLikeFirst(Overloads overloads, const Function& function, Parameters parameters);
   // Casts the first tensor to the result's type: that of the tensor written to, or the schema's

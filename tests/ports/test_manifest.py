@@ -32,6 +32,7 @@ benchmarks:
 
 def read(folder, text):
     path = write(folder / "ported/scale/scale.cpp", "").with_name("op.yaml")
+    path.with_name("spec.py").touch()
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return Workspace(folder).op("scale")
 
@@ -118,7 +119,8 @@ def test_a_switch_keeps_these_spellings_and_changes_one_op():
         ("runtime: aten", "runtime:\N{NO-BREAK SPACE}aten", 10, "line 9 has a no-break space"),
         ("float32", "float33", 6, "unknown dtype 'float33'"),
         ("[float32, int64]", "float32", 6, "dtypes"),
-        ("Scalar factor", "str factor", 5, "cannot take the parameter"),
+        ("Scalar factor", "str factor", 5, "a spec cannot take the parameter"),
+        ("Scalar factor", "Scaler factor", 5, "cannot take the parameter"),
         ("- scale(", "- other(", 5, "must be named scale"),
         ("*.cpp", "*.cu", 10, "no file"),
         ("ported/scale/*.cpp", "ported/scale**/*.cpp", 10, r"no file|\*\*"),

@@ -7,26 +7,19 @@ from atenport._ports.new.aten import declarations
 from atenport._ports.schema import parse_schema
 
 
-def test_atens_schemas_are_read_as_torchgen_reads_them_or_refused():
-    taken = 0
+def test_all_of_atens_schemas_are_read_as_torchgen_reads_them():
     for declaration in declarations():
-        try:
-            ours = declaration.schema()
-        except ValueError:
-            continue
-        taken += 1
-        theirs = FunctionSchema.parse(declaration.text)
+        ours, theirs = parse_schema(declaration.text), FunctionSchema.parse(declaration.text)
         positional = [argument.name for argument in theirs.arguments.flat_positional]
         assert ours.name == str(theirs.name)
         assert [p.name for p in ours.parameters if not p.keyword_only] == positional
-        assert [
-            (p.name, p.type + "[]" * p.is_list + "?" * p.optional, p.written, p.default)
-            for p in ours.parameters
-        ] == [
-            (a.name, str(a.type).replace("SymInt", "int"), a.is_write, a.default)
-            for a in theirs.arguments.flat_all
+        assert [(p.name, p.declared, p.written, p.default) for p in ours.parameters] == [
+            (a.name, str(a.type), a.is_write, a.default) for a in theirs.arguments.flat_all
         ]
-    assert taken > 1400
+        assert [(r.name, r.declared, r.written) for r in ours.results] == [
+            (r.name or "", str(r.type), r.is_write) for r in theirs.returns
+        ]
+    assert len(declarations()) > 2000
 
 
 @pytest.mark.parametrize(

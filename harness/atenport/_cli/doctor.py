@@ -71,7 +71,8 @@ def doctor(workspace: options.WorkspaceFolder = None) -> None:
 def _ops(folder: str | None) -> str:
     workspace = Workspace(folder)
     for op in workspace.ops.values():
-        spec_of(op)
+        if op.family.has_spec:
+            spec_of(op)
     return f"{', '.join(workspace.ops)} in {workspace.root}"
 
 

@@ -49,7 +49,7 @@ def replay(
         stored = result_in(stored, file)
         row, chosen = _choose(stored, finding, file)
         assert chosen.case
-        case, title = chosen.case, chosen.title
+        case, title, name = chosen.case, chosen.title, row.op
         part = stored.part_of(row)  # A merged file can hold several candidates and machines.
         recorded = part.environment
         arguments = replace(part.arguments, devices=[row.device], shards=[1], shard_count=1)
@@ -73,7 +73,7 @@ def replay(
     elif script:
         raise UsageError("--script needs a result file. Replay the case first, to get one.")
     else:
-        case, title = stored.case, stored.title
+        case, title, name = stored.case, stored.title, stored.case.op
         # A saved case lies in <workspace>/ported/<family>/regressions.
         family = file.resolve().parent.parent
         is_saved = (family / "op.yaml").exists()
@@ -81,21 +81,29 @@ def replay(
     arguments = replace(
         arguments,
         command="replay",
-        ops=[case.op],
+        ops=[name],
         dtypes=[],
         devices=options.device_names(device) or arguments.devices,
         candidate=candidate or arguments.candidate,
         workspace=str(workspace) if workspace else arguments.workspace,
     )
     space = Workspace(arguments.workspace)
-    saved.require_fits_schema(space.op(case.op), case, file)
+    op = space.op(name)
+    if op.family.has_spec == bool(case.recording):
+        raise UsageError(
+            f"{name} has gained or lost its spec.py since this case. Run parity again."
+        )
+    if op.family.has_spec:
+        saved.require_fits_schema(op, case, file)
+    elif save:
+        raise UsageError("--save needs a spec.py. Keep the --script as a test.")
     if save:
         if space.is_installed:
             raise UsageError(
                 "The bundled ops are part of the installed package. "
                 "Pass --workspace to save elsewhere."
             )
-        say(new_console(), f"Saved {saved.save(space.op(case.op), case, title)}")
+        say(new_console(), f"Saved {saved.save(op, case, title)}")
         return
     if case.needs_gpu:
         arguments.devices = ["cuda"]

@@ -62,6 +62,7 @@ class Checker:
             cause = self._cause(failure, case) or self._investigate(failure, case, judgement)
             cause.finding.cases += 1
             illustrate(cause.finding, failure.problem)
+            self.door.advise(cause.finding, failure, case, judgement)
         return judgement
 
     def _judged(self, case: Case) -> Judgement:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from atenport._base.names import Device
 from atenport._engine.cases.model import Case
 from atenport._engine.problems import Observation, Problem
+from atenport._engine.results import Finding
 from atenport._engine.script import Staging
 from atenport._engine.symptoms import DESCRIPTIONS
 
@@ -67,3 +68,8 @@ class Door(ABC):
 
     def blamed(self, failure: Failure) -> str:
         return failure.party
+
+    def advise(  # noqa: B027
+        self, finding: Finding, failure: Failure, case: Case, judgement: Judgement
+    ) -> None:
+        """Is told of each case that joins a finding, and may add what to do about it."""

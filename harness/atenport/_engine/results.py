@@ -41,6 +41,7 @@ class Finding(Struct, kw_only=True):
     picture: Picture | None = None
     larger_picture: Picture | None = None  # Of another case, since a minimal one shows no pattern.
     script: str = ""
+    declaration: str = ""  # The block of op.yaml that would accept another party's deviation.
 
 
 class Declared(Struct, kw_only=True):

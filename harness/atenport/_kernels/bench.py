@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from atenport._base.dtypes import ITEM_SIZES
-from atenport._base.names import CANDIDATE, COMPILED, REFERENCE, Progress
+from atenport._base.names import COMPILED, REFERENCE, Progress
 from atenport._engine.cases.model import Case, Gradients
 from atenport._engine.results import MIN_ROUNDS, Timing, size_of
 from atenport._engine.workers.protocol import Time
@@ -18,12 +18,16 @@ from atenport._report.model import Arguments
 _LARGE = {"cpu": 1 << 22, "cuda": 1 << 25}
 
 
-def brief_timing(tester: Tester, examples: list[str]) -> Iterator[Timing]:
-    """Of the largest example that the kernel serves."""
-    cases = sorted(map(tester.door.given, examples), key=lambda case: -case.numel)
-    for case in cases:
-        if tester.door.sight(case) and not tester.door.has_refused(case):
-            yield _timing(tester, "example", Time(case, (CANDIDATE, REFERENCE), 0.1, 3))
+def brief_timing(tester: Tester, examples: list[str], grows: bool = False) -> Iterator[Timing]:
+    """Of the largest example that the kernel serves. If it `grows`, that is made large."""
+    door = tester.door
+    for case in sorted(map(door.given, examples), key=lambda case: -case.numel):
+        if door.sight(case) and not door.has_refused(case):
+            if grows and size_of(case.numel) != "large":
+                sizes = CasePlan(tester, case.recording, "whole").sizes
+                case = sizes.with_a_larger_batch(case, _LARGE[door.device]) or case
+            parties = door.subject, *door.rivals_in(case), REFERENCE
+            yield _timing(tester, "example", Time(case, parties, 0.1, 3))
             return
 
 
@@ -31,9 +35,8 @@ def benchmarks(
     tester: Tester, examples: list[str], arguments: Arguments, progress: Progress
 ) -> Iterator[Timing]:
     """Only a call that is checked and right gets timed."""
-    rivals = [REFERENCE] * (not tester.door.pair.is_self_check) + [
-        COMPILED
-    ] * arguments.with_compile
+    door = tester.door
+    rivals = [REFERENCE] * (not door.pair.is_self_check) + [COMPILED] * arguments.with_compile
     rows = [
         (name, case)
         for name, case in _rows(tester, examples, arguments.dtypes)
@@ -42,9 +45,10 @@ def benchmarks(
     for done, (name, case) in enumerate(rows):
         progress("Timing", done, len(rows), f"{tester.row.op}: {name}")
         if tester.check("benchmark", case) == "passed":
-            request = Time(case, (CANDIDATE, *rivals), arguments.seconds, MIN_ROUNDS)
+            parties = door.subject, *door.rivals_in(case), *rivals
+            request = Time(case, parties, arguments.seconds, MIN_ROUNDS)
             yield (timing := _timing(tester, name, request))
-            if problem := timing.problems.get(CANDIDATE):
+            if problem := timing.problems.get(door.subject):
                 tester.row.miss(f"the benchmark {name}: the kernel {problem}")
     progress("Timing", len(rows), len(rows), "")
 
@@ -89,7 +93,7 @@ def _timing(tester: Tester, name: str, request: Time) -> Timing:
         # Backward reads about as much again, and writes a gradient for each input.
         bytes=sum(math.prod(shape) * ITEM_SIZES[dtype] for shape, dtype in moved)
         * (3 if case.backward else 1),
-        subject=CANDIDATE,
+        subject=door.subject,
     )
     timing.fill(timed.samples, timed.host_seconds, timed.problems)
     return timing

@@ -2,6 +2,7 @@
 kernel gets only the calls that it served."""
 
 import itertools
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -44,11 +45,19 @@ class KernelDoor(Door):
         self.offer = msgspec.convert(session.ready.facts, Offer)
         self.habits: dict[str, Habits] = {}  # By example.
         self.ties: dict[str, list[Tie]] = {}
-        self._measured: dict[str, Measured] = {}
+        self._measured: dict[str, tuple[Case, Measured]] = {}
         self._fails_later = False  # The last failure was one of a later call.
         self._differentiates = False
         self._refused: set[str] = set()
         self._refusals: dict[tuple[str, str], str] = {}
+
+    def refused_by_the_reference(self) -> dict[str, Case]:
+        """One of the calls so far for each message that it raised."""
+        return {
+            re.sub(r"\d+", "", measured.seen.message): case
+            for case, measured in reversed(self._measured.values())
+            if measured.seen.outcome == "raises" and not case.backward
+        }
 
     def given(self, name: str) -> Case:
         """An example as a case."""
@@ -67,8 +76,8 @@ class KernelDoor(Door):
             request = Measure(case, REFERENCE, known=self.habits[case.recording])
             measured = self.session.measure(request, self.timeout * (3 + case.numel / 2**22))
             sight = measured.facts and msgspec.convert(measured.facts, Sight)
-            self._measured[key] = replace(measured, facts=sight)
-        return self._measured[key]
+            self._measured[key] = case, replace(measured, facts=sight)
+        return self._measured[key][1]
 
     def sight(self, case: Case) -> Sight | None:
         """None unless the reference serves the case, and it lies within its domain."""
@@ -92,14 +101,14 @@ class KernelDoor(Door):
         theirs, sight = self.measured(case).seen, self.sight(case)
         if theirs.outcome == "dies" and self.pair.is_self_check:
             self._measured.pop(replace(case, kind="").id)  # A fresh worker has to confirm it.
-            return Judgement({CANDIDATE: theirs}, [Failure(CANDIDATE, theirs.problems[0])])
+            return Judgement({self.subject: theirs}, [Failure(self.subject, theirs.problems[0])])
         if not sight or not self._fits_its_form(case, sight):
             why = theirs.message if not theirs.ran else "the reference does not serve the call"
-            return Judgement({CANDIDATE: Observation("not-covered", message=why)})
+            return Judgement({self.subject: Observation("not-covered", message=why)})
         repeats = _REPEATS if case.kind == "repeats" else 1
-        request = Check(case, (CANDIDATE,), repeats=repeats, known=sight.habits)
+        request = Check(case, (self.subject,), repeats=repeats, known=sight.habits)
         seconds = repeats * (seconds + _JUDGING_RUNS * sight.seconds)
-        seen = self.session.check(request, seconds)[CANDIDATE]
+        seen = self.session.check(request, seconds)[self.subject]
         if seen.outcome == "dies":
             seen = replace(seen, was_first_call=True)  # Any new shape may have to be compiled.
         if seen.shows("out-of-bounds"):  # It may have damaged the worker.
@@ -133,11 +142,11 @@ class KernelDoor(Door):
             idle = Observation(
                 "not-covered", message=seen.notes[-1] if seen.notes else PROVES_NOTHING
             )
-            return Judgement({CANDIDATE: idle})
+            return Judgement({self.subject: idle})
         for problem in seen.problems[:1]:
             self._fails_later = problem.sign == "later-call" or problem.symptom == "reuses-result"
-        failures = [Failure(CANDIDATE, problem) for problem in seen.problems]
-        return Judgement({CANDIDATE: seen}, failures, set(seen.notes))
+        failures = [Failure(self.subject, problem) for problem in seen.problems]
+        return Judgement({self.subject: seen}, failures, set(seen.notes))
 
     def has_refused(self, case: Case) -> bool:
         return replace(case, kind="").id in self._refused
@@ -155,6 +164,10 @@ class KernelDoor(Door):
         kind = "backward" if seen.in_backward and case.kind == "gradients" else case.kind
         first = self._refusals.setdefault((kind, seen.error_class), refusal.detail)
         return Observation("not-covered", message=f"the kernel refuses {kind} cases: {first}")
+
+    def rivals_in(self, case: Case) -> tuple[str, ...]:
+        """The parties that also make this call, beside the subject and its reference."""
+        return ()
 
     def retire(self) -> None:
         self.session.retire()
@@ -232,16 +245,19 @@ class KernelDoor(Door):
     def staging(self, case: Case, party: str) -> Staging:
         example, measured = stored_example(case.recording), self.measured(case)
         written = frozenset(measured.written) | self.habits[case.recording].written
-        is_in_place = case.overload == "in-place"
-        address = (self.offer.in_place if is_in_place else None) or self.pair.candidate
         preparation = filter(
             None, [example.preparation(case, party, self.device), "torch.manual_seed(0)"]
         )
         return Staging(
             self.device,
             rules_of(case, written, measured.resized),
-            list(loading(address)),
+            list(self.loading(case, party)),
             example.call(case, party),
             tuple(preparation),
             sanitized=self.session.setup.sanitized,
         )
+
+    def loading(self, case: Case, party: str) -> Iterator[str]:
+        """The lines of a script that make `kernel` this party's function."""
+        is_in_place = case.overload == "in-place"
+        return loading((self.offer.in_place if is_in_place else None) or self.pair.candidate)

@@ -29,7 +29,7 @@ _MOST_READ, _MOST_FOR_A_KERNEL, _MOST_IN_A_SWEEP = 2000, 60, 16
 
 
 @contextmanager
-def _reading() -> Iterator[Any]:
+def reading() -> Iterator[Any]:
     try:
         yield importlib.import_module(_DATABASE).op_db
     except AtenportError:
@@ -52,7 +52,7 @@ def _in_torch(name: str) -> Any:
 
 
 def op_names() -> list[str]:
-    with _reading() as database:
+    with reading() as database:
         repeatable = (info for info in database if not info.has_nondeterministic_output)
         return sorted({_name_of(info) for info in repeatable if not _OF_STORAGE.match(info.name)})
 
@@ -60,7 +60,7 @@ def op_names() -> list[str]:
 def pair_for_function(
     pair: Pair, reference: Function, device: Device, dtypes: tuple[str, ...]
 ) -> Pair:
-    with _reading() as database:
+    with reading() as database:
         infos = [info for info in database if _describes(info, reference)]
         if not infos:
             raise UsageError(
@@ -76,7 +76,7 @@ def pair_for_function(
 
 def pair_for_op(name: str, device: Device, dtypes: tuple[str, ...]) -> Pair:
     """Torch's function against itself."""
-    with _reading() as database:
+    with reading() as database:
         info = next(info for info in database if _name_of(info) == name)
         is_plain = _in_torch(info.name) is info.op
         address = f"torch:{info.name}" if is_plain else address_of(info.op)

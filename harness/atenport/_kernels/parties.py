@@ -17,7 +17,7 @@ from atenport._engine.workers import callables
 from atenport._engine.workers.fakes import has_fake_kernel
 from atenport._engine.workers.large import filled_tensors
 from atenport._engine.workers.memory import Image, Memory
-from atenport._engine.workers.parties import Bound, Parties, Tensors
+from atenport._engine.workers.parties import Bound, Parties, Tensors, Truth
 from atenport._engine.workers.protocol import Check, Measure, Measured, Ready, Setup, Time, Timed
 from atenport._engine.workers.tensors import dtype_name, synchronize
 from atenport._kernels.answer import ReferenceAnswer, learn
@@ -34,12 +34,18 @@ _KEPT_ELEMENTS = 1 << 18  # A larger answer is kept only until the next is made.
 class KernelParties(Parties):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.pair = pair = msgspec.convert(setup.sources, Pair)
-        self.callables = Callables(pair, self.device)
         self._answers: OrderedDict[Hashable, Verdicts] = OrderedDict()
-        candidate = self.callables.functions[CANDIDATE]
+        self.ready = Ready(facts=self.load())
+
+    def load(self) -> Offer:
+        return self.load_callables(msgspec.convert(self.setup.sources, Pair))
+
+    def load_callables(self, pair: Pair) -> Offer:
+        self.pair = pair
+        self.callables = Callables(pair, self.device)
         in_place = pair.in_place or (self.callables.in_place and f"{pair.candidate}_")
-        self.ready = Ready(facts=Offer(in_place, self._has_out(), has_fake_kernel(candidate)))
+        has_fake = has_fake_kernel(self.callables.functions[CANDIDATE])
+        return Offer(in_place, self._has_out(), has_fake)
 
     def _has_out(self) -> bool:
         """`**kwargs` promises an out form only where the reference is known to have one."""
@@ -118,7 +124,7 @@ class KernelParties(Parties):
         self._answers.move_to_end(key)
         return self._answers[key]
 
-    def truth_of(self, request: Check) -> ReferenceTruth:
+    def truth_of(self, request: Check) -> Truth:
         verdicts = self._verdicts(request.case, msgspec.convert(request.known, Habits))
         return ReferenceTruth(request.case, verdicts, self.pair.is_self_check)
 

@@ -48,14 +48,18 @@ def check_examples(
 ) -> None:
     row, has_samples = tester.row, tester.door.has_samples
     dtypes = [] if has_samples else arguments.dtypes  # OpInfo gives samples of each.
+    earlier = len(row.findings)  # Of the op's other overloads.
+
+    def own_findings() -> list[Finding]:
+        return [each for each in row.findings[earlier:] if each.party == tester.door.subject]
+
     try:
         depths = _depths(tester, examples, arguments.opinfo)
         plans = [CasePlan(tester, name, depth).steps(dtypes) for name, depth in depths.items()]
-        for turn in itertools.zip_longest(
-            *plans
-        ):  # So every example's likeliest faults come first.
+        # So every example's likeliest faults come first.
+        for turn in itertools.zip_longest(*plans):
             for number, (step, depth) in enumerate(zip(turn, depths.values(), strict=True), 1):
-                if step and len(row.findings) >= _ENOUGH_FINDINGS:
+                if step and len(own_findings()) >= _ENOUGH_FINDINGS:
                     raise Enough("once there were several findings to mend")
                 if step and depth != "glance":
                     which = f"example {number}, " * (len(plans) > 1)
@@ -64,7 +68,7 @@ def check_examples(
                     step.take()
     except Enough as when:
         tester.leave_out(f"the cases that were left {when}")
-    for finding in row.findings:
+    for finding in own_findings():
         _explain(finding, tester)
 
 

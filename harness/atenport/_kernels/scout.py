@@ -10,6 +10,7 @@ from atenport._base.errors import AtenportError, UsageError, described
 from atenport._engine.workers import callables
 from atenport._engine.workers.protocol import Ready, Setup
 from atenport._kernels import opinfo
+from atenport._kernels.call import ExampleCall
 from atenport._kernels.messages import Errand, Pair
 from atenport._kernels.storing import as_examples, store_all
 
@@ -33,11 +34,15 @@ def _found(errand: Errand) -> Any:
     if not errand.examples:
         return opinfo.pair_for_function(pair, reference, errand.device, errand.dtypes)
     candidate = callables.find(pair.candidate)[0]
+    examples = examples_at(errand.examples)
+    return Pair(pair.reference, pair.candidate, tuple(store_all(examples, reference, candidate)))
+
+
+def examples_at(address: str) -> list[ExampleCall]:
     torch.manual_seed(0)  # So that every shard, and a replay, gets the same examples.
     try:
-        examples = as_examples(callables.find_object(errand.examples))
+        return as_examples(callables.find_object(address))
     except AtenportError:
         raise
     except Exception as error:
-        raise UsageError(f"{errand.examples} raises {described(error)}") from None
-    return Pair(pair.reference, pair.candidate, tuple(store_all(examples, reference, candidate)))
+        raise UsageError(f"{address} raises {described(error)}") from None

@@ -95,11 +95,12 @@ def store(
 
 
 def _parameter_names(function: Function, count: int) -> list[str]:
-    names: list[str] = []
+    schema = getattr(function, "_schema", None)  # A registered op has one.
+    names = [each.name for each in schema.arguments] if schema else []
     with suppress(TypeError, ValueError):
         called = function.forward if isinstance(function, torch.nn.Module) else function
         parameters = inspect.signature(called).parameters.values()
-        names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        names = names or [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
     return [*names, *(f"argument{n}" for n in range(len(names) + 1, count + 1))][:count]
 
 

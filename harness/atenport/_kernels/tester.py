@@ -8,7 +8,6 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from atenport._base.names import CANDIDATE
 from atenport._engine.cases.model import Case, Shape
 from atenport._engine.checker import Checker
 from atenport._engine.door import Judgement
@@ -84,9 +83,11 @@ class Tester:
     def _ending(self, case: Case, judgement: Judgement) -> Ending:
         if self.door.has_refused(case):
             return "refused"
-        if judgement.failures or judgement.seen[CANDIDATE].outcome == "not-run":
+        subject = self.door.subject
+        seen = judgement.seen[subject]
+        if any(each.party == subject for each in judgement.failures) or seen.outcome == "not-run":
             return "failed"
-        return "passed" if judgement.seen[CANDIDATE].ran else "unjudged"
+        return "passed" if seen.ran else "unjudged"
 
     def note(self, text: str) -> None:
         self.row.notes.setdefault(text, 1)

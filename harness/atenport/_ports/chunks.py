@@ -16,17 +16,18 @@ from msgspec.structs import replace
 
 from atenport._base.names import BUILTIN
 from atenport._engine.cases.model import Case
-from atenport._engine.problems import WrongElement
+from atenport._engine.problems import NotRun, WrongElement
 from atenport._engine.workers.tensors import same_bits, to_numpy
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.oracle.inputs import call_info
 from atenport._ports.oracle.reference import Reference
-from atenport.spec import Box, TensorInfo
+from atenport.spec import Box, Spec, TensorInfo
 
 if TYPE_CHECKING:
     from atenport._ports.parties import PortParties
 
 _WINDOW = 1 << 14
+_WHOLE = 1 << 24  # Up to this size, the reference can take a whole call.
 _CHUNK = {"cpu": 1 << 20, "cuda": 1 << 26}
 
 
@@ -37,19 +38,35 @@ class Chunks:
         self.parties, self.case, self.expected, self.result = parties, case, expected, result
         self.op = parties.op
         self.schema = self.op.schemas[case.overload]
-        cuts = spec_of(self.op).cuts(call_info(self.schema, case))
-        self.dim = max(cuts, key=lambda dim: expected.shape[dim], default=-1)
-        self.length = expected.shape[self.dim] if self.dim >= 0 else 1
-        self.slice_numel = math.prod(expected.shape) // max(self.length, 1)
+        spec = spec_of(self.op)
+        self.is_guessed = type(spec).cuts is Spec.cuts
+        cuts = spec.cuts(call_info(self.schema, case)) if case.numel > _WINDOW else ()
+        self.cuts = sorted(cuts, key=lambda dim: -expected.shape[dim])
 
     def first_wrong(self, inputs: Mapping[str, torch.Tensor], party: str) -> WrongElement | None:
         """`inputs` are the tensors as they were before the call. `party` makes the small calls."""
-        if self.dim < 0 or self.case.numel <= _WINDOW:
-            return Reference(self.op, self.case, self.expected).first_wrong(to_numpy(self.result))
-        for place in itertools.chain(self._landmarks(), self._disagreements(inputs, party)):
-            if wrong := self._judge_window(place):
+        for dim in self.cuts:
+            self.dim, self.length = dim, self.expected.shape[dim]
+            self.slice_numel = math.prod(self.expected.shape) // max(self.length, 1)
+            places = itertools.chain(self._landmarks(), self._disagreements(inputs, party))
+            wrong = next(filter(None, map(self._judge_window, places)), None)
+            if not (wrong and self.is_guessed):
                 return wrong
-        return None
+            if self.case.numel <= _WHOLE:
+                break
+            if self._stands_alone(wrong.index[dim]):
+                return wrong
+        else:
+            if self.cuts:
+                raise NotRun("too large to judge whole: give the spec its `cuts`", planned=True)
+        return Reference(self.op, self.case, self.expected).first_wrong(to_numpy(self.result))
+
+    def _stands_alone(self, place: int) -> bool:
+        """Whether the reference gives a slice the same values with its neighbours as without."""
+        narrow, wide = self._box(place, place + 1), self._box(place - 8, place + 9)
+        alone, among = (self._reference_of(box).stored for box in (narrow, wide))
+        within = np.take(among, [place - wide[self.dim].start], self.dim)
+        return bool(np.array_equal(alone, within, equal_nan=True))
 
     def _small_call(self, party: str, arguments: dict[str, Any]) -> Any:
         functional = self.op.functional(self.schema)
@@ -77,9 +94,7 @@ class Chunks:
         boxes = {name: changes.pop(name, ()) for name in self.schema.inputs}
         return boxes, self.case.arguments | changes
 
-    def _judge_window(self, place: int) -> WrongElement | None:
-        reach = _WINDOW // self.slice_numel
-        box = self._box(place - reach, place + reach + 1)
+    def _reference_of(self, box: Box) -> Reference:
         boxes, numbers = self._crop(box)
         views = dict(self.case.tensors)
         for name, part in boxes.items():
@@ -91,10 +106,13 @@ class Chunks:
                 shape = tuple(each.stop - each.start for each in part)
                 views[name] = replace(view, shape=shape, offset=view.offset + offset)
         window = replace(self.case, tensors=views, numbers={n: repr(v) for n, v in numbers.items()})
-        actual = to_numpy(self.result[box])
-        wrong = Reference(
-            self.op, window, TensorInfo(actual.shape, self.expected.dtype)
-        ).first_wrong(actual)
+        shape = tuple(part.stop - part.start for part in box)
+        return Reference(self.op, window, TensorInfo(shape, self.expected.dtype))
+
+    def _judge_window(self, place: int) -> WrongElement | None:
+        reach = _WINDOW // self.slice_numel
+        box = self._box(place - reach, place + reach + 1)
+        wrong = self._reference_of(box).first_wrong(to_numpy(self.result[box]))
         if wrong is None:
             return None
         origin = tuple(part.start for part in box)

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from atenport._base.names import BUILTIN, CANDIDATE, LEGACY, Device
+from atenport._base.names import BUILTIN, CANDIDATE, LEGACY, Device, Form
 from atenport._engine import coverage
 from atenport._engine.cases.model import Case
 from atenport._engine.checker import Checker
 from atenport._engine.door import Door, Failure, Judgement
 from atenport._engine.problems import Observation
-from atenport._engine.results import Declared, Row
+from atenport._engine.results import Declared, Finding, Row
 from atenport._engine.script import Staging, loading, variable
 from atenport._engine.workers.protocol import Check, Setup
 from atenport._engine.workers.session import Session
 from atenport._ports.calling import gathered, split_arguments
+from atenport._ports.declarations import Drafts, undeclared
 from atenport._ports.generators.factory import primary_dtype
 from atenport._ports.generators.simpler import simpler
 from atenport._ports.judge import Judge
@@ -42,21 +43,26 @@ def setup_of(
 
 def checker_of(judge: Judge, session: Session, arguments: Arguments, row: Row) -> Checker:
     """Also enters in the row what its cases are to meet."""
-    op = judge.op
     # Differences are declared for the usual cases. Fewer or other ones may not meet them all.
     narrowed = (
         bool(arguments.dtypes or arguments.narrowing)
         or arguments.sanitize
         or arguments.command != "parity"
     )
-    is_usual = not narrowed and arguments.seed == 0
+    expect(judge, row, must_meet_differences=not narrowed and arguments.seed == 0)
+    door = PortDoor(judge, session, arguments)
+    return Checker(door, row, arguments.timeout, shrinks=arguments.command != "replay")
+
+
+def expect(judge: Judge, row: Row, must_meet_differences: bool) -> None:
+    op = judge.op
     row.differences = [
         Declared(
             name=each.name,
             kind=each.kind,
             party=LEGACY if each.legacy else BUILTIN,
             reason=each.reason,
-            required=is_usual
+            required=must_meet_differences
             and not each.intermittent
             and (judge.builtin_is_surveyed or not each.builtin),
         )
@@ -68,8 +74,6 @@ def checker_of(judge: Judge, session: Session, arguments: Arguments, row: Row) -
         layouts=dict.fromkeys(coverage.LAYOUTS, False),
         checks={coverage.GRADIENTS: False, coverage.FAKE_KERNELS: False},
     )
-    door = PortDoor(judge, session, arguments)
-    return Checker(door, row, arguments.timeout, shrinks=arguments.command != "replay")
 
 
 class PortDoor(Door):
@@ -77,6 +81,7 @@ class PortDoor(Door):
         self.judge, self.session, self.arguments = judge, session, arguments
         self.op, self.subject, self.device = judge.op, judge.subject, judge.device
         self.dtype = primary_dtype(self.op.dtypes_among(arguments.dtypes))
+        self._drafts = Drafts(judge)
         self._has_derivative = arguments.command == "replay"
 
     def attempt(self, case: Case, seconds: float) -> Judgement:
@@ -120,14 +125,18 @@ class PortDoor(Door):
     def simpler(self, case: Case) -> Iterator[Case]:
         return simpler(self.op, case, self.dtype)
 
-    def form(self, case: Case) -> str:
+    def form(self, case: Case) -> Form:
         return self.op.schemas[case.overload].form
 
     def title(self, failure: Failure) -> str:
         title = super().title(failure)
         if failure.is_relative:
             title = f"{self.subject} and {failure.party} differ"
-        return title + ", and op.yaml does not declare it" * (failure.party != self.subject)
+        return title + undeclared(failure, self.subject)
+
+    def advise(self, finding: Finding, failure: Failure, case: Case, judgement: Judgement) -> None:
+        form, traits = self.form(case), self.traits(case)
+        self._drafts.add(finding, failure, judgement, form, case, traits)
 
     def blamed(self, failure: Failure) -> str:
         return self.subject if failure.is_relative and failure.party == BUILTIN else failure.party

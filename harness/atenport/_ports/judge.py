@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from atenport._base.errors import UsageError
-from atenport._base.names import BUILTIN, CANDIDATE, LEGACY, Device
+from atenport._base.names import BUILTIN, CANDIDATE, LEGACY, Device, Form
 from atenport._engine.cases.model import Case
 from atenport._engine.door import Failure, Judgement
 from atenport._engine.problems import Observation, Problem
@@ -170,16 +170,26 @@ class Judge:
         failure: Failure,
         seen: Mapping[str, Observation],
     ) -> set[str]:
-        form = self.op.schemas[case.overload].form
-        subject, problem = seen[self.subject], failure.problem
+        form, problem = self.op.schemas[case.overload].form, failure.problem
         # A wrong element of a list is its own member's doing, whatever dtypes the others have.
         dtypes = (
             members_of(self.op, case)[problem.member].case if problem.element else case
         ).dtypes
+        return self.declared(failure, seen[self.subject], form, dtypes, traits)
+
+    def declared(
+        self,
+        failure: Failure,
+        subject: Observation,
+        form: Form,
+        dtypes: set[str],
+        traits: frozenset[str],
+    ) -> set[str]:
+        """The names of the differences that excuse another party's failure."""
         return {
             difference.name
             for difference in self.differences
-            if problem.symptom
+            if failure.problem.symptom
             in (difference.legacy if failure.party == LEGACY else difference.builtin)
             # A subject that is wrong has its own finding, whatever its outcome.
             and (subject.outcome in difference.ported or subject.problems)

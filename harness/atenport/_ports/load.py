@@ -105,7 +105,8 @@ def _define(namespace: str, ops: list[Op]) -> None:
                 library.define(schema.text, tags=(torch.Tag.pt2_compliant_tag,))
             except RuntimeError as error:
                 raise UsageError(f"torch refuses the schema {schema.text}: {error}") from None
-            if schema.shared and set(schema.shared) & set(spec_of(op).one_per_member):
+            shared = set(schema.shared if op.family.has_spec else ())
+            if shared and shared & set(spec_of(op).one_per_member):
                 name = f"{namespace}::{schema.function}.{schema.overload}"
                 torch.library.register_torch_dispatch(
                     name, FakeTensorMode, _on_one_device, lib=library

@@ -21,6 +21,7 @@ from atenport._ports.generators.saved import saved_cases
 from atenport._ports.judge import Judge
 from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import blaming_spec
+from atenport._ports.referenced.row import ReferencedRow
 from atenport._ports.run import Run
 from atenport._report.model import Arguments, Result
 
@@ -55,9 +56,17 @@ def run_parity(
 
 
 def _check_row(run: Run, only: Case | None, row: Row, gpu: int) -> None:
+    start = time.monotonic()
+    if run.workspace.op(row.op).family.has_spec:
+        _check_by_spec(run, only, row, gpu)
+    else:
+        ReferencedRow(run, row, gpu).check(only)
+    row.seconds, row.reason = round(time.monotonic() - start, 2), ""
+
+
+def _check_by_spec(run: Run, only: Case | None, row: Row, gpu: int) -> None:
     op, arguments = run.workspace.op(row.op), run.arguments
     judge = Judge(op, row.device, run.subject, run.machine.torch_series)
-    start = time.monotonic()
     with run.session(row, gpu) as session:
         session.setup = replace(session.setup, where=arguments.where)
         if session.setup.sanitized:
@@ -71,7 +80,6 @@ def _check_row(run: Run, only: Case | None, row: Row, gpu: int) -> None:
     is_whole = not only and arguments.shard_count == 1
     if is_whole and not (row.findings or any(row.coverage.forms.values())):
         row.miss("the kernel gave no result to compare")
-    row.seconds, row.reason = round(time.monotonic() - start, 2), ""
 
 
 def _narrowed(cases: Iterator[Case], op: Op, row: Row, arguments: Arguments) -> Iterator[Case]:

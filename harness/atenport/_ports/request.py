@@ -12,13 +12,13 @@ def select_ops(arguments: Arguments) -> tuple[Workspace, list[Op]]:
     workspace = Workspace(arguments.workspace)
     arguments.workspace = arguments.workspace and str(workspace.root)
     settle_arguments(arguments)
-    if arguments.strict:
-        raise UsageError(
-            "--strict is for a kernel with examples. A workspace's op is always strict."
-        )
     if arguments.candidate is not None:
         _name_its_op(arguments, arguments.candidate, workspace)
     ops = workspace.select(arguments.ops or None)
+    if arguments.strict and all(op.family.has_spec for op in ops):
+        raise UsageError(
+            "--strict is for a kernel with examples. An op with a spec is always strict."
+        )
     for op in ops:
         if not arguments.candidate:
             op.require_implementation(arguments.implementation)

@@ -17,7 +17,7 @@ from atenport._ports.libraries import has_source_for, library_of
 from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.request import select_ops
-from atenport._ports.status.sources import sources_hash
+from atenport._ports.status.sources import sources_hash, truth_text
 from atenport._report.environment import environment_of
 from atenport._report.model import Arguments, Result
 from atenport._toolchain.builder import build
@@ -36,7 +36,8 @@ class Run:
         self.workspace, self.ops = select_ops(arguments)
         self.subject = arguments.subject
         for op in self.ops:
-            spec_of(op)
+            if op.family.has_spec:
+                spec_of(op)
 
         machine = zygote.probe()
         wanted = arguments.devices or (["cuda"] if arguments.sanitize else [])
@@ -128,9 +129,7 @@ class Run:
     def _sources_hash(self, op: Op, device: Device) -> str:
         if not self.arguments.candidate:
             return sources_hash(op, device, self.subject)
-        digest = hashlib.sha256(
-            b"".join((op.family.folder / name).read_bytes() for name in ("op.yaml", "spec.py"))
-        )
+        digest = hashlib.sha256(op.family.manifest.read_bytes() + truth_text(op))
         source, _, name = self.arguments.candidate.rpartition(":")
         digest.update(Path(source).read_bytes() if source.endswith(".py") else source.encode())
         digest.update(name.encode())

@@ -9,27 +9,48 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from atenport._base.names import Form
-from atenport._base.numbers import parse_number
 
+TYPES = (
+    *("Tensor", "Scalar", "int", "SymInt", "float", "SymFloat", "bool", "SymBool", "str"),
+    *("ScalarType", "Layout", "MemoryFormat", "Device", "DeviceIndex", "Generator", "Storage"),
+    *("Stream", "QScheme", "Dimname"),
+)
+
+_TEXT = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+_ALIAS = r"\([^()]*\)"
 _SCHEMA = re.compile(
-    r"(?:\w+::)?(\w+)(?:\.(\w+))?\((.*)\)\s*->\s*(Tensor(?:\(\w!\))?|Tensor\[\]|\(\))"
+    rf"""(?:\w+::)?(\w+)(?:\.(\w+))? ?\(((?:{_TEXT}|{_ALIAS}|[^()"'])*)\) ?-> ?(.+)"""
 )
-_PARAMETER = re.compile(
-    r"(Tensor|ScalarType|Scalar|SymInt|int|float|bool)(\(\w!\))?(\[\]|\?)?\s+(\w+)(?:=(\S+))?"
-)
-_SUFFIXES = {"Tensor": ("[]",), "Scalar": ("[]", "?")}
-_OF_A_SPECS_CALL = ("info", "raw", "written_dtype")
+_ITEM = re.compile(rf"""(?:{_TEXT}|{_ALIAS}|\[[^][]*]|[^,])+""")
+_TYPED = re.compile(rf"(\w+)({_ALIAS})?(\??(?:\[\d*]\??)?)(?: (\w+)(?: ?= ?(.+))?)?")
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """Or a result, whose name may be empty."""
+
     name: str
-    type: str
-    written: bool
-    optional: bool
-    keyword_only: bool
-    default: str | None
-    is_list: bool = False  # Then `type` is that of its elements.
+    declared: str  # Its whole type, such as `SymInt[2]?`, but for its alias.
+    alias: str = ""  # Such as `a`, or `a!` if it is written.
+    keyword_only: bool = False
+    default: str | None = None
+
+    @cached_property
+    def type(self) -> str:
+        """Of a list, that of its elements."""
+        return re.split(r"\W", self.declared)[0].replace("SymInt", "int")
+
+    @property
+    def written(self) -> bool:
+        return "!" in self.alias
+
+    @property
+    def optional(self) -> bool:
+        return self.declared.endswith("?")
+
+    @property
+    def is_list(self) -> bool:
+        return "[" in self.declared
 
 
 @dataclass(frozen=True)
@@ -38,6 +59,7 @@ class Schema:
     function: str
     overload: str
     parameters: tuple[Parameter, ...]
+    results: tuple[Parameter, ...]
 
     @property
     def name(self) -> str:
@@ -53,10 +75,17 @@ class Schema:
         return next((parameter.name for parameter in self.parameters if parameter.written), None)
 
     @cached_property
+    def outs(self) -> tuple[Parameter, ...]:
+        """The parameters that only take results."""
+        return tuple(
+            p for p in self.parameters if p.written and (p.keyword_only or p.name == "out")
+        )
+
+    @cached_property
     def form(self) -> Form:
         if self.written is None:
             return "functional"
-        return "out" if self.written == "out" else "in-place"
+        return "out" if self.outs else "in-place"
 
     @cached_property
     def tensors(self) -> tuple[str, ...]:
@@ -89,45 +118,29 @@ def parse_schema(text: str) -> Schema:
     match = _SCHEMA.fullmatch(text)
     if not match:
         raise ValueError(f"a schema looks like 'name(Tensor self) -> Tensor', not {text!r}")
-    parameters = []
-    keyword_only = False
-    for piece in map(str.strip, match[3].split(",")):
-        if piece == "*":
-            keyword_only = True
-            continue
-        found = _PARAMETER.fullmatch(piece)
-        if not found or (found[3] or "") not in ("", *_SUFFIXES.get(found[1], ("?",))):
-            raise ValueError(
-                f"cannot take the parameter {piece!r}: the types are Tensor, Tensor[], Scalar[], "
-                "and Scalar, int, SymInt, float, bool and ScalarType with or without '?'"
-            )
-        type_name, written, suffix, name, default = found.groups()
-        if name in _OF_A_SPECS_CALL:
-            raise ValueError(f"a parameter cannot be named {name}, since a spec's call has its own")
-        if default is not None:
-            parse_number(default)
-        type_name = "int" if type_name == "SymInt" else type_name
-        parameters.append(
-            Parameter(
-                name, type_name, bool(written), suffix == "?", keyword_only, default, suffix == "[]"
-            )
-        )
+    pieces = _items(match[3])
+    positional = pieces.index("*") if "*" in pieces else len(pieces)
+    parameters = tuple(
+        _typed(piece, "parameter", keyword_only=place > positional)
+        for place, piece in enumerate(pieces)
+        if place != positional
+    )
     if len({parameter.name for parameter in parameters}) < len(parameters):
         raise ValueError(f"a parameter is repeated in {text!r}")
-    if sum(parameter.written for parameter in parameters) > 1:
-        raise ValueError(f"only one tensor may be written, in {text!r}")
-    schema = Schema(text[match.start(1) :], match[1], match[2] or "", tuple(parameters))
-    if not schema.inputs:
-        raise ValueError(f"an op needs a tensor input, and {text!r} has none")
-    if schema.lists or not match[4].startswith("Tensor") or match[4] == "Tensor[]":
-        returns = {"functional": "Tensor[]", "in-place": "()"}.get(schema.form)
-        leads = schema.lists[:1] == schema.tensors[:1] and schema.written in (
-            None,
-            *schema.lists[:1],
-        )
-        if not leads or match[4] != returns:
-            raise ValueError(
-                "an op on lists starts with a Tensor[], and returns Tensor[], or () if it works in "
-                f"place; {text!r} does not"
-            )
-    return schema
+    returned = match[4][1:-1] if match[4][0] + match[4][-1] == "()" else match[4]
+    results = tuple(_typed(piece, "result") for piece in _items(returned))
+    return Schema(text[match.start(1) :], match[1], match[2] or "", parameters, results)
+
+
+def _items(listed: str) -> list[str]:
+    return [item.strip() for item in _ITEM.findall(listed.strip())]
+
+
+def _typed(piece: str, role: str, keyword_only: bool = False) -> Parameter:
+    found = _TYPED.fullmatch(piece)
+    if not found or (role == "parameter" and not found[4]):
+        raise ValueError(f"cannot take the {role} {piece!r}: one looks like 'Tensor? weight'")
+    base, alias, suffixes, name, default = found.groups()
+    if base not in TYPES:
+        raise ValueError(f"cannot take the {role} {piece!r}: the types are {', '.join(TYPES)}")
+    return Parameter(name or "", base + suffixes, (alias or "()")[1:-1], keyword_only, default)

@@ -40,7 +40,10 @@ def baselines(result: Result) -> list[str]:
     """The parties that a table has columns for, beside the subject. The first came before it."""
     if result.arguments.is_of_any_kernel:
         return [REFERENCE, *[COMPILED] * any(COMPILED in t.medians for t in result.timings)]
-    return [ORIGINAL] if result.arguments.is_migration else [LEGACY, BUILTIN]
+    if result.arguments.is_migration:
+        return [ORIGINAL]
+    timed = {party for timing in result.timings for party in timing.medians}
+    return [LEGACY, *([party for party in (BUILTIN, REFERENCE) if party in timed] or [BUILTIN])]
 
 
 def by_device(timings: Iterable[Timing]) -> dict[Device, list[Timing]]:

@@ -15,6 +15,7 @@ from atenport._engine.statistics import Ratio
 from atenport._report.model import Arguments, Environment, Part, Result
 
 VERDICTS: dict[Verdict, str] = {"pass": "pass", "fail": "FAIL", "not-run": "NOT RUN"}
+DECLARE_IT = "If that is as it should be, add this to the differences in op.yaml:"
 NOT_ASKED_FOR = "this run did not ask for it"
 
 _ENDS_OF_A_LIST = 3  # How many members are shown at each end of a long one.
@@ -104,6 +105,9 @@ def finding_lines(finding: Finding, result_file: Path | None) -> Iterator[str]:
     if finding.case:
         yield from case_lines(finding.case)
     yield from explanation(finding)
+    if finding.declaration:
+        yield DECLARE_IT
+        yield from finding.declaration.splitlines()
     if finding.case and result_file:
         yield replay_command(finding, result_file)
 

@@ -34,14 +34,18 @@ def find_object(address: str) -> Any:
     return getattr(*_owner_of(address))
 
 
-def _owner_of(address: str) -> tuple[Any, str]:
-    source, _, name = address.rpartition(":")
+def module_at(source: str) -> ModuleType:
     try:
-        module = _import(source)
+        return _import(source)
     except Exception as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == source]
         place = f"{source}:{frames[-1].lineno}" if frames else source
         raise UsageError(f"Cannot import {place}: {described(error)}") from None
+
+
+def _owner_of(address: str) -> tuple[Any, str]:
+    source, _, name = address.rpartition(":")
+    module = module_at(source)
     *path, last = name.split(".")
     try:
         getattr(owner := reduce(getattr, path, module), last)

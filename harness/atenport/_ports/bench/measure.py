@@ -8,6 +8,7 @@ from atenport._engine.workers.protocol import Time
 from atenport._engine.workers.session import Session
 from atenport._ports.generators.benchmarks import brief_benchmark, bytes_moved, size_of
 from atenport._ports.manifest.model import Op
+from atenport._ports.referenced.row import ReferencedRow
 from atenport._ports.run import Run
 
 
@@ -73,6 +74,8 @@ def time_briefly(run: Run) -> None:
 
 def _time_first_benchmark(run: Run, row: Row) -> None:
     op = run.workspace.op(row.op)
+    if not op.family.has_spec:
+        return ReferencedRow(run, row).time_briefly()
     with run.session(row) as session:
         session.start()
         if found := brief_benchmark(op, row.device, run.arguments.dtypes, session.ready.forms):

@@ -11,6 +11,7 @@ from atenport._ports.door import WORKER
 from atenport._ports.generators.benchmarks import benchmark_cases, size_of
 from atenport._ports.libraries import native_library
 from atenport._ports.manifest.specs import blaming_spec
+from atenport._ports.referenced.row import ReferencedRow
 from atenport._ports.run import Run
 from atenport._report.model import Arguments, Result
 
@@ -45,6 +46,8 @@ def run_bench(arguments: Arguments, progress: Progress, check: Callable[[Result]
 
 def _time_row(run: Run, row: Row, stream_library: str | None) -> None:
     op, arguments = run.workspace.op(row.op), run.arguments
+    if not op.family.has_spec:
+        return ReferencedRow(run, row).benchmark()
     with run.session(row) as session:
         session.start()
         for name, case in benchmark_cases(op, row.device, arguments.dtypes):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,7 +13,9 @@ from atenport._base.names import LEGACY, Device, Form
 from atenport._engine.symptoms import Symptom
 from atenport._ports.schema import Schema
 
-Name = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+SPEC_FILE, REFERENCE_FILE = "spec.py", "reference.py"
+
+Name = Annotated[str, Meta(pattern=r"^_*[A-Za-z][A-Za-z0-9_]*$")]
 TorchSeries = Annotated[str, Meta(pattern=r"^\d+\.\d+$")]
 Sizes = tuple[Annotated[int, Meta(ge=1)], ...]
 
@@ -92,6 +95,16 @@ class Family:
     def manifest(self) -> Path:
         return self.folder / "op.yaml"
 
+    @cached_property
+    def has_spec(self) -> bool:
+        """Without one, its ops are checked against references in PyTorch."""
+        return (self.folder / SPEC_FILE).exists()
+
+    @property
+    def truth_file(self) -> Path:
+        """It need not exist, if ATen's own ops are the truth."""
+        return self.folder / (SPEC_FILE if self.has_spec else REFERENCE_FILE)
+
     @property
     def workspace(self) -> Path:
         return self.folder.parent.parent
@@ -110,6 +123,7 @@ class Op:
     dispatch: dict[Device, str]
     differences: tuple[Difference, ...]
     benchmarks: tuple[Benchmark, ...]
+    has_siblings: bool = False  # Its manifest has other ops.
 
     @property
     def keyword_only(self) -> set[str]:

@@ -10,8 +10,10 @@ from atenport._base import dtypes as _dtypes
 from atenport._base.names import BUILTIN, CANDIDATE, COMPILED, DEVICES, LIMIT, PORTED
 from atenport._base.numbers import parse_number
 from atenport._engine.cases.layouts import BENCHMARK_LAYOUTS
+from atenport._ports.describable import require_describable
 from atenport._ports.manifest.document import Document, Place
 from atenport._ports.manifest.model import (
+    SPEC_FILE,
     Benchmark,
     Difference,
     Family,
@@ -32,6 +34,15 @@ def read_ops(path: Path) -> list[Op]:
     return _Reader(path).ops()
 
 
+def _schema_for_a_spec(text: str) -> Schema:
+    schema = parse_schema(text)
+    try:
+        require_describable(schema)
+    except ValueError as error:
+        raise ValueError(f"{error}. With no {SPEC_FILE}, an op can have any schema") from None
+    return schema
+
+
 class _Reader:
     def __init__(self, path: Path) -> None:
         self.document = document = Document(path)
@@ -45,7 +56,7 @@ class _Reader:
         }
         family = Family(self.document.path.parent, implementations, manifest.surveyed_torch)
         entries = {name: self.document.convert(("ops", name), OpEntry) for name in manifest.ops}
-        schemas = {name: self.schemas(name, entry) for name, entry in entries.items()}
+        schemas = {name: self.schemas(name, entry, family) for name, entry in entries.items()}
         differences = [self.difference(*each) for each in enumerate(manifest.differences or ())]
         benchmarks = [
             self.benchmark(*each, schemas) for each in enumerate(manifest.benchmarks or ())
@@ -65,6 +76,7 @@ class _Reader:
                     {device: entry.dispatch.get(device, PORTED) for device in DEVICES},
                     tuple(each for each in differences if name in (each.ops or entries)),
                     tuple(each for each in benchmarks if name in (each.ops or entries)),
+                    has_siblings=len(entries) > 1,
                 )
             )
         return ops
@@ -83,12 +95,14 @@ class _Reader:
     def dtypes(self, place: Place, spellings: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.parsed((*place, "dtypes"), _dtypes.canonical, spellings)))
 
-    def schemas(self, op: str, entry: OpEntry) -> dict[str, Schema]:
+    def schemas(self, op: str, entry: OpEntry, family: Family) -> dict[str, Schema]:
         place = ("ops", op, "schemas")
         schemas: dict[str, Schema] = {}
-        for index, schema in enumerate(self.parsed(place, parse_schema, entry.schemas)):
+        parse = _schema_for_a_spec if family.has_spec else parse_schema
+        for index, schema in enumerate(self.parsed(place, parse, entry.schemas)):
             wanted = f"{op}_" if schema.form == "in-place" else op
-            if schema.function != wanted:
+            # Torch's own ops may write an argument under their plain name.
+            if schema.function not in ((wanted,) if family.has_spec else (op, f"{op}_")):
                 cause = f"the {schema.form} form of {op} must be named {wanted}"
                 raise self.document.error((*place, index), cause)
             if schemas.setdefault(schema.name, schema) is not schema:

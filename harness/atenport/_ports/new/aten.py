@@ -1,7 +1,7 @@
 """What ATen declares of an op, from the table that ships with torch. This imports no torch."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.resources import files
 
 from atenport._base.errors import SetupError
@@ -17,15 +17,16 @@ class Declaration:
     text: str
     is_pointwise: bool
 
-    def schema(self) -> Schema:
-        """Raises ValueError, with the reason, if no manifest can hold this overload."""
-        from torchgen.model import FunctionSchema
+    @property
+    def name(self) -> str:
+        return self.text.partition("(")[0]
 
-        declared = FunctionSchema.parse(self.text)
-        results = tuple(replace(result, name=None) for result in declared.returns)
-        if len(results) > 1 or not all(result.type.is_tensor_like() for result in results):
-            raise ValueError(f"it returns {', '.join(map(str, results))}, and not one Tensor")
-        return parse_schema(str(replace(declared, returns=results)))
+    def schema(self) -> Schema:
+        """Raises ValueError, with the reason, if this overload is not for plain tensors."""
+        schema = parse_schema(self.text)
+        if schema.of_type("Dimname"):
+            raise ValueError("it is for named tensors")
+        return schema
 
 
 def declarations() -> list[Declaration]:

@@ -17,7 +17,7 @@ from atenport._engine.problems import WrongElement, wrong_element
 from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.specs import spec_error, spec_of
 from atenport._ports.oracle.inputs import call_info, converted_values, input_values
-from atenport.spec import Call, TensorInfo
+from atenport.spec import Call, Spec, TensorInfo
 
 _WIDER = {"float64": "longdouble", "complex128": "clongdouble", "complex64": "complex128"}
 
@@ -148,6 +148,30 @@ class Reference:
         rounding = np.where(np.isfinite(bound), bound, underflow)
         return rounding, np.where(lawful, underflow, rounding)
 
+    @cached_property
+    def _conditioning(self) -> Array:
+        """How far the result moves when each input is off by a rounding of the compute type, times
+        what the roundings of a sum of that many terms can add up to."""
+        call, random = self._exact_call, np.random.default_rng(0)
+        names = [name for name in self._schema.inputs if name not in self.case.auxiliary]
+        arrays = {name: np.asarray(getattr(call, name)) for name in names}
+
+        def shift(moved: Mapping[str, Array]) -> Array:
+            other = self._shaped(self._spec.reference(Call(**vars(call) | dict(moved))))
+            return np.asarray(np.nan_to_num(np.abs(other - self._expected), nan=0, posinf=0))
+
+        def nudged(array: Array) -> Array:
+            return array * (1 + DTYPES[self._computes].eps * random.uniform(-1, 1, array.shape))
+
+        shifts = np.array([shift({n: nudged(a) for n, a in arrays.items()}) for _ in range(8)])
+        name, largest = max(arrays.items(), key=lambda item: item[1].size)
+        first_moved = largest.copy()
+        first_moved.flat[:1] += 1
+        reached = int(np.count_nonzero(shift({name: first_moved})))
+        terms = max(largest.size / max(self._expected.size, 1), reached, 1)
+        # At a step, such as floor's, some nudges make a jump. That is no rounding error.
+        return np.asarray(4 * terms**0.5 * np.sort(shifts, axis=0)[3])
+
     def _accepted(self, actual: Array) -> Array:
         expected = self._expected
         if not self._rounds:
@@ -156,6 +180,8 @@ class Reference:
         accepted = self._near(actual, expected, strict)
         if accepted.all():
             return accepted
+        if not _states_its_bound(self._spec):
+            accepted = self._near(actual, expected, strict + self._conditioning)
         accepted = accepted | self._shaped(self._spec.unconstrained(self._exact_call))
         call = self._call(lambda array: values.cast(array, self._computes))
         relative = self._spec.tolerance * max(limits.eps for limits in self._limits)
@@ -177,6 +203,11 @@ class Reference:
             return np.asarray(near | ~np.isfinite(actual) & ~(np.abs(expected) + bound < largest))
         overflows = np.isinf(actual) & (np.sign(actual) * expected + bound >= largest)
         return np.asarray(near | overflows | np.isnan(actual) & np.isnan(expected))
+
+
+def _states_its_bound(spec: Spec) -> bool:
+    owners = [spec, *type(spec).__mro__[: type(spec).__mro__.index(Spec)]]
+    return any("tolerance" in vars(each) or "magnitude" in vars(each) for each in owners)
 
 
 def _identical(actual: Array, expected: Array) -> Array:

@@ -15,12 +15,14 @@ from atenport.spec import TensorInfo, _DoesNotFit
 
 
 def known_traits(op: Op) -> set[str]:
+    plain = {*FAULT_OF_TRAIT, *(f"{fill}-indices" for fill in get_args(IndexFill))}
+    if not op.family.has_spec:
+        return plain
     inputs = {name for schema in op.schemas.values() for name in schema.inputs}
     aliases = {f"writes-{name}" for name in inputs}
     return {
-        *FAULT_OF_TRAIT,
+        *plain,
         *aliases,
-        *(f"{fill}-indices" for fill in get_args(IndexFill)),
         "scalar-operand",
         "value-does-not-fit",
         "widens-bfloat16",

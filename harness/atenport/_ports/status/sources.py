@@ -17,8 +17,8 @@ from atenport._toolchain.units import Unit
 _LEFT_TO_WRITE = re.compile(r'left to write: [^"]*')
 
 
-def _spec_text(op: Op) -> bytes:
-    path = op.family.folder / "spec.py"
+def truth_text(op: Op) -> bytes:
+    path = op.family.truth_file
     return path.read_bytes() if path.exists() else b""
 
 
@@ -29,7 +29,7 @@ def sources_hash(op: Op, device: Device, implementation: str) -> str:
     facts = (
         [schema.text for schema in op.schemas.values()],
         (op.dtypes, op.differences, op.benchmarks, family.surveyed_torch),
-        _spec_text(op),
+        truth_text(op),
         saved_cases(op),
         [family.implementations[name].dtypes for name in names],
         [
@@ -50,7 +50,7 @@ def left_to_write(op: Op, device: Device, implementation: str) -> list[str]:
             unit = Unit(source)  # With no include folders, it keeps to the family's own files.
             if device == "cuda" or not unit.needs_cuda:
                 files |= unit.files()
-    files[family.folder / "spec.py"] = _spec_text(op)
+    files[family.truth_file] = truth_text(op)
     return [
         f"{path}:{number}: {found[0]}"
         for path, text in files.items()

@@ -1,0 +1,63 @@
+"""An op with no spec is judged by the built-in, or by a reference.py."""
+
+import pytest
+import torch
+
+from atenport._base.errors import UsageError
+from atenport._ports.new.skeleton import Wishes, start
+from atenport._ports.referenced.samples import samples_of
+from atenport._ports.schema import parse_schema
+from manual import follow
+from support import check, cli, python, write
+
+
+@pytest.mark.compiles
+def test_the_page_takes_an_op_with_two_results_to_a_pass(tmp_path):
+    transcript = follow("new-op.md", tmp_path)
+    undeclared, finished = (out for command, out in transcript if "atenport parity" in command)
+    assert "row_max on cpu: ported" not in undeclared
+    assert "1 declared difference occurred" in finished
+
+    replay = next(line for line in undeclared.splitlines() if "atenport replay" in line).split()[1:]
+    write(tmp_path / "finding.py", cli(*replay, "--script", status=0))
+    assert "AssertionError" in python("finding.py", cwd=tmp_path, status=1).stdout
+    assert "1 declared difference occurred" in cli(*replay, status=0)
+
+
+def forgiving_cross(a, b, dim=-1):
+    a, b = (each.narrow(dim, 0, 3) for each in (a, b))
+    return torch.linalg.cross(a, b, dim=dim)
+
+
+@pytest.mark.slow
+def test_what_the_built_in_refuses_must_be_refused(tmp_path):
+    start("linalg_cross", [], tmp_path, Wishes(with_legacy=False))
+    examples = "import torch\nexamples = [(torch.randn(5, 3), torch.randn(5, 3))]"
+    write(tmp_path / "ported/linalg_cross/reference.py", examples)
+    _, row = check("linalg_cross", f"{__file__}:forgiving_cross", ["float32"], workspace=tmp_path)
+    assert {finding.symptom for finding in row.findings} == {"accepts"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["topk.default", "nll_loss_forward.default", "nll_loss_backward.default", "var.dim"]
+)
+def test_opinfo_gives_calls_of_overloads_that_no_function_stands_for(name):
+    function, overload = name.split(".")
+    op = getattr(getattr(torch.ops.aten, function), overload)
+    calls = list(samples_of(op, parse_schema(str(op._schema)), "cpu", ("float64",)))
+    assert len(calls) > 1
+    for call in calls:
+        assert call.args[0].dtype == torch.float64
+        op(*call.args, **call.kwargs)
+
+
+@pytest.mark.slow
+def test_an_overload_with_no_example_is_no_pass_and_one_that_fits_none_is_refused(tmp_path):
+    start("twice(Tensor x) -> Tensor", [], tmp_path)
+    reference = write(tmp_path / "ported/twice/reference.py", "def twice(x):\n    return 2 * x\n")
+    report, _ = check("twice", "torch:abs", workspace=tmp_path)
+    assert not report and "twice has no example" in str(report)
+    reference.write_text(reference.read_text() + "examples = [(1, 2)]\n")
+    with pytest.raises(UsageError, match="example 1 fits none of these schemas"):
+        check("twice", "torch:abs", workspace=tmp_path)
