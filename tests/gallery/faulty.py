@@ -463,3 +463,17 @@ def cumsum_in_two_runs(input, dim, *, dtype=None):
 
 def cumprod_in_two_runs(input, dim, *, dtype=None):
     return _in_two_runs(torch.cumprod, torch.mul, input, dim, dtype)
+
+
+def centre_of_a_long_row_is_off(x):
+    is_long = x.dim() and x.shape[-1] > 700_000
+    return x - x.mean(-1, keepdim=True) * (0.999 if is_long else 1)
+
+
+def centre_by_a_rough_mean(x):
+    return x - x.mean(-1, keepdim=True).to(torch.float16)
+
+
+def cross_of_the_first_three(a, b, dim=-1):
+    a, b = (each.narrow(dim, 0, 3) for each in (a, b))
+    return torch.linalg.cross(a, b, dim=dim)

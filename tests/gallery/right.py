@@ -31,3 +31,7 @@ addcmul_in_other_order = _computed_in(torch.float32, lambda x, a, b, v: a * b * 
 addcmul_fused = _computed_in(torch.float32, _fused)
 addcmul_in_float64 = _computed_in(torch.float64, lambda x, a, b, v: x + v * a * b)
 addcdiv_by_reciprocal = _computed_in(torch.float32, _by_reciprocal)
+
+
+def centre(x):
+    return x - x.flip(-1).mean(-1, keepdim=True)

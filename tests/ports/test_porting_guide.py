@@ -23,6 +23,7 @@ def test_the_guide_takes_clamp_from_th_to_a_switched_port(tmp_path):
         assert re.search(rf"clamp/\S+:\d+: left to write: {stub}", skeleton), skeleton
     assert "legacy gives wrong values, and op.yaml does not declare it" in undeclared
     assert "clamp on cpu: ported" not in undeclared and "left to write" not in undeclared
+    assert re.search(r"when: \[.*crossed-bounds.*\n +legacy: \[wrong-values]", undeclared)
     assert "PASS" in finished
 
     refused, switched, rolled_back = outputs("atenport switch")

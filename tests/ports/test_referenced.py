@@ -8,7 +8,7 @@ from atenport._ports.new.skeleton import Wishes, start
 from atenport._ports.referenced.samples import samples_of
 from atenport._ports.schema import parse_schema
 from manual import follow
-from support import check, cli, python, write
+from support import GALLERY, check, cli, python, write
 
 
 @pytest.mark.compiles
@@ -24,21 +24,18 @@ def test_the_page_takes_an_op_with_two_results_to_a_pass(tmp_path):
     assert "1 declared difference occurred" in cli(*replay, status=0)
 
 
-def forgiving_cross(a, b, dim=-1):
-    a, b = (each.narrow(dim, 0, 3) for each in (a, b))
-    return torch.linalg.cross(a, b, dim=dim)
-
-
 @pytest.mark.slow
 def test_what_the_built_in_refuses_must_be_refused(tmp_path):
     start("linalg_cross", [], tmp_path, Wishes(with_legacy=False))
     examples = "import torch\nexamples = [(torch.randn(5, 3), torch.randn(5, 3))]"
     write(tmp_path / "ported/linalg_cross/reference.py", examples)
-    _, row = check("linalg_cross", f"{__file__}:forgiving_cross", ["float32"], workspace=tmp_path)
+    kernel = f"{GALLERY}/faulty.py:cross_of_the_first_three"
+    _, row = check("linalg_cross", kernel, ["float32"], workspace=tmp_path)
     assert {finding.symptom for finding in row.findings} == {"accepts"}
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:var")
 @pytest.mark.parametrize(
     "name", ["topk.default", "nll_loss_forward.default", "nll_loss_backward.default", "var.dim"]
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -160,17 +160,22 @@ class Reference:
             other = self._shaped(self._spec.reference(Call(**vars(call) | dict(moved))))
             return np.asarray(np.nan_to_num(np.abs(other - self._expected), nan=0, posinf=0))
 
-        def nudged(array: Array) -> Array:
-            return array * (1 + DTYPES[self._computes].eps * random.uniform(-1, 1, array.shape))
+        def smooth_shift() -> Array:
+            """At a step, such as floor's, only one way makes a jump. That is no rounding error."""
+            eps = DTYPES[self._computes].eps
+            steps = {n: a * eps * random.uniform(-1, 1, a.shape) for n, a in arrays.items()}
+            up, down = (
+                shift({n: a + way * steps[n] for n, a in arrays.items()}) for way in (1, -1)
+            )
+            return np.asarray(np.minimum(up, down))
 
-        shifts = np.array([shift({n: nudged(a) for n, a in arrays.items()}) for _ in range(8)])
         name, largest = max(arrays.items(), key=lambda item: item[1].size)
         first_moved = largest.copy()
         first_moved.flat[:1] += 1
         reached = int(np.count_nonzero(shift({name: first_moved})))
         terms = max(largest.size / max(self._expected.size, 1), reached, 1)
-        # At a step, such as floor's, some nudges make a jump. That is no rounding error.
-        return np.asarray(4 * terms**0.5 * np.sort(shifts, axis=0)[3])
+        largest_shift = reduce(np.maximum, (smooth_shift() for _ in range(6)))
+        return np.asarray(2 * terms**0.5 * largest_shift)
 
     def _accepted(self, actual: Array) -> Array:
         expected = self._expected

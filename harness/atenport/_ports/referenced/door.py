@@ -59,7 +59,7 @@ class ReferencedDoor(KernelDoor):
         judgement = super().attempt(case, seconds)
         subject, sight = judgement.seen[self.subject], self.sight(case)
         is_alone = case.is_chunked or case.fake or case.context == "graph"
-        if not (sight and subject.ran) or is_alone or self.arguments.command == "bench":
+        if not (sight and subject.is_right) or is_alone or self.arguments.command == "bench":
             return judgement
         for party in self.rivals_in(case):
             seen = self.session.check(Check(case, (party,), known=sight.habits), seconds)[party]

@@ -23,7 +23,7 @@ from atenport._ports.load import register
 from atenport._ports.manifest.reader import read_ops
 from atenport._ports.overloads import Variants, variants_of
 from atenport._ports.referenced.calls import expression_for, schema_for
-from atenport._ports.referenced.messages import INVALID, Refusal, Cast
+from atenport._ports.referenced.messages import INVALID, Cast, Refusal
 
 _KEYS = ("CompositeImplicitAutograd", "CompositeExplicitAutograd")
 

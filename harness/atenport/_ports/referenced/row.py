@@ -23,7 +23,7 @@ from atenport._ports.libraries import namespace_of
 from atenport._ports.manifest.model import REFERENCE_FILE
 from atenport._ports.overloads import Variants, variants_of
 from atenport._ports.referenced.door import ReferencedDoor
-from atenport._ports.referenced.messages import SCOUT, WORKER, Basis, Inquiry, Cast
+from atenport._ports.referenced.messages import SCOUT, WORKER, Basis, Cast, Inquiry
 from atenport._ports.run import Run
 
 _SAMPLING_SECONDS = 60  # For each overload.
