@@ -15,6 +15,7 @@ from atenport._engine.symptoms import FATAL
 
 _CRASHES_PER_CAUSE = 3
 _MAX_CAUSES = 4  # For one party and symptom. Further failures join the last.
+_MAX_DEVIATIONS = 16  # The same for the other parties, whose causes are declared one by one.
 _SHRINK_SECONDS = 4
 _TOTAL_SHRINK_SECONDS = 12
 _KNOWN_HANG_SECONDS = 2
@@ -111,7 +112,8 @@ class Checker:
         features = self._features(case)
         similar = [cause for cause in self.causes if cause.key == failure.key]
         found = next((cause for cause in similar if cause.features <= features), None)
-        if found is None and len(similar) >= _MAX_CAUSES:
+        most = _MAX_CAUSES if failure.party == self.door.subject else _MAX_DEVIATIONS
+        if found is None and len(similar) >= most:
             found = max(similar, key=lambda cause: len(cause.features & features))
             if failure.problem.symptom in FATAL:  # Or crashes of many shapes would never end.
                 found.features &= features

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from atenport._base.names import BUILTIN, CANDIDATE, LEGACY, Form
 from atenport._engine.cases.model import Case
+from atenport._engine.cases.traits import FAULT_OF_TRAIT
 from atenport._engine.door import Failure, Judgement
 from atenport._engine.results import Finding
 from atenport._engine.symptoms import DESCRIPTIONS
@@ -24,7 +25,7 @@ def undeclared(failure: Failure, subject: str) -> str:
 @dataclass
 class _Extent:
     name: str
-    traits: set[str]  # Those that the minimal case and every other have.
+    traits: set[str]  # Those of the minimal case.
     forms: set[str] = field(default_factory=set)
     dtypes: set[str] = field(default_factory=set)
     outcomes: set[str] = field(default_factory=set)
@@ -52,7 +53,8 @@ class Drafts:
             own = set(finding.traits) & known_traits(self.judge.op)
             self._extents[finding.id] = _Extent(self._unused_name(failure, own), own)
         extent = self._extents[finding.id]
-        extent.traits &= traits
+        if not extent.traits <= traits:  # It has another cause, which a later run will tell apart.
+            return
         extent.forms.add(form)
         extent.dtypes |= case.dtypes
         extent.outcomes.add(subject.outcome)
@@ -60,7 +62,11 @@ class Drafts:
 
     def _unused_name(self, failure: Failure, traits: set[str]) -> str:
         op, device = self.judge.op, self.judge.device
-        cause = min(traits, default=failure.problem.symptom)
+        telling = [
+            *sorted(traits - FAULT_OF_TRAIT.keys()),
+            *filter(traits.__contains__, FAULT_OF_TRAIT),
+        ]
+        cause = telling[0] if telling else failure.problem.symptom
         parts = [op.name] * op.has_siblings + [failure.party, cause] + [device] * (device != "cpu")
         stem = "-".join(parts)
         taken = {each.name for each in op.differences} | {x.name for x in self._extents.values()}
