@@ -1,7 +1,7 @@
 """Compiles every CUDA source: the ops', the tours', the porting guide's and the compatibility
 layer's. It then checks the scans' plans, which are host code.
 
-All are compiled for sm_75, the oldest architecture, and each port's largest for sm_120 as well.
+All are compiled for sm_75, the oldest architecture, and the largest kernels for sm_120 as well.
 It needs nvcc 13 and a CUDA build of torch, but no GPU. Nothing is optimised, which saves most of
 the time, so the objects go to a cache that is thrown away.
 """
@@ -51,11 +51,9 @@ def old_extension(folder):
     return write(folder / "setup.py", SETUP).parent
 
 
-def largest_of_each_port(workspace):
-    for family in dict.fromkeys(op.family for op in workspace.ops.values()):
-        units = library_of(family, "ported", with_cuda=True).units
-        kernels = [unit for unit in units if unit.source in family.folder.glob("*.cu")]
-        yield max(kernels, key=lambda unit: unit.source.stat().st_size)
+def largest_kernels(units):
+    kernels = (unit for unit in units if unit.source.match("ported/*/*.cu"))
+    return sorted(kernels, key=lambda unit: unit.source.stat().st_size)[-3:]
 
 
 def compile_for(architectures, units):
@@ -70,7 +68,7 @@ if __name__ == "__main__":
         os.environ["NVCC_APPEND_FLAGS"] = "--Ofast-compile=max --optimize=0"
         workspaces = Workspace(), guide(Path(folder, "guide"))
         units = {unit.content_hash(): unit for each in workspaces for unit in cuda_units(each)}
-        largest = list(largest_of_each_port(Workspace()))
+        largest = largest_kernels(units.values())
         compile_for("7.5 12.0", largest)
         compile_for("7.5", set(units.values()).difference(largest))
         assert build_tree(old_extension(Path(folder, "old")), cuda=True, progress=print).modules

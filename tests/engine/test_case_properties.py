@@ -216,6 +216,7 @@ def test_shrinking_finds_the_very_size_at_which_a_fault_starts(limit):
     assert shrunk(case, lambda candidate: candidate.numel >= limit).numel == limit
 
 
+@pytest.mark.slow
 @seeded(20)
 @given(cases())
 def test_shrinking_stops_when_told_to(case):
