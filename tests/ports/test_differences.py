@@ -40,17 +40,20 @@ def copy_with(folder, source, family, edit):
 
 
 @pytest.mark.compiles
-def test_an_undeclared_difference_fails(tmp_path):
-    def edit(differences):
-        return [each for each in differences if "batched" not in each.get("when", ())]
-
-    workspace = copy_with(tmp_path, ROOT, "triangular", edit)
+def test_undeclared_differences_fail_until_the_printed_blocks_are_added(tmp_path):
+    workspace = copy_with(tmp_path / "bare", ROOT, "triangular", lambda _: [])
     report, row = check("triu", dtypes=["float32"], workspace=workspace)
     assert row.verdict == "fail" and "op.yaml does not declare it" in str(report)
     assert ("legacy", "refuses", ["batched"]) in [
         (f.party, f.symptom, f.traits) for f in row.findings
     ]
     assert "ported" not in {finding.party for finding in row.findings}
+
+    blocks = yaml.load("\n".join(f.declaration for f in row.findings), yaml.BaseLoader)
+    assert len(blocks) == len(row.findings) and all(block["when"] for block in blocks)
+    workspace = copy_with(tmp_path / "declared", ROOT, "triangular", lambda _: blocks)
+    report, _ = check("triu", dtypes=["float32"], workspace=workspace)
+    assert report.passed, str(report)
 
 
 @pytest.mark.compiles
