@@ -9,6 +9,10 @@ ops:
              float16, bfloat16, float32, float64, complex64, complex128]
     dispatch: {cpu: ported, cuda: ported}
 
+# torch.cross is a composite of it.
+integration:
+  cross: {builtin: linalg_cross}
+
 implementations:
   legacy:
     runtime: th

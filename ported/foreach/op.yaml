@@ -75,6 +75,18 @@ ops:
     dtypes: [float16, bfloat16, float32, float64, complex64, complex128]
     dispatch: {cpu: ported, cuda: ported}
 
+# On a GPU, the port is slower than torch for many small tensors.
+integration:
+  foreach_add: &taken {mixed_dtypes: false, min_elements: {cpu: 0, cuda: 262144}}
+  foreach_sub: *taken
+  foreach_mul: *taken
+  foreach_div:
+    <<: *taken
+    # Integers are cast, and ATen's CPU cast gives an expanded operand a say in the result's layout.
+    dtypes: {cpu: [float16, bfloat16, float32, float64, complex64, complex128]}
+  foreach_addcmul: *taken
+  foreach_addcdiv: *taken
+
 implementations:
   legacy:
     runtime: th

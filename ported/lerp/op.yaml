@@ -12,6 +12,11 @@ ops:
     dtypes: [float16, bfloat16, float32, float64, complex64, complex128]
     dispatch: {cpu: ported, cuda: ported}
 
+# Operands of other dtypes would be cast to temporaries, which is slower than torch. On a CPU, so
+# are contiguous float32 results under 16 MiB.
+integration:
+  lerp: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
+
 implementations:
   legacy:
     runtime: th

@@ -16,6 +16,11 @@ ops:
              float16, bfloat16, float32, float64, complex64, complex128]
     dispatch: {cpu: ported, cuda: ported}
 
+# The port of trace is no faster than torch's kernel, nor is renorm's on a CPU for small tensors.
+integration:
+  renorm: {min_elements: {cpu: 524288}}
+  trace: {devices: []}
+
 implementations:
   legacy:
     runtime: th

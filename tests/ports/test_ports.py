@@ -220,6 +220,25 @@ def test_torch_func_transforms(transform, device):
     torch.testing.assert_close(ours, theirs)
 
 
+@pytest.mark.parametrize("grad", [False, True])
+def test_in_place_and_out_forms_compile_whole(grad, device):
+    def everything(a, b, totals):
+        ops, plain = atenport.ops, a.detach()
+        ops.cumsum(plain, 0, out=totals)  # Each term is cast to an integer first.
+        ops.foreach_add_([totals], 1)
+        return with_writes(ops, a, b), ops.add(plain, 2, out=torch.empty(a.shape, device=device))
+
+    backend = "aot_eager" if grad else "inductor"
+    (a, b), _ = arguments("mul.Tensor", device, grad=grad)
+    results = []
+    for function in (torch.compile(everything, fullgraph=True, backend=backend), everything):
+        totals = torch.zeros(a.shape, dtype=torch.int64, device=device)
+        result, shifted = function(a, b, totals)
+        gradients = torch.autograd.grad(result.sum(), (a, b)) if grad else ()
+        results.append((result, shifted, totals, gradients))
+    torch.testing.assert_close(*results)
+
+
 @pytest.mark.parametrize("name", of_form("out"))
 def test_out_refuses_gradients(name, device):
     args, kwargs = arguments(name, device, grad=True)

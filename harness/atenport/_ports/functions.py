@@ -22,7 +22,7 @@ _loaded: set[str] = set()
 
 def _ensure_loaded(op: str) -> bool:
     if op not in _loaded:
-        load(None, [op])
+        load(None, [op], spares=False)
         _loaded.add(op)
     return True
 

@@ -5,6 +5,8 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable
+from functools import cache, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from atenport._base.errors import SetupError, UsageError
-from atenport._base.names import DEVICES
+from atenport._base.names import DEVICES, Device
 from atenport._ports.gpus import usable_gpus
 from atenport._ports.libraries import (
     everyday_implementations,
@@ -23,52 +25,128 @@ from atenport._ports.libraries import (
 from atenport._ports.manifest.model import Family, Op
 from atenport._ports.manifest.specs import spec_of
 from atenport._ports.manifest.workspace import Workspace
+from atenport._ports.tracing import make_traceable
 from atenport._toolchain.builder import build
 from atenport._toolchain.machine import probe
 from atenport._toolchain.toolchain import Toolchain
 from atenport._toolchain.units import Library
 
-_Parts = dict[tuple[Family, str], Library]
+_Part = tuple[Family, str]  # With the name of an implementation.
+_Parts = dict[_Part, Library]
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _definitions: list[torch.library.Library] = []  # Dropping one would undefine its ops.
 # A library never unloads, so an op's name stays with the family that first took it.
 _owners: dict[str, Path] = {}
+_has_cuda: dict[tuple[Path, str], bool] = {}  # Of each implementation that is loaded.
 
 
-def load(workspace: str | os.PathLike[str] | None, names: Iterable[str] | str | None) -> None:
+def load(
+    workspace: str | os.PathLike[str] | None,
+    names: Iterable[str] | str | None,
+    devices: Iterable[str] | str | None = None,
+    spares: bool = True,
+) -> None:
     space = Workspace(workspace)
     wanted = space.select([names] if isinstance(names, str) else names)
+    load_ops(space, wanted, "cuda" in device_names(devices or ()), spares)
+
+
+def device_names(devices: Iterable[object] | str | torch.device) -> list[Device]:
+    names = [str(d) for d in ([devices] if isinstance(devices, str | torch.device) else devices)]
+    if unknown := [name for name in names if name not in DEVICES]:
+        raise UsageError(f"A device is {' or '.join(map(repr, DEVICES))}, not {unknown[0]!r}.")
+    return [device for device in DEVICES if device in names]
+
+
+def load_ops(space: Workspace, wanted: list[Op], with_cuda: bool, spares: bool) -> None:
+    """`spares` are the implementations that no op dispatches to."""
+    families = list(dict.fromkeys(op.family for op in wanted))
+    ops = [op for op in space.ops.values() if op.family in families]
     with _lock:
-        families = list(dict.fromkeys(op.family for op in wanted if op.name not in _owners))
-        ops = [op for op in space.ops.values() if op.family in families]
-        for op in (*wanted, *ops):
+        for op in ops:
             if _owners.get(op.name, op.family.folder) != op.family.folder:
                 raise UsageError(
                     f"{op.name} is already loaded from {_owners[op.name]}. "
                     "Torch cannot unload it, so use another process."
                 )
-        if not families:
-            return
-        machine = probe()
-        gpus = usable_gpus(machine)
-        if machine.gpus and not gpus.numbers:
-            warnings.warn(f"The ops will not take CUDA tensors: {gpus.why_not}.", stacklevel=3)
-        toolchain = Toolchain(machine, with_cuda=bool(gpus.numbers))
-        parts = {
-            (family, name): library_of(family, name, toolchain.with_cuda)
+        routed = {(op.family, name) for op in ops for name in op.dispatch.values()}
+        parts = [
+            (family, name)
             for family in families
             for name in everyday_implementations(family, ops)
-        }
+            if spares or (family, name) in routed
+        ]
+        _load_parts(parts, ops, with_cuda)
+        if new := [op for op in ops if op.name not in _owners]:
+            _route(new, _router())
+            _owners.update({op.name: op.family.folder for op in new})
+
+
+def _load_parts(wanted: list[_Part], ops: list[Op], with_cuda: bool) -> None:
+    parts = {
+        (family, name): library_of(family, name, with_cuda)
+        for family, name in wanted
+        if _has_cuda.get((family.folder, name)) not in (True, with_cuda)
+    }
+    if not parts:
+        return
+    machine = probe()
+    if with_cuda:
+        usable_gpus(machine, ["cuda"])
+    toolchain = Toolchain(machine, with_cuda)
+    try:
+        _, *paths = build([native_library("router"), *parts.values()], toolchain)
+    except SetupError:
+        parts = _without_broken_spares(parts, ops, toolchain)
+        paths = build(list(parts.values()), toolchain)
+    for (family, name), path in zip(parts, paths, strict=True):
+        own = [op for op in ops if op.family is family]
+        if (family.folder, name) in _has_cuda:
+            _load_over(name, path)
+        else:
+            register(own, name, path)
+            _definitions.append(make_traceable(namespace_of(name), own))
+            if machine.gpus and not with_cuda:
+                _build_cuda_on_demand(own, name)
+        _has_cuda[family.folder, name] = with_cuda
+
+
+@cache
+def _router() -> Path:
+    return build([native_library("router")], Toolchain(probe(), with_cuda=False))[0]
+
+
+def _load_over(implementation: str, library: Path) -> None:
+    load_over = ctypes.CDLL(str(_router())).atenport_load_over
+    load_over.restype = ctypes.c_char_p
+    if error := load_over(os.fsencode(library)):
+        raise SetupError(f"The {implementation} library does not load: {os.fsdecode(error)}")
+
+
+def _build_cuda_on_demand(ops: list[Op], implementation: str) -> None:
+    """Until the first call on a GPU, stand-ins have the place of the CUDA kernels."""
+    family, namespace = ops[0].family, namespace_of(implementation)
+    redispatching = threading.local()
+
+    def stand_in(function: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if getattr(redispatching, "function", None) is function:
+            raise NotImplementedError(f"{function} has no CUDA kernel.")
+        with _lock:
+            _load_parts([(family, implementation)], ops, with_cuda=True)
+        redispatching.function = function
         try:
-            router, *paths = build([native_library("router"), *parts.values()], toolchain)
-        except SetupError:
-            parts = _without_broken_spares(parts, ops, toolchain)
-            router, *paths = build([native_library("router"), *parts.values()], toolchain)
-        for (family, name), path in zip(parts, paths, strict=True):
-            register([op for op in ops if op.family is family], name, path)
-        _route(ops, router)
-        _owners.update({op.name: op.family.folder for op in ops})
+            return function.redispatch(keys, *args, **kwargs)
+        finally:
+            redispatching.function = None
+
+    library = torch.library.Library(namespace, "IMPL")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for schema in (schema for op in ops for schema in op.schemas.values()):
+            function = attrgetter(f"{namespace}.{schema.attribute}")(torch.ops)
+            library.impl(schema.name, partial(stand_in, function), "CUDA", with_keyset=True)
+    _definitions.append(library)
 
 
 def _without_broken_spares(parts: _Parts, ops: list[Op], toolchain: Toolchain) -> _Parts:
@@ -82,7 +160,7 @@ def _without_broken_spares(parts: _Parts, ops: list[Op], toolchain: Toolchain) -
             if (family, name) in routed:
                 raise error from None
             message = f"Leaving out {name}, which no op of {family.folder} dispatches to: {error}"
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=6)
         else:
             whole[family, name] = library
     return whole

@@ -1,9 +1,12 @@
 // Makes torch.ops.atenport.OP call the implementation that the manifest picks for the arguments'
 // device. As a composite it needs no autograd or fake kernel of its own.
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <dlfcn.h>
 #include <torch/library.h>
 
 #include <algorithm>
+
+#include "quiet.h"
 
 namespace {
 
@@ -38,4 +41,10 @@ extern "C" C10_EXPORT void atenport_route(const char* name, const char* overload
   auto router = std::make_unique<Router>(dispatcher.findSchemaOrThrow(cpu, overload),
                                          dispatcher.findSchemaOrThrow(cuda, overload));
   library->impl(name, torch::CppFunction::makeFromBoxedFunctor(std::move(router)));
+}
+
+// Loads a library whose kernels replace those of an earlier one. Returns the error, or null.
+extern "C" C10_EXPORT const char* atenport_load_over(const char* path) {
+  const Quiet quiet;
+  return dlopen(path, RTLD_NOW) ? nullptr : dlerror();
 }

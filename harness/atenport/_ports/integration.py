@@ -1,0 +1,44 @@
+"""A manifest's `integration` key: which of torch's calls an op takes under `enable()`."""
+
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from atenport._base.dtypes import canonical
+from atenport._base.names import DEVICES, Device
+from atenport._ports.manifest.document import Document
+from atenport._ports.manifest.model import Entry, Family
+
+_KEY = "integration"
+_MIN_ELEMENTS: dict[Device, int] = {"cpu": 1 << 15, "cuda": 1 << 20}
+
+
+class Integration(Entry, frozen=True):
+    builtin: str | None = None  # ATen's name for the op, if that is not its own.
+    devices: tuple[Device, ...] = DEVICES
+    dtypes: dict[Device, tuple[str, ...]] = {}  # If fewer than the op's own.
+    min_elements: dict[Device, Annotated[int, Meta(ge=0)]] = {}
+    mixed_dtypes: bool = True
+
+    def min_elements_on(self, device: Device) -> int:
+        return self.min_elements.get(device, _MIN_ELEMENTS[device])
+
+
+def integrations_of(family: Family) -> dict[str, Integration]:
+    """For each of its ops."""
+    document = Document(family.manifest)
+    ops, given = document.data["ops"], document.data.get(_KEY) or {}
+    if not isinstance(given, dict):
+        raise document.error((_KEY,), f"{_KEY} has an entry for each op, under the op's name")
+    document.require_known((_KEY,), given, ops, "op")
+    return {op: _read(document, op) if op in given else Integration() for op in ops}
+
+
+def _read(document: Document, op: str) -> Integration:
+    entry = document.convert((_KEY, op), Integration)
+    try:
+        dtypes = {device: tuple(map(canonical, names)) for device, names in entry.dtypes.items()}
+    except ValueError as error:
+        raise document.error((_KEY, op, "dtypes"), str(error)) from None
+    return replace(entry, dtypes=dtypes)
