@@ -245,3 +245,9 @@ def test_bad_usage_is_explained(migration, tmp_path, arguments, message):
 def test_a_newer_workspace_is_refused(migration):
     (migration.root / "migration.json").write_text(json.dumps({"format": "atenport-migration/2"}))
     assert "Upgrade" in cli("migrate", "status", status=2, cwd=migration.root)
+
+
+def test_a_tree_whose_only_source_is_inline_can_be_migrated(tmp_path):
+    script = "from torch.utils.cpp_extension import load_inline\nload_inline('a', 'void f() {}')\n"
+    write(tmp_path / "tree/ops.py", script)
+    assert "by load_inline" in cli("migrate", "init", tmp_path / "tree", status=0)

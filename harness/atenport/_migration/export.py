@@ -9,12 +9,18 @@ from atenport._base.errors import UsageError
 from atenport._base.files import PACKAGE
 from atenport._engine.recordings.header import native_key
 from atenport._migration import snapshots
+from atenport._migration.extension.cmake import BUILD_FOLDER
 from atenport._migration.extension.model import Build
 from atenport._migration.parity import Findings
 from atenport._migration.workspace import Migration
 
 FORMAT = "atenport-exported-calls/1"
 _PORTABLE = PACKAGE / "_engine/recordings/portable.py"
+_CMAKE = (
+    f"cmake -B {BUILD_FOLDER} -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="
+    "\"$(python -c 'import torch; print(torch.utils.cmake_prefix_path)')\""
+    f" && cmake --build {BUILD_FOLDER}"
+)
 
 
 def patch(workspace: Migration) -> bytes:
@@ -75,7 +81,16 @@ def files_of_test(
                 "variants": agreed.variants,
             }
         )
-    index = {"format": FORMAT, "folders": sorted(set(folders.values())), "calls": entries}
+    index = {
+        "format": FORMAT,
+        "folders": sorted(set(folders.values())),
+        "libraries": [
+            f"{m.location}.so"
+            for m in build.modules
+            if m.kind == "cmake" and not m.is_python_module
+        ],
+        "calls": entries,
+    }
     listing = json.dumps(index, indent=1).encode() + b"\n"
     exported: dict[str, bytes | Path] = {f"{data}/{name}": path for name, path in files.items()}
     exported[f"{data}/index.json"] = listing
@@ -88,7 +103,9 @@ def build_commands(build: Build) -> list[str]:
     commands = []
     for script in dict.fromkeys(PurePosixPath(m.script) for m in build.modules if m.kind != "jit"):
         options = ["build_ext", "--inplace"] if script.name.startswith("setup") else []
-        command = shlex.join(["python", script.name, *options])
+        command = (
+            shlex.join(["python", script.name, *options]) if script.suffix == ".py" else _CMAKE
+        )
         folder = shlex.quote(str(script.parent))
         commands.append(command if folder == "." else f"(cd {folder} && {command})")
     return commands

@@ -24,15 +24,18 @@ class Abilities:
     compile_cuda: str
     run_cuda: str
 
+    def _why_no_build(self, extension: ListedExtension) -> str:
+        lacks_cmake = extension.built_by == "CMake" and not shutil.which("cmake")
+        return self.build or "there is no cmake" * lacks_cmake
+
     def runs(self, extension: ListedExtension) -> bool:
-        is_blocked = self.build or extension.built_by == "CMake"
-        return not is_blocked and (extension.devices != "CUDA" or not self.run_cuda)
+        return not self._why_no_build(extension) and (
+            extension.devices != "CUDA" or not self.run_cuda
+        )
 
     def verdict(self, extension: ListedExtension) -> str:
-        if extension.built_by == "CMake":
-            return "atenport cannot build it: give it a setup.py"
-        if self.build:
-            return f"cannot be built here: {self.build}"
+        if why := self._why_no_build(extension):
+            return f"cannot be built here: {why}"
         if extension.devices == "CPU" or not self.run_cuda:
             return "can be built and run here"
         cuda = f"cannot be built here: {self.compile_cuda}"

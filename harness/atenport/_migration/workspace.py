@@ -185,7 +185,9 @@ def create(
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise UsageError(f"{root} is in the way. Choose another folder with --workspace.")
     snapshot, left_out = snapshots.take(source)
-    if not any(name.endswith((".c", ".cc", ".cpp", ".cxx", ".cu")) for name in snapshot):
+    has_sources = any(name.endswith((".c", ".cc", ".cpp", ".cxx", ".cu")) for name in snapshot)
+    scripts = (file.content for name, file in snapshot.items() if name.endswith(".py"))
+    if not (has_sources or any(b"load_inline" in script for script in scripts)):
         raise UsageError(f"{source} has no C, C++ or CUDA source.")
     root.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=root.parent, prefix=".migration-") as folder:

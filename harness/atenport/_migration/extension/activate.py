@@ -115,7 +115,12 @@ class _Active:
     def load_library(self, load: Callable[[Any], None], path: Any) -> None:
         """The tree may ask for its own library by the path that a build in place gives it."""
         place = Path(path).with_name(Path(path).name.partition(".")[0]).resolve().as_posix()
-        own = (m for m in self.modules if place.endswith(f"/{m.location}"))
+        own = (
+            module
+            for module in self.modules
+            # With CMake, the build folder is the user's choice.
+            if place.endswith(f"/{module.name if module.kind == 'cmake' else module.location}")
+        )
         if module := next(own, None):
             self.contents(module)
         else:

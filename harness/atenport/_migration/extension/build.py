@@ -52,7 +52,8 @@ def build_tree(
         if not scripts:
             raise UsageError(
                 f"{root} builds no extension: no Python file in it gives ext_modules to setup(), "
-                "or calls torch.utils.ffi.create_extension or torch.utils.cpp_extension.load."
+                "or calls torch.utils.ffi.create_extension or torch.utils.cpp_extension.load, "
+                "and no CMakeLists.txt looks for Torch."
             )
         kernels = kernels_in_scripts(copy)
         _leave_empty_objects(kernels, copy)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["setup", "ffi", "jit"]  # setup.py, torch.utils.ffi, cpp_extension.load
+Kind = Literal["setup", "ffi", "jit", "cmake"]  # "jit" is by cpp_extension.load.
 
 
 class Prototype(Struct, frozen=True):

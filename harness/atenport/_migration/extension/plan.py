@@ -47,7 +47,7 @@ class Plan:
         self.scratch = self.copy / ".atenport"
         self.files: set[Path] = set()  # The tree's sources and headers that are compiled.
         self.outdated: list[str] = []
-        self.uses_torch = recipe.kind != "setup"
+        self.uses_torch = recipe.kind in ("ffi", "jit")
         self.sources = [self.existing(source) for source in recipe.sources]
         self.headers = [self.existing(header) for header in recipe.headers]
         self.prototypes = self.read_headers()

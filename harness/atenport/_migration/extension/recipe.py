@@ -1,4 +1,4 @@
-"""What a tree's build scripts ask for, in one shape for all three ways of asking."""
+"""What a tree's build scripts ask for, in one shape for all ways of asking."""
 
 import os
 from collections.abc import Iterable

@@ -1,6 +1,7 @@
-"""Finds the Python files that build an extension, without running any."""
+"""Finds the scripts that build an extension, without running any."""
 
 import ast
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from atenport._migration.scan.python.file import PythonFile
 from atenport._migration.scan.source import ParseError
 
 _LOADERS = ("load", "load_inline")
+_LISTS = "CMakeLists.txt"
+_FINDS_TORCH = re.compile(rb"(?i)find_package\s*\(\s*Torch")
 
 
 def find_scripts(root: Path) -> Iterator[tuple[Path, Kind]]:
@@ -21,6 +24,16 @@ def find_scripts(root: Path) -> Iterator[tuple[Path, Kind]]:
             yield file, "setup"
         elif b"cpp_extension" in text and up_to_last_load(file):
             yield file, "jit"
+    yield from ((file, "cmake") for file in _cmake_projects(root))
+
+
+def _cmake_projects(root: Path) -> Iterator[Path]:
+    """The outermost CMakeLists.txt above each file that looks for torch."""
+    files = [f for f in files_in(root, ".txt", ".cmake") if f.suffix != ".txt" or f.name == _LISTS]
+    lists = {file.parent for file in files if file.name == _LISTS}
+    seeking = (file for file in files if _FINDS_TORCH.search(file.read_bytes()))
+    tops = (next((f for f in reversed(file.parents) if f in lists), None) for file in seeking)
+    return (folder / _LISTS for folder in dict.fromkeys(tops) if folder)
 
 
 def up_to_last_load(file: Path) -> ast.Module | None:

@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
-from atenport._base.errors import AtenportError
+from atenport._base.errors import AtenportError, SetupError
+from atenport._migration.extension import cmake
 from atenport._migration.extension.model import Kind, Unbuilt
-from atenport._migration.extension.recipe import Survey
+from atenport._migration.extension.recipe import Recipe, Survey
 from atenport._migration.extension.stand_ins import Notes, ScriptRun
 from atenport._migration.extension.survey import Request
 from atenport._toolchain.machine import probe
@@ -25,7 +26,7 @@ def survey(request: Request) -> Survey:
     cuda = bool(machine.gpus) if request.cuda is None else request.cuda
     cuda_home = str(Toolchain(machine, cuda).cuda_home)
     result = Survey(machine, cuda, [], [], [])
-    for script, kind in request.scripts:
+    for script, kind in (each for each in request.scripts if each[1] != "cmake"):
         notes = _notes_of(request, script, kind, cuda_home if cuda else None)
         # With no GPU, many scripts refuse to go on, or ask for an extension with no sources.
         if not cuda and not any(recipe.sources for recipe in notes.recipes):
@@ -36,7 +37,25 @@ def survey(request: Request) -> Survey:
         if notes.error and not notes.recipes:
             name = str(Path(script).relative_to(request.root))
             result.failures.append(Unbuilt(name, f"it stops with {notes.error}"))
+    # Where both build the sources, Python's script is the one that users run.
+    if not any(recipe.sources for recipe in result.recipes):
+        for lists in (Path(script) for script, kind in request.scripts if kind == "cmake"):
+            try:
+                _add_targets(result, cmake.recipes_of(lists, machine.torch_folder, Path(cuda_home)))
+            except SetupError as error:
+                result.failures.append(Unbuilt(str(lists.relative_to(request.root)), str(error)))
     return result
+
+
+def _add_targets(result: Survey, targets: list[Recipe]) -> None:
+    """A setup.py that runs CMake declares an extension with no sources, and gives it its place."""
+    shells = {each.name.rpartition(".")[2]: each for each in result.recipes if not each.sources}
+    for target in targets:
+        if shell := shells.get(target.name):
+            result.recipes.remove(shell)
+            kept = {key: getattr(shell, key) for key in ("name", "kind", "script", "location")}
+            target = msgspec.structs.replace(target, **kept)
+        result.recipes.append(target)
 
 
 def _notes_of(request: Request, script: str, kind: Kind, cuda_home: str | None) -> Notes:

@@ -46,7 +46,7 @@ class Reached:
             lines = {p.line for p in pieces if p.lines} or {p.line for p in pieces}
             why = _NEEDS_GPU if needs_gpu else self._why(pieces)
             yield Gap(name, why, tuple(sorted(lines)), needs_gpu)
-        for path in self.change.opaque:
+        for path in (each for each in self.change.opaque if each not in self.scripts):
             yield Gap(
                 path, "atenport cannot run this file, or see what runs of it. Try it yourself."
             )

@@ -1,0 +1,5 @@
+#include "factor.h"
+
+double factor() {
+  return 2 + OFFSET;
+}
