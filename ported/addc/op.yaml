@@ -52,13 +52,13 @@ implementations:
     sources:
       - ported/addc/tour/3_iterator/addcdiv.cpp
       - ported/addc/tour/4_vectorized/addcdiv_cpu.cpp
-      - ported/addc/tour/5_gpu_kernel/addcdiv.cu
+      - ported/addc/tour/5_gpu_kernel/addcdiv_cuda.cu
   addcdiv_behaviour:
     runtime: aten
     sources:
       - ported/addc/tour/6_behaviour/addcdiv.cpp
       - ported/addc/tour/4_vectorized/addcdiv_cpu.cpp
-      - ported/addc/tour/5_gpu_kernel/addcdiv.cu
+      - ported/addc/tour/5_gpu_kernel/addcdiv_cuda.cu
 
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 

@@ -32,19 +32,19 @@ implementations:
     sources:
       - ported/cross/tour/3_narrow_index/cross.cpp
       - ported/cross/tour/3_narrow_index/cross_cpu.cpp
-      - ported/cross/tour/3_narrow_index/cross.cu
+      - ported/cross/tour/3_narrow_index/cross_cuda.cu
   cross_offsets:
     runtime: aten
     sources:
       - ported/cross/tour/4_offsets/cross.cpp
       - ported/cross/tour/3_narrow_index/cross_cpu.cpp
-      - ported/cross/tour/3_narrow_index/cross.cu
+      - ported/cross/tour/3_narrow_index/cross_cuda.cu
   cross_behaviour:
     runtime: aten
     sources:
       - ported/cross/tour/5_behaviour/cross.cpp
       - ported/cross/tour/3_narrow_index/cross_cpu.cpp
-      - ported/cross/tour/3_narrow_index/cross.cu
+      - ported/cross/tour/3_narrow_index/cross_cuda.cu
 
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 

@@ -40,13 +40,13 @@ implementations:
     sources:
       - ported/triangular/tour/4_by_index/triu.cpp
       - ported/triangular/tour/4_by_index/triu_cpu.cpp
-      - ported/triangular/tour/4_by_index/triu.cu
+      - ported/triangular/tour/4_by_index/triu_cuda.cu
   triu_behaviour:
     runtime: aten
     sources:
       - ported/triangular/tour/5_behaviour/triu.cpp
       - ported/triangular/tour/4_by_index/triu_cpu.cpp
-      - ported/triangular/tour/4_by_index/triu.cu
+      - ported/triangular/tour/4_by_index/triu_cuda.cu
 
 surveyed_torch: {cpu: [2.11, 2.13, 2.14], cuda: [2.11]}
 

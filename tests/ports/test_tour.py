@@ -12,11 +12,11 @@ import pytest
 from atenport._base.errors import UsageError
 from atenport._ports.libraries import everyday_implementations
 from atenport._ports.manifest.workspace import Workspace
-from atenport._ports.tour.export import write_step
+from atenport._ports.tour.export import write_project, write_step
 from atenport._ports.tour.listing import listing, new_helpers
 from atenport._ports.tour.model import read_tour
 from manual import blocks, commands, run_command
-from support import ROOT, TIMEOUT, cli, environment
+from support import ROOT, TIMEOUT, cli, environment, python
 
 # The step that takes it, and what the checker says of it.
 WRONG_TURNS = {
@@ -30,10 +30,30 @@ def steps_of(output):
     return dict(enumerate(re.split(r"(?m)^Step \d+ of \d+: ", output)[1:], 1))
 
 
+def shrink_benchmarks(space):
+    """At their real sizes they take as long as the checks do."""
+    for path in space.glob("ported/*/op.yaml"):
+        text = path.read_text()
+        path.write_text(re.sub(r"(?<=shape: \{cpu: )\[.*?\]", shrunk, text))
+
+
+def shrunk(shape):
+    return re.sub(r"\d{3,}", "12", shape[0])
+
+
+def copy_of(op, folder):
+    family = Workspace().op(op).family.folder.name
+    for side in ("legacy", "ported"):
+        shutil.copytree(ROOT / side / family, folder / side / family)
+    shrink_benchmarks(folder)
+    return folder
+
+
 @pytest.mark.compiles
 @pytest.mark.parametrize("op", WRONG_TURNS)
-def test_a_tour_catches_its_wrong_turn_and_ends_at_the_shipped_port(op):
-    output = cli("tour", op, "--all", env={"CUDA_VISIBLE_DEVICES": ""}, status=0)
+def test_a_tour_catches_its_wrong_turn_and_ends_at_the_shipped_port(op, tmp_path):
+    there = "--workspace", copy_of(op, tmp_path)
+    output = cli("tour", op, "--all", *there, env={"CUDA_VISIBLE_DEVICES": ""}, status=0)
     steps, (wrong, finding) = steps_of(output), WRONG_TURNS[op]
     tour = read_tour(Workspace(), op)
     assert steps.keys() == tour.steps.keys()
@@ -47,7 +67,8 @@ def test_a_tour_catches_its_wrong_turn_and_ends_at_the_shipped_port(op):
             assert int(re.search(r"(\d+) agree with step", text)[1]) > 100
     assert re.search(finding, steps[wrong], re.S), steps[wrong]
     assert re.search(r"changed on purpose:\n +[\w-]+, in \d+ cases?: \w", steps[len(steps) - 1])
-    assert output.endswith(f"\nNext: atenport parity --op {op}\n")
+    assert f"project of its own: atenport tour {op} --out my_{op} " in output
+    assert output.endswith(f"\nNext: atenport parity --op {op} --workspace {tmp_path}\n")
 
 
 @pytest.mark.compiles
@@ -101,9 +122,7 @@ def test_a_tour_shows_every_file_that_its_steps_compile(op):
 
 @pytest.fixture
 def copy(tmp_path):
-    for side in ("legacy", "ported"):
-        shutil.copytree(ROOT / side / "triangular", tmp_path / side / "triangular")
-    return tmp_path
+    return copy_of("triu", tmp_path)
 
 
 def retell(space, old, new):
@@ -161,9 +180,10 @@ def test_a_bad_tour_file_gets_its_line(copy, old, new, message):
 
 @pytest.mark.compiles
 def test_the_manuals_step_is_written_out_fails_and_passes_once_mended(tmp_path):
-    [_, (_, script)] = blocks("tour.md")
+    *_, (_, script) = blocks("tour.md")
     write, check = commands(script)
     assert "mine/ported/triangular/step/3_by_address/triu.cpp" in run_command(write, tmp_path)
+    shrink_benchmarks(tmp_path / "mine")
     assert "ported gives wrong values" in run_command(check, tmp_path)
 
     # THC's own mend: the output's address in place of the input's.
@@ -187,14 +207,50 @@ def test_every_step_writes_out_as_a_workspace_that_shares_no_file_with_the_last(
         assert edited and all(path.is_file() for path in edited)
         assert {*sources(own), *edited}.isdisjoint(p for name in earlier for p in sources(name))
         assert written.op.differences and len(written.op.benchmarks) == len(tour.op.benchmarks)
+        assert (tmp_path / f"{number}/setup.py").exists() == (number == tour.standalone_step)
+
+
+@pytest.mark.parametrize("op", WRONG_TURNS)
+def test_a_project_holds_all_that_it_includes_and_nothing_of_atenport(op, tmp_path):
+    tour = read_tour(Workspace(), op)
+    sources = write_project(tour, tour.standalone_step, tmp_path)
+    assert {path.suffix for path in sources} == {".cpp", ".cu", ".h"}
+    for path in sources:
+        assert f'"csrc/{path.name}"' in (tmp_path / "setup.py").read_text()
+        for name in re.findall(r'#include "(.*)"', path.read_text()):
+            assert path.parent / name in sources
+    texts = [path.read_text() for path in tmp_path.rglob("*") if path.is_file()]
+    assert not any("atenport" in text.lower() for text in texts)
+
+
+def test_a_project_replaces_no_file_and_is_not_left_half_written(tmp_path):
+    (tmp_path / "setup.py").write_text("mine")
+    assert "setup.py exists already" in cli("tour", "triu", "--out", tmp_path, status=2)
+    assert [path.read_text() for path in tmp_path.rglob("*")] == ["mine"]
 
 
 @pytest.mark.compiles
-def test_a_terminal_gets_colour_and_a_pause():
+def test_the_manuals_project_builds_with_pip_and_passes_parity(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "installed"), prepend=os.pathsep)
+    for name, value in {"TARGET": tmp_path / "installed", "NO_DEPS": 1, "NO_INDEX": 1}.items():
+        monkeypatch.setenv(f"PIP_{name}", str(value))
+    for name in ("CFLAGS", "CXXFLAGS"):  # Debug information would slow the build.
+        monkeypatch.setenv(name, "-g0")
+    _, (_, install), (_, use), (_, check), _ = blocks("tour.md")
+    for command in commands(install):
+        run_command(command, tmp_path)
+    python("-c", use, cwd=tmp_path, status=0)
+    assert re.search(r"addcdiv +cpu +\d{3,} +pass", run_command(check.strip(), tmp_path))
+
+
+@pytest.mark.compiles
+def test_a_terminal_gets_colour_and_a_pause(copy):
     ours, theirs = pty.openpty()
     settings = environment(TERM="xterm")
     del settings["NO_COLOR"]
     command = [sys.executable, "-m", "atenport", "tour", "triu", "--device", "cpu", "--full"]
+    command += ["--workspace", copy]
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=settings) as run:
         os.close(theirs)
         os.write(ours, b"\nq\n")
@@ -214,7 +270,7 @@ def test_a_terminal_gets_colour_and_a_pause():
     [
         (["tril"], "These have: addcdiv, cross, triu"),
         (["triu", "--step", "0"], "steps 1 to 6"),
-        (["triu", "--out", "nowhere"], "--out needs --step"),
+        (["--out", "nowhere"], "Name the op too"),
     ],
 )
 def test_bad_usage_gets_the_cause(arguments, message, tmp_path):

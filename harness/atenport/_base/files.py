@@ -127,10 +127,15 @@ def _stream_behind(path: Path) -> TextIO | None:
 
 
 def write_new_folders(root: Path, files: Mapping[Path, bytes]) -> None:
-    """Writes all of the files or none. Each lies in a folder root/<side>/<family>, which is new."""
+    """Writes all of the files or none. Each must be new, as must its root/<side>/<family>."""
     made: list[Path] = []
     try:
-        for folder in dict.fromkeys(root.joinpath(*path.parts[:2]) for path in files):
+        for loose in (root / path for path in files if len(path.parts) == 1):
+            root.mkdir(parents=True, exist_ok=True)
+            loose.touch(exist_ok=False)
+            made.append(loose)
+        nested = (path.parent.parts[:2] for path in files if len(path.parts) > 1)
+        for folder in dict.fromkeys(root.joinpath(*parts) for parts in nested):
             folder.mkdir(parents=True)
             made.append(folder)
         for path, data in files.items():
@@ -142,8 +147,8 @@ def write_new_folders(root: Path, files: Mapping[Path, bytes]) -> None:
     except OSError as error:
         raise UsageError(f"Cannot write {error.filename or root}: {error.strerror}") from None
     finally:
-        for folder in made:
-            shutil.rmtree(folder)
+        for path in reversed(made):
+            (shutil.rmtree if path.is_dir() else os.unlink)(path)
 
 
 def write_json(path: Path, record: msgspec.Struct, private: bool = False) -> None:

@@ -13,8 +13,9 @@ from atenport._engine.workers.process import Zygote
 from atenport._ports.generators.factory import primary_dtype
 from atenport._ports.manifest.specs import blaming_spec, spec_of
 from atenport._ports.manifest.workspace import Workspace
-from atenport._ports.tour.export import write_step
+from atenport._ports.tour.export import write_project, write_step
 from atenport._ports.tour.model import Tour, read_tour, toured_ops
+from atenport._ports.tour.project import package_of
 from atenport._ports.tour.run import Guide
 from atenport._ports.tour.show import show_outcome, show_step
 from atenport._report.terminal import new_console, say
@@ -27,7 +28,10 @@ def tour(
     full: Annotated[bool, Option("--full", help="Show every changed line.")] = False,
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Write --step here as a workspace instead, to edit and check."),
+        Option(
+            metavar="DIR",
+            help="Write the port here as a setuptools project, or write --step as a workspace.",
+        ),
     ] = None,
     device: options.Devices = None,
     workspace: Annotated[
@@ -47,9 +51,8 @@ def tour(
     if step and through:
         raise UsageError("--step shows one step and --all every one. Pass one of them.")
     if out:
-        if step is None:
-            raise UsageError("--out needs --step, to say which step to write.")
-        return _write(console, chosen, step, out)
+        out = out.expanduser()
+        return _write(console, chosen, step, out) if step else _take_away(console, chosen, out)
     spec_of(chosen.op)
     pauses = not through and sys.stdin.isatty() and sys.stdout.isatty()
     with blaming_spec(), Zygote(shares_cores=True) as checks, Zygote() as timing:
@@ -72,6 +75,9 @@ def tour(
         say(console, f"To mend it yourself: {own}")
     else:
         say(console, f"\nPASS: {count} ran, and behaved as the tour says.", "bold green")
+    if chosen.standalone_step in verdicts:
+        own = shlex.join(["atenport", "tour", op, "--out", package_of(chosen.op), *there])
+        say(console, f"To take step {chosen.standalone_step} away as a project of its own: {own}")
     if last + 1 in chosen.steps:
         following = ["tour", op, "--step", str(last + 1), *there]
     else:
@@ -85,7 +91,8 @@ def _list(console: Console, space: Workspace, there: list[str]) -> None:
     for name in names:
         say(console, name, "bold")
         for number, step in read_tour(space, name).steps.items():
-            say(console, f"  {number}. {step.title}" + " (a wrong turn)" * bool(step.wrong_turn))
+            marks = " (a wrong turn)" * bool(step.wrong_turn) + " (standalone)" * step.standalone
+            say(console, f"  {number}. {step.title}{marks}")
     say(console, f"\nNext: {shlex.join(['atenport', 'tour', names[0], *there])}")
 
 
@@ -119,7 +126,7 @@ def _goes_on() -> bool:
 
 
 def _write(console: Console, chosen: Tour, step: int, folder: Path) -> None:
-    folder, name = folder.expanduser(), chosen.op.name
+    name = chosen.op.name
     files = write_step(chosen, step, folder)
     say(console, f"Wrote step {step} of {name}. Edit:")
     for file in files:
@@ -131,3 +138,22 @@ def _write(console: Console, chosen: Tour, step: int, folder: Path) -> None:
         say(console, "Or see what it lacks of a finished port:")
         dtype = primary_dtype(chosen.dtypes)
         say(console, "  " + shlex.join(["atenport", "parity", "--dtype", dtype, *there]))
+    if chosen.steps[step].standalone:
+        _show_install(console, chosen, folder)
+
+
+def _take_away(console: Console, chosen: Tour, folder: Path) -> None:
+    if (step := chosen.standalone_step) is None:
+        raise UsageError("This tour has no standalone step. Add --step N, to write a workspace.")
+    files = write_project(chosen, step, folder)
+    say(console, f"Wrote step {step} of {chosen.op.name} as a setuptools project. Its sources are:")
+    for file in files:
+        say(console, f"  {file}")
+    _show_install(console, chosen, folder)
+
+
+def _show_install(console: Console, chosen: Tour, folder: Path) -> None:
+    function = f"{package_of(chosen.op)}.{chosen.op.name}"
+    install = ["pip", "install", "--no-build-isolation", str(folder.absolute())]
+    say(console, f"It builds with torch and setuptools alone. To get {function}:")
+    say(console, f"  {shlex.join(install)}")

@@ -11,7 +11,7 @@ from atenport._toolchain.units import Library, Unit
 
 TOUR_FOLDER = "tour"  # In a family's folder.
 
-_NAMESPACE_MACRO = "ATENPORT_NAMESPACE"
+_NAMESPACE_MACROS = ("ATENPORT_NAMESPACE", "TORCH_EXTENSION_NAME")
 _RUNTIME_FOLDERS = {
     "th": ("legacy/TH", "legacy/THC", "legacy/binding"),
     "aten": ("ported/common", "ported/common/cpu", "ported/common/cuda"),
@@ -41,8 +41,9 @@ def everyday_implementations(family: Family, ops: Iterable[Op]) -> list[str]:
 
 def _in_namespace(unit: Unit, namespace: str) -> Unit:
     """A kernel that never asks for its namespace is compiled once, for all that share it."""
-    asks = any(_NAMESPACE_MACRO.encode() in text for text in unit.files().values())
-    return replace(unit, defines=(f"-D{_NAMESPACE_MACRO}={namespace}",)) if asks else unit
+    text = b"\n".join(unit.files().values())
+    asked = (macro for macro in _NAMESPACE_MACROS if macro.encode() in text)
+    return replace(unit, defines=tuple(f"-D{macro}={namespace}" for macro in asked))
 
 
 def library_of(family: Family, implementation: str, with_cuda: bool) -> Library:

@@ -39,6 +39,7 @@ steps:
       device, and a kernel in a file of its own.
     files:
       front end: ported/addc/tour/3_iterator/addcdiv.cpp
+      header: ported/addc/tour/kernel.h
       cpu: ported/addc/tour/3_iterator/addcdiv_cpu.cpp
     keeps: *th
 
@@ -60,7 +61,7 @@ steps:
       while the CPU multiplies first; the spec accepts both orders. Until now CUDA stayed with THC.
       PyTorch moved each backend by itself in just this way.
     files:
-      cuda: ported/addc/tour/5_gpu_kernel/addcdiv.cu
+      cuda: ported/addc/tour/5_gpu_kernel/addcdiv_cuda.cu
     keeps: *th
 
   - implementation: addcdiv_behaviour
@@ -70,6 +71,8 @@ steps:
       op.yaml. Mixed dtypes promote. A fresh result takes its inputs' layout. An output that overlaps
       itself, or part of an input, is refused. So is integer division, where TH truncated, and died on a
       zero. Most of this comes from no longer holding TensorIterator back.
+      This step also drops this project's helpers: it uses only torch's headers, and registers itself.
+    standalone: true
     files:
       front end: ported/addc/tour/6_behaviour/addcdiv.cpp
     keeps: [strides-after-a-cast]
@@ -83,6 +86,7 @@ steps:
       and derivatives.
     files:
       front end: ported/addc/addc.cpp
+      header: ported/addc/addc.h
       cpu: ported/addc/addc_cpu.cpp
       cuda: ported/addc/addcdiv.cu
     excerpts:

@@ -8,6 +8,7 @@ helpers:
   Forms: makes the functional, in-place and out= forms from one function that takes out first
   Kernel: holds one function for each device, as ATen's DispatchStub does
   ATENPORT_KERNEL: fills one device's place in a Kernel, as REGISTER_DISPATCH does
+  TORCH_EXTENSION_NAME: is the namespace of the ops. torch's own build defines it, and so does atenport
   Lines: is a tensor as a kernel's argument, which numbers its 1-D lines along one dim
   check_device: raises unless a tensor is on the given device
   contiguous_output: gives a fresh contiguous result, or else out, checked and resized

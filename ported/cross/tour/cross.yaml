@@ -34,7 +34,7 @@ steps:
       front end: ported/cross/tour/3_narrow_index/cross.cpp
       header: ported/cross/tour/3_narrow_index/triple.h
       cpu: ported/cross/tour/3_narrow_index/cross_cpu.cpp
-      cuda: ported/cross/tour/3_narrow_index/cross.cu
+      cuda: ported/cross/tour/3_narrow_index/cross_cuda.cu
     keeps: *th
     wrong_turn:
       traits: [wide-offsets]
@@ -60,6 +60,8 @@ steps:
       negative dim counts from the end, where to TH it meant the first of size 3. An output that
       overlaps itself or an input is refused. ATen's overlap check gives up on views with gaps, so for
       those the input is copied.
+      This step also drops this project's helpers: it uses only torch's headers, and registers itself.
+    standalone: true
     files:
       front end: ported/cross/tour/5_behaviour/cross.cpp
 

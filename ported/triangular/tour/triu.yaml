@@ -44,12 +44,12 @@ steps:
     why: >-
       The mask depends on an element's place in the matrix, so take it from the index, and leave
       TensorIterator out. The CPU goes back to rows. A GPU thread divides its own number into a row and
-      a column. The front end now knows no device.
+      a column. The kernels take a stack of matrices, and the front end now knows no device.
     files:
       front end: ported/triangular/tour/4_by_index/triu.cpp
       header: ported/triangular/tour/4_by_index/kernel.h
       cpu: ported/triangular/tour/4_by_index/triu_cpu.cpp
-      cuda: ported/triangular/tour/4_by_index/triu.cu
+      cuda: ported/triangular/tour/4_by_index/triu_cuda.cu
     keeps: *th
 
   - implementation: triu_behaviour
@@ -58,6 +58,8 @@ steps:
       Each change is declared in op.yaml, and the kernels are untouched. Batches of matrices work, and
       so do empty ones. An output that overlaps itself is refused. One that overlaps the input reads a
       copy.
+      This step also drops this project's helpers: it uses only torch's headers, and registers itself.
+    standalone: true
     files:
       front end: ported/triangular/tour/5_behaviour/triu.cpp
 

@@ -1,4 +1,4 @@
-"""Writes a step out as a workspace, in which it is the port and the last step of the tour."""
+"""Writes a step out, as a workspace in which it is the port or as a project of its own."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,16 +13,24 @@ from atenport._ports.libraries import TOUR_FOLDER
 from atenport._ports.manifest.document import Document
 from atenport._ports.manifest.workspace import is_installed
 from atenport._ports.tour.model import Tour, tour_file
+from atenport._ports.tour.project import build_files, in_one_folder
 from atenport._toolchain.units import Unit
 
 _OWN_FOLDER = "step"
 _WIDTH = 120
 
 
+def write_project(tour: Tour, number: int, root: Path) -> list[Path]:
+    """Of a standalone step. Returns its sources and headers."""
+    _require_own(root)
+    files = in_one_folder(_files_of(tour, number))
+    write_new_folders(root, files | build_files(tour.op, files))
+    return [root / path for path in files]
+
+
 def write_step(tour: Tour, number: int, root: Path) -> list[Path]:
     """Returns the files that the step is about."""
-    if is_installed(root):
-        raise UsageError(f"{root} belongs to an installed package. Choose a folder of your own.")
+    _require_own(root)
     family = tour.op.family
     folder = family.folder.relative_to(family.workspace)
 
@@ -32,26 +40,40 @@ def write_step(tour: Tour, number: int, root: Path) -> list[Path]:
             return path
         return folder / _OWN_FOLDER / path.relative_to(folder / TOUR_FOLDER)
 
-    def sources_of(step: int) -> list[Path]:
-        paths = family.sources(tour.steps[step].implementation)
-        return [path.relative_to(family.workspace) for path in paths]
-
-    def files_of(step: int) -> dict[Path, bytes]:
-        units = (Unit(family.workspace / source) for source in sources_of(step))
-        found = {path: text for unit in units for path, text in unit.files().items()}
-        return {path.relative_to(family.workspace): text for path, text in found.items()}
-
-    own = {moved(path): text for path, text in files_of(number).items()}
+    own = {moved(path): text for path, text in _files_of(tour, number).items()}
     shown = {role: moved(Path(path)) for role, path in tour.files(number).items()}
     shown = {role: path for role, path in shown.items() if path in own}
-    files = {path: text for step in range(1, number) for path, text in files_of(step).items()}
+    files = {
+        path: text for step in range(1, number) for path, text in _files_of(tour, step).items()
+    }
+    sources = [moved(path) for path in _sources_of(tour, number)]
     files |= own | {
         folder / "spec.py": (family.folder / "spec.py").read_bytes(),
-        folder / "op.yaml": _manifest(tour, number, [moved(path) for path in sources_of(number)]),
+        folder / "op.yaml": _manifest(tour, number, sources),
         tour_file(tour.op).relative_to(family.workspace): _itinerary(tour, number, shown),
     }
+    if tour.steps[number].standalone:
+        files |= build_files(tour.op, own)
     write_new_folders(root, files)
     return [root / path for path in shown.values()]
+
+
+def _require_own(root: Path) -> None:
+    if is_installed(root):
+        raise UsageError(f"{root} belongs to an installed package. Choose a folder of your own.")
+
+
+def _sources_of(tour: Tour, number: int) -> list[Path]:
+    family = tour.op.family
+    paths = family.sources(tour.steps[number].implementation)
+    return [path.relative_to(family.workspace) for path in paths]
+
+
+def _files_of(tour: Tour, number: int) -> dict[Path, bytes]:
+    workspace = tour.op.family.workspace
+    units = (Unit(workspace / source) for source in _sources_of(tour, number))
+    found = {path: text for unit in units for path, text in unit.files().items()}
+    return {path.relative_to(workspace): text for path, text in found.items()}
 
 
 def _new_name(tour: Tour, number: int) -> str:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from atenport._ports.tour.model import Tour
 
-_BOILERPLATE = re.compile(r"#include|#pragma once|(\}  // )?namespace\b|using at::|$")
+_BOILERPLATE = re.compile(
+    r"#include|#pragma once|#define AT_PER_|(\}  // )?namespace\b|using at::|$"
+)
 _LEAST_LIKENESS = 0.4  # Below it, the old file's lines would only be noise.
 
 

@@ -34,6 +34,7 @@ class TourStep(Entry, frozen=True):
     excerpts: dict[str, Names] = {}  # By role: how the definitions to show of a long file start.
     keeps: tuple[str, ...] = ()  # The declared differences in which it is not yet like the port.
     wrong_turn: WrongTurn | None = None
+    standalone: bool = False  # Whether it needs only torch's headers.
 
 
 class TourFile(Entry, frozen=True):
@@ -55,6 +56,10 @@ class Tour:
     benchmarks: tuple[str, ...]
     steps: dict[int, TourStep]  # By number, from 1.
     helpers: dict[str, str]  # What each of the project's own names does.
+
+    @property
+    def standalone_step(self) -> int | None:
+        return max((n for n, step in self.steps.items() if step.standalone), default=None)
 
     def runs_on(self, number: int, device: Device) -> bool:
         return has_source_for(self.op.family, self.steps[number].implementation, device)

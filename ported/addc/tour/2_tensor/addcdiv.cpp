@@ -1,5 +1,6 @@
 #include "common/registration.h"
 
+#define AT_PER_OPERATOR_HEADERS  // Or the headers below would include every op, and take longer.
 #include <ATen/CPUApplyUtils.h>
 #include <ATen/Dispatch.h>
 #include <ATen/ExpandUtils.h>

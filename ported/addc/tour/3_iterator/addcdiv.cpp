@@ -1,5 +1,6 @@
 #include "common/registration.h"
 
+#define AT_PER_OPERATOR_HEADERS  // Or the headers below would include every op, and take longer.
 #include <ATen/ExpandUtils.h>
 #include <ATen/TensorIterator.h>
 
@@ -25,7 +26,7 @@ Tensor addcdiv(const Tensor& out, const Tensor& self, const Tensor& tensor1, con
                   .add_const_input(tensor1)
                   .add_const_input(tensor2)
                   .build();
-  addcdiv_kernel.on(iter.device())(iter, value);
+  addcdiv_kernel(iter, value);
   return result;
 }
 

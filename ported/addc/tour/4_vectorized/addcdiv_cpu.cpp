@@ -1,12 +1,10 @@
 #define TORCH_ASSERT_NO_OPERATORS
+#include <ATen/Dispatch.h>
 #include <ATen/native/cpu/Loops.h>
 
 #include "../kernel.h"
 
-namespace atenport::cpu {
-namespace {
-
-void addcdiv(at::TensorIteratorBase& iter, const c10::Scalar& value) {
+void addcdiv_cpu(at::TensorIteratorBase& iter, const c10::Scalar& value) {
   AT_DISPATCH_FLOATING_TYPES_AND(at::kLong, iter.common_dtype(), "addcdiv", [&] {
     using Vec = at::vec::Vectorized<scalar_t>;
     const auto factor = value.to<scalar_t>();
@@ -16,9 +14,3 @@ void addcdiv(at::TensorIteratorBase& iter, const c10::Scalar& value) {
         [=](Vec self, Vec a, Vec b) { return self + factors * a / b; });
   });
 }
-
-}  // namespace
-
-ATENPORT_KERNEL(addcdiv_kernel, cpu, addcdiv);
-
-}  // namespace atenport::cpu

@@ -1,17 +1,18 @@
-#include "common/registration.h"
-
 #include <ATen/TensorIterator.h>
+#include <ATen/core/Tensor.h>
+#include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
+#include <torch/library.h>
 
 #include "../kernel.h"
 
-namespace atenport {
 namespace {
 
 using at::Scalar;
 using at::Tensor;
 
-Tensor addcdiv(const Tensor& out, const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
-               const Scalar& value) {
+// If `out` is undefined, the iterator makes the result.
+Tensor run(const Tensor& out, const Tensor& self, const Tensor& tensor1, const Tensor& tensor2,
+           const Scalar& value) {
   TORCH_CHECK(
       !isIntegralType(tensor1.scalar_type(), true) || !isIntegralType(tensor2.scalar_type(), true),
       "Integer division with addcdiv is not supported: make tensor1 or tensor2 floating");
@@ -24,16 +25,38 @@ Tensor addcdiv(const Tensor& out, const Tensor& self, const Tensor& tensor1, con
                   .add_const_input(tensor1)
                   .add_const_input(tensor2)
                   .build();
-  addcdiv_kernel.on(iter.device())(iter, value);
+  addcdiv_kernel(iter, value);
   return iter.output();
+}
+
+Tensor functional(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value) {
+  return run({}, self, a, b, value);
+}
+
+Tensor in_place(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value) {
+  return run(self, self, a, b, value);
+}
+
+Tensor into(const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value,
+            const Tensor& out) {
+  return run(out, self, a, b, value);
 }
 
 }  // namespace
 
-ATENPORT_LIBRARY(library) {
-  implement<Forms<addcdiv>::functional>(library, "addcdiv");
-  implement<Forms<addcdiv>::in_place>(library, "addcdiv_");
-  implement<Forms<addcdiv>::out>(library, "addcdiv.out");
+TORCH_LIBRARY_IMPL(TORCH_EXTENSION_NAME, CompositeExplicitAutograd, library) {
+  library.impl("addcdiv", functional);
+  library.impl("addcdiv_", in_place);
+  library.impl("addcdiv.out", into);
 }
 
-}  // namespace atenport
+// Without these, backward would only warn, and autograd would not notice a write.
+TORCH_LIBRARY_FRAGMENT(TORCH_EXTENSION_NAME, library) {
+  using namespace torch::autograd;
+  for (const char* name : {"addcdiv", "addcdiv_", "addcdiv.out"}) {
+    library.impl(name,
+                 torch::dispatch(c10::DispatchKey::Autograd, autogradNotImplementedFallback()));
+    library.impl(name, torch::dispatch(c10::DispatchKey::ADInplaceOrView,
+                                       autogradNotImplementedInplaceOrViewFallback()));
+  }
+}

@@ -1,7 +1,5 @@
 #include "common/registration.h"
 
-#include <c10/core/DeviceGuard.h>
-
 #include "../3_narrow_index/triple.h"
 #include "common/tour/as_th.h"
 
@@ -28,9 +26,8 @@ Tensor cross(const Tensor& out, const Tensor& self, const Tensor& other,
   if (result.numel() == 0) return result;
 
   const bool fits_32_bits = result.numel() <= std::numeric_limits<int32_t>::max();
-  const c10::DeviceGuard guard(result.device());
-  cross_kernel.on(result.device())({result.scalar_type(), result.numel() / 3, fits_32_bits,
-                                    Lines(result, dim), Lines(self, dim), Lines(other, dim)});
+  cross_kernel(result.device(), {result.scalar_type(), result.numel() / 3, fits_32_bits,
+                                 Lines(result, dim), Lines(self, dim), Lines(other, dim)});
   return result;
 }
 

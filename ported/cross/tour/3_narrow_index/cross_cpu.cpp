@@ -1,8 +1,8 @@
+#include <ATen/Dispatch.h>
 #include <ATen/Parallel.h>
 
 #include "triple.h"
 
-namespace atenport::cpu {
 namespace {
 
 template <class T, class Index>
@@ -12,14 +12,10 @@ void cross_all(const Triples& call) {
   });
 }
 
-void cross(const Triples& call) {
+}  // namespace
+
+void cross_cpu(const Triples& call) {
   AT_DISPATCH_ALL_TYPES(call.dtype, "cross", [&] {
     call.fits_32_bits ? cross_all<scalar_t, int32_t>(call) : cross_all<scalar_t, int64_t>(call);
   });
 }
-
-}  // namespace
-
-ATENPORT_KERNEL(cross_kernel, cpu, cross);
-
-}  // namespace atenport::cpu

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "common/kernel.h"
-#include "common/tour/lines.h"
+#include <c10/core/DeviceGuard.h>
+#include <c10/core/ScalarType.h>
 
-namespace atenport {
+#include "lines.h"
 
 struct Triples {
   c10::ScalarType dtype;
@@ -24,6 +24,13 @@ C10_HOST_DEVICE void cross_triple(const Triples& call, Index triple) {
   out(2) = a(0) * b(1) - a(1) * b(0);
 }
 
-inline Kernel<void(const Triples&)> cross_kernel;
+void cross_cpu(const Triples& call);
+// Weak, so that it is null in a build with no CUDA file.
+[[gnu::weak]] void cross_cuda(const Triples& call);
 
-}  // namespace atenport
+inline void cross_kernel(c10::Device device, const Triples& call) {
+  if (device.is_cpu()) return cross_cpu(call);
+  TORCH_CHECK(device.is_cuda() && cross_cuda, "cross was built with no kernel for ", device);
+  const c10::DeviceGuard guard(device);
+  cross_cuda(call);
+}

@@ -2,7 +2,6 @@
 
 #include <ATen/core/Tensor.h>
 #include <ATen/native/CanUse32BitIndexMath.h>
-#include <c10/core/DeviceGuard.h>
 
 #include "../3_narrow_index/triple.h"
 #include "common/tour/as_th.h"
@@ -32,9 +31,8 @@ Tensor cross(const Tensor& out, const Tensor& self, const Tensor& other,
   const bool fits_32_bits = at::native::canUse32BitIndexMath(result) &&
                             at::native::canUse32BitIndexMath(self) &&
                             at::native::canUse32BitIndexMath(other);
-  const c10::DeviceGuard guard(result.device());
-  cross_kernel.on(result.device())({result.scalar_type(), result.numel() / 3, fits_32_bits,
-                                    Lines(result, dim), Lines(self, dim), Lines(other, dim)});
+  cross_kernel(result.device(), {result.scalar_type(), result.numel() / 3, fits_32_bits,
+                                 Lines(result, dim), Lines(self, dim), Lines(other, dim)});
   return result;
 }
 

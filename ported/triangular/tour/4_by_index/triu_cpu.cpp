@@ -1,29 +1,22 @@
+#include <ATen/Dispatch.h>
 #include <ATen/Parallel.h>
-
-#include <algorithm>
 
 #include "kernel.h"
 
-namespace atenport::cpu {
-namespace {
-
-void triu(const Triu& call) {
-  const int64_t columns = call.columns, to_step = call.out.step, from_step = call.self.step;
-  AT_DISPATCH_ALL_TYPES(call.dtype, "triu", [&] {
-    at::parallel_for(0, call.numel / columns, 32768 / columns, [&](int64_t begin, int64_t end) {
+void triu_cpu(const at::TensorBase& out, const at::TensorBase& self, int64_t diagonal) {
+  const int64_t rows = self.size(1), columns = self.size(2);
+  AT_DISPATCH_ALL_TYPES(self.scalar_type(), "triu", [&] {
+    auto results = out.accessor<scalar_t, 3>();
+    const auto inputs = self.accessor<const scalar_t, 3>();
+    at::parallel_for(0, self.size(0) * rows, 32768 / columns, [&](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
-        auto* to = static_cast<scalar_t*>(call.out.data) + call.out.start(line);
-        const auto* from = static_cast<scalar_t*>(call.self.data) + call.self.start(line);
-        const int64_t split = std::clamp<int64_t>(line % call.rows + call.diagonal, 0, columns);
-        for (int64_t c = 0; c < split; ++c) to[c * to_step] = 0;
-        for (int64_t c = split; c < columns; ++c) to[c * to_step] = from[c * from_step];
+        const int64_t matrix = line / rows, row = line % rows;
+        auto to = results[matrix][row];
+        const auto from = inputs[matrix][row];
+        const int64_t split = std::clamp<int64_t>(row + diagonal, 0, columns);
+        for (int64_t c = 0; c < split; ++c) to[c] = 0;
+        for (int64_t c = split; c < columns; ++c) to[c] = from[c];
       }
     });
   });
 }
-
-}  // namespace
-
-ATENPORT_KERNEL(triu_kernel, cpu, triu);
-
-}  // namespace atenport::cpu

@@ -1,35 +1,56 @@
-#include "common/registration.h"
+#include <ATen/core/Tensor.h>
+#include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
+#include <torch/library.h>
 
-#include <c10/core/DeviceGuard.h>
+#define AT_PER_OPERATOR_HEADERS  // Or the headers below would include every op, and take longer.
+#include <ATen/MemoryOverlap.h>
+#include <ATen/native/Resize.h>
 
 #include "../4_by_index/kernel.h"
-#include "common/outputs.h"
 
-namespace atenport {
 namespace {
 
 using at::Tensor;
 
-Tensor triu(const Tensor& out, const Tensor& self, c10::SymInt symbolic_diagonal) {
-  const int64_t diagonal = symbolic_diagonal.expect_int();
+Tensor triu_out(const Tensor& self, c10::SymInt diagonal, const Tensor& out) {
   TORCH_CHECK(self.dim() >= 2, "triu: input tensor must have at least 2 dimensions");
-  const Tensor result = contiguous_output("triu", out, self.sym_sizes(), self.options());
-  if (result.numel() == 0) return result;
-  const Tensor input = result.is_set_to(self) ? self : safe_from(result, self);
-  const int64_t last = self.dim() - 1, rows = self.size(-2), columns = self.size(-1);
-  const c10::DeviceGuard guard(self.device());
-  triu_kernel.on(self.device())({self.scalar_type(), self.numel(), rows, columns,
-                                 std::clamp(diagonal, -rows, columns), Lines(result, last),
-                                 Lines(input, last)});
-  return result;
+  TORCH_CHECK(out.dtype() == self.dtype() && out.device() == self.device(),
+              "triu: out must have the dtype and the device of self");
+  at::native::resize_output(out, self.sizes());
+  at::assert_no_internal_overlap(out);
+  if (out.numel() == 0) return out;
+
+  const Tensor input = out.is_alias_of(self) && !out.is_set_to(self) ? self.clone() : self;
+  // reshape gives a view if the batch dims merge into one, and else a copy.
+  const Tensor matrices = out.reshape({-1, self.size(-2), self.size(-1)});
+  triu_kernel(matrices, input.reshape(matrices.sizes()), diagonal.expect_int());
+  if (!matrices.is_alias_of(out)) out.copy_(matrices.view(out.sizes()));
+  return out;
+}
+
+Tensor functional(const Tensor& self, c10::SymInt diagonal) {
+  return triu_out(self, diagonal, self.new_empty(self.sizes()));
+}
+
+Tensor in_place(const Tensor& self, c10::SymInt diagonal) {
+  return triu_out(self, diagonal, self);
 }
 
 }  // namespace
 
-ATENPORT_LIBRARY(library) {
-  implement<Forms<triu>::functional>(library, "triu");
-  implement<Forms<triu>::in_place>(library, "triu_");
-  implement<Forms<triu>::out>(library, "triu.out");
+TORCH_LIBRARY_IMPL(TORCH_EXTENSION_NAME, CompositeExplicitAutograd, library) {
+  library.impl("triu", functional);
+  library.impl("triu_", in_place);
+  library.impl("triu.out", triu_out);
 }
 
-}  // namespace atenport
+// Without these, backward would only warn, and autograd would not notice a write.
+TORCH_LIBRARY_FRAGMENT(TORCH_EXTENSION_NAME, library) {
+  using namespace torch::autograd;
+  for (const char* name : {"triu", "triu_", "triu.out"}) {
+    library.impl(name,
+                 torch::dispatch(c10::DispatchKey::Autograd, autogradNotImplementedFallback()));
+    library.impl(name, torch::dispatch(c10::DispatchKey::ADInplaceOrView,
+                                       autogradNotImplementedInplaceOrViewFallback()));
+  }
+}

@@ -1,9 +1,8 @@
+#include <ATen/Dispatch.h>
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAStream.h>
 
 #include "triple.h"
-
-namespace atenport::cuda {
 
 template <class T, class Index>
 __global__ void cross_all(const __grid_constant__ Triples call) {
@@ -11,7 +10,7 @@ __global__ void cross_all(const __grid_constant__ Triples call) {
   if (triple < call.count) cross_triple<T>(call, Index(triple));
 }
 
-void cross(const Triples& call) {
+void cross_cuda(const Triples& call) {
   constexpr int kThreads = 256;
   const int64_t blocks = (call.count + kThreads - 1) / kThreads;
   AT_DISPATCH_ALL_TYPES(call.dtype, "cross", [&] {
@@ -20,7 +19,3 @@ void cross(const Triples& call) {
   });
   C10_CUDA_KERNEL_LAUNCH_CHECK();
 }
-
-ATENPORT_KERNEL(cross_kernel, cuda, cross);
-
-}  // namespace atenport::cuda

@@ -1,13 +1,11 @@
-// A tensor as a kernel argument, for the steps of a tour: its 1-D lines along one dim, numbered in
-// row-major order. Like THC's TensorInfo, it finds an offset by dividing.
+// A tensor as a kernel argument: its 1-D lines along one dim, numbered in row-major order.
+// Like THC's TensorInfo, it finds an offset by dividing.
 #pragma once
 
 #include <c10/macros/Macros.h>
 #include <c10/util/Exception.h>
 
 #include <cstdint>
-
-namespace atenport {
 
 struct Lines {
   static constexpr int kMaxDims = 25;
@@ -39,5 +37,3 @@ struct Lines {
   int dims = 0;
   int64_t size[kMaxDims] = {}, stride[kMaxDims] = {};  // Of the other dims, fastest first.
 };
-
-}  // namespace atenport
