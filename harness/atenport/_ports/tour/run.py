@@ -7,12 +7,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from atenport._base.names import DEVICES, LEGACY, Device, Progress
+from atenport._engine.cases.model import Case
+from atenport._engine.checker import Checker
+from atenport._engine.door import Failure, Judgement
 from atenport._engine.results import Finding, Row, Timing
 from atenport._engine.workers.process import Zygote
 from atenport._engine.workers.protocol import Time
 from atenport._engine.workers.session import Session
 from atenport._ports.bench.measure import measure
-from atenport._ports.door import checker_of, setup_of
+from atenport._ports.door import PortDoor, expect, setup_of
 from atenport._ports.generators.benchmarks import benchmark_cases
 from atenport._ports.generators.factory import primary_dtype
 from atenport._ports.generators.levels import default_cases
@@ -38,6 +41,11 @@ class Visit:
     @property
     def as_told(self) -> bool:
         return not (self.row.findings or self.surprises)
+
+
+class _StepDoor(PortDoor):
+    def advise(self, finding: Finding, failure: Failure, case: Case, judgement: Judgement) -> None:
+        """No block in op.yaml can declare a difference between two steps."""
 
 
 class Guide:
@@ -100,7 +108,8 @@ class Guide:
         op, dtypes, row = self.tour.op, self.tour.dtypes, outcome.row
         arguments = Arguments(dtypes=list(dtypes), implementation=judge.subject)
         session.start()
-        checker = checker_of(judge, session, arguments, row)
+        expect(judge, row, must_meet_differences=False)
+        checker = Checker(_StepDoor(judge, session, arguments), row, arguments.timeout)
         told = set(judge.step.wrong_turn.traits if judge.step.wrong_turn else ())
         for case in default_cases(op, row.device, dtypes, seed=0):
             if case.backward or case.fake:  # A step is about the kernel alone.
