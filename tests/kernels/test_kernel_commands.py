@@ -5,7 +5,7 @@ from kernel_support import layer
 
 from atenport._report.merge import read_result
 from manual import follow
-from support import cli
+from support import cli, write
 
 pytestmark = pytest.mark.slow
 
@@ -31,6 +31,33 @@ def test_bench_times_only_what_is_right(tmp_path):
     [timing] = read_result(tmp_path / "result.json").timings
     assert timing.name == "example 1" and list(timing.ratios) == ["reference"]
     assert "| Before (reference) | After (candidate) |" in (tmp_path / "report.md").read_text()
+
+
+IN_PLACE = """
+    import time, torch
+
+    class Slow(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: x * 2)
+        backward = staticmethod(lambda context, gradient: time.sleep(0.002) or gradient * 2)
+
+    def reference(total, x):
+        total.add_(x * 2)
+
+    def kernel(total, x):
+        total.add_(Slow.apply(x))
+
+    examples = [(torch.randn(40, 50), torch.randn(40, 50))]
+"""
+
+
+def test_bench_runs_the_backward_of_a_kernel_that_only_writes(tmp_path):
+    file = write(tmp_path / "adding.py", IN_PLACE)
+    names = {"reference": "reference", "candidate": "kernel", "examples": "examples"}
+    kernel = [f"--{option}={file}:{name}" for option, name in names.items()]
+    rows = "--row", "example 1, with backward"
+    cli("bench", *kernel, *rows, "--seconds", 0, "--out", tmp_path, status=0)
+    [timing] = read_result(tmp_path / "result.json").timings
+    assert min(timing.samples["candidate"]) > 0.002
 
 
 def test_torch_against_itself_shards_and_finds_the_permuted_out_of_triu(tmp_path):

@@ -6,7 +6,6 @@ import torch
 
 from atenport._base.errors import first_line
 from atenport._base.names import COMPILED, REFERENCE
-from atenport._engine.cases.model import Case
 from atenport._engine.recordings import portable
 from atenport._engine.results import size_of
 from atenport._engine.workers.clock import Clock, Thunk
@@ -28,7 +27,7 @@ def time_parties(callables: Callables, request: Time) -> Timed:
     with torch.set_grad_enabled(case.backward is not None):
         for party in request.parties:
             try:
-                call = _thunk(callables, party, case, tensors)
+                call = _thunk(callables, party, request, tensors)
                 clock.reset()
                 call()
                 synchronize(device)
@@ -39,8 +38,8 @@ def time_parties(callables: Callables, request: Time) -> Timed:
         return Timed(clock.rounds(calls, request), host, problems)
 
 
-def _thunk(callables: Callables, party: str, case: Case, tensors: Tensors) -> Thunk:
-    owner = REFERENCE if party == COMPILED else party
+def _thunk(callables: Callables, party: str, request: Time, tensors: Tensors) -> Thunk:
+    case, owner = request.case, REFERENCE if party == COMPILED else party
     function, example = callables.function(owner, case), stored_example(case.recording)
     wanted = [name for name in tensors if case.backward and case.backward.is_of(name)]
     tensors = {name: each.detach().requires_grad_(name in wanted) for name, each in tensors.items()}
@@ -57,11 +56,14 @@ def _thunk(callables: Callables, party: str, case: Case, tensors: Tensors) -> Th
     forward = with_arguments(function, case, tensors)
     if not case.backward:
         return forward
-    first = {name: end for name, end in portable.ends_of(forward()).items() if end.requires_grad}
+    written = {name: tensors[name] for name in request.written if name not in wanted}
+
+    def ends() -> Tensors:
+        for tensor in written.values():
+            tensor.detach_()  # Or each call's graph would hang on the one before.
+        found = portable.ends_of(forward()) or written
+        return {name: end for name, end in found.items() if end.requires_grad}
+
+    first = ends()
     incoming = [each.to(first[name]) for name, each in portable.incoming_gradients(first).items()]
-
-    def both_ways() -> object:
-        ends = [end for end in portable.ends_of(forward()).values() if end.requires_grad]
-        return torch.autograd.grad(ends, leaves, incoming, allow_unused=True)
-
-    return both_ways
+    return lambda: torch.autograd.grad([*ends().values()], leaves, incoming, allow_unused=True)
