@@ -58,7 +58,7 @@ def _thunk(callables: Callables, party: str, request: Time, tensors: Tensors) ->
         return forward
     written = {name: tensors[name] for name in request.written if name not in wanted}
 
-    def ends() -> Tensors:
+    def ends() -> dict[str, torch.Tensor]:
         for tensor in written.values():
             tensor.detach_()  # Or each call's graph would hang on the one before.
         found = portable.ends_of(forward()) or written
