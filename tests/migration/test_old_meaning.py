@@ -238,9 +238,9 @@ FUNCTION = """
         ("self.by = by", "self.by = self.by * 2"),
     ],
 )
-def test_a_stored_function_that_keeps_something_is_left(init, forward):
-    findings = found({"op.py": FUNCTION.format(init=init, forward=forward)}, "old-function")
-    assert findings and all("from call to call" in each.message for each in findings)
+def test_a_stored_function_that_keeps_something_keeps_its_instance(init, forward):
+    after = rewritten({"op.py": FUNCTION.format(init=init, forward=forward)})["op.py"]
+    assert "class F(InstanceFunction)" in after and "\nf = F(2)\n" in after
 
 
 def test_a_second_derivative_still_raises():

@@ -180,7 +180,7 @@ def test_a_function_that_is_driven_by_hand_does_not_block_its_plain_calls(use, e
 
 
 @pytest.mark.parametrize(
-    ("forward", "is_rewritten"),
+    ("forward", "is_static"),
     [
         ("return x * self.grid.view(-1) + self.grid.size(0)", True),
         ("self.y = x + 1; self.y = self.y * 2; self.y[0] = self.grid[1]; return self.y", True),
@@ -190,10 +190,10 @@ def test_a_function_that_is_driven_by_hand_does_not_block_its_plain_calls(use, e
         ("return self.grid", False),
     ],
 )
-def test_a_stored_function_may_have_a_table_that_it_only_reads(forward, is_rewritten):
+def test_a_stored_function_may_have_a_table_that_it_only_reads(forward, is_static):
     code = NEG.format("f = Scale(); return f(x)").replace("by = by", "grid = torch.arange(by)")
     code = code.replace("self.seen = x", forward).replace("self.by", "2")
-    assert {each.automatic for each in found({"op.py": code}, "old-function")} == {is_rewritten}
+    assert ("InstanceFunction" not in rewritten({"op.py": code})["op.py"]) == is_static
 
 
 INLINE = '''

@@ -206,3 +206,19 @@ def test_a_call_with_no_rewrite_is_left_in_the_converted_file():
     assert "THDoubleTensor_kthvalue(in);" in after["pkg/src/rows.cpp"]
     left = [finding.rule for finding in found(after) if finding.breaks]
     assert left == ["th-header", "th-tensor"]
+
+
+@pytest.mark.parametrize(
+    "test",
+    ["sys.platform != 'darwin'", "'linux' in sys.platform", "sys.platform.startswith('linux')"]
+    + ["platform.system() == 'Linux'", "os.name not in ('nt', 'java')"],
+)
+def test_a_script_is_read_as_on_linux(test):
+    script = f"""
+        import os, platform, sys
+        from torch.utils.ffi import create_extension
+        flags = ["-fopenmp"] if {test} else ["-DAPPLE"]
+        create_extension("_ext.a", ["a.h"], ["a.c"], extra_compile_args=flags).build()
+        """
+    after = rewritten({"build.py": script, "a.h": "int f();\n", "a.c": "int f() { return 1; }\n"})
+    assert 'extra_compile_args=["-fopenmp"]' in after.get("setup.py", after.get("build.py"))

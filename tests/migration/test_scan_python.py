@@ -97,17 +97,46 @@ def test_call_sites_are_found_through_imports_and_only_those():
     assert "apply" not in after["test/b.py"] + after["test/c.py"]
 
 
+PLAIN = AFFINE.replace("    @torch.autograd.function.once_differentiable\n", "")
+CHILD = """
+class Twice(Affine):
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+    def backward(self, grad):
+        return 2 * super().backward(grad)[0]
+"""
+
+
+@pytest.mark.parametrize(
+    ("use", "value", "slope"),
+    [
+        ("f = Affine(3)\nresult = f(x) + f.scale", 8, 3),
+        ("result = Affine(**{'scale': 3})(x)", 5, 3),
+        (f"{CHILD}result = Twice(3)(x)", 10, 6),
+        ("f = Affine(1, 0, 2)\nf.scale = 2\nresult = f(x) + f(3 * x)", 80, 80),
+    ],
+    ids=["read afterwards", "unknown settings", "subclassed", "called twice"],
+)
+def test_a_function_that_needs_its_instance_keeps_it(use, value, slope, monkeypatch):
+    code = f"{PLAIN}\nx = torch.tensor(2.0, requires_grad=True)\n{use}\n"
+    module = run(code, monkeypatch)
+    module.result.backward()
+    assert (module.result.item(), module.x.grad.item()) == (value, slope)
+    assert pickle.loads(pickle.dumps(module.Affine(3)))(torch.tensor(2.0)).item() == 5
+    after = rewritten({"op.py": code})
+    assert use in after["op.py"] and not found(after, "old-function")
+
+
 @pytest.mark.parametrize(
     ("use", "reason"),
     [
         ("f = Affine(1)\nf(x)\nprint(f.scale)", "more than plain calls"),
         ("Affine(1)(x, y=x)", "with keywords"),
-        ("Affine(**options)(x)", "cannot be put in order"),
-        ("class Child(Affine): ...", "subclassed or passed on"),
         ("print 'Affine'", "does not parse"),
     ],
 )
-def test_a_function_is_left_whole_if_one_use_needs_a_person(use, reason):
+def test_a_function_that_relies_on_torchs_base_is_then_left_whole(use, reason):
     files = {
         "op.py": f"{AFFINE.lstrip()}Affine(2)(x)\n",
         "use.py": f"from op import Affine\n{use}\n",

@@ -1,6 +1,7 @@
 """Works out what a build script passes to create_extension, without running it.
 
-Only strings, lists and paths are followed. Anything else is unknown, and so is what it flows into.
+Only strings, lists and paths are followed, as on Linux. Anything else is unknown, and so is
+what it flows into.
 """
 
 import ast
@@ -16,8 +17,17 @@ from atenport._migration.scan.python.file import PythonFile
 
 ROOT = "/<root>"  # Stands for the tree, wherever it is.
 _PARAMETERS = ("name", "headers", "sources", "verbose", "with_cuda", "package", "relative_to")
-_METHODS = frozenset({"append", "extend", "insert", "format", "join", "split", "replace"})
+_METHODS = frozenset(
+    {"append", "extend", "insert", "format", "join", "split", "replace", "startswith", "lower"}
+)
 _FIELD = re.compile(r"\{(?!\d?\})")
+_ON_LINUX = {"sys.platform": "linux", "os.name": "posix", "os.sep": "/"}
+_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
+    ast.Eq: lambda a, b: a == b,
+    ast.NotEq: lambda a, b: a != b,
+    ast.In: lambda a, b: a in b,
+    ast.NotIn: lambda a, b: a not in b,
+}
 _MAX_STEPS = 20_000
 _MAX_LENGTH = 10_000
 
@@ -84,6 +94,7 @@ class _Evaluator:
             "sorted": sorted,
             "dict": dict,
             "print": lambda *_: None,
+            "platform.system": lambda: "Linux",
         }
 
     def block(self, statements: list[ast.stmt]) -> None:
@@ -173,6 +184,8 @@ class _Evaluator:
                 return node.value
             case ast.Name():
                 return self.names[node.id]
+            case ast.Attribute():
+                return _ON_LINUX[self.file.full_name(node)]
             case ast.List() | ast.Tuple():
                 return [self.value(each) for each in node.elts]
             case ast.Dict():
@@ -193,8 +206,9 @@ class _Evaluator:
                 return not self.known(node.operand)
             case ast.BoolOp():
                 return (all if isinstance(node.op, ast.And) else any)(map(self.known, node.values))
-            case ast.Compare(ops=[ast.Eq()]):
-                return self.known(node.left) == self.known(node.comparators[0])
+            case ast.Compare(ops=[comparison]):
+                left, right = self.known(node.left), self.known(node.comparators[0])
+                return _COMPARISONS[type(comparison)](left, right)
             case ast.IfExp():
                 return self.value(node.body if self.known(node.test) else node.orelse)
             case ast.ListComp(

@@ -1,4 +1,5 @@
-"""Converts old-style autograd Functions together with all their call sites, or not at all."""
+"""Converts old-style autograd Functions together with all their call sites, or else keeps them
+callable through an instance."""
 
 import ast
 import re
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 
 from atenport._migration.scan.python import by_hand
 from atenport._migration.scan.python.file import Located, PythonFile
+from atenport._migration.scan.python.kept_instance import can_keep_instance, keep_instances
 from atenport._migration.scan.python.modules import Modules
 from atenport._migration.scan.python.old_function import FunctionClass, is_function_class
 from atenport._migration.scan.source import Citation, Reason, mends_all
@@ -40,6 +42,7 @@ def rewrite_functions(files: list[PythonFile], unparsed: dict[str, str]) -> None
     sites = _find_sites(files, classes)
     mentions = {word: path for path, text in unparsed.items() for word in re.findall(r"\w+", text)}
     converted = []
+    kept: dict[PythonFile, list[FunctionClass]] = defaultdict(list)
     for node, function in classes.items():
         calls = [site for site in sites[node] if _needs_an_instance(site)]
         if not function.is_old and (function.init or not calls):
@@ -51,13 +54,19 @@ def rewrite_functions(files: list[PythonFile], unparsed: dict[str, str]) -> None
             why = f"{mentions[node.name]} names it, and does not parse"
         places = [(function.file, function.file.start(node))] * function.is_old
         places += [(site.file, site.file.start(site.name)) for site in calls]
-        if why:
+        is_applied = any(map(_is_applied, sites[node]))
+        if why and function.is_old and can_keep_instance(function) and not is_applied:
+            kept[function.file] += [function] * mends_all(_RULE, places, node.name)
+        elif why:
             for file, offset in places:
                 file.leaves(_RULE, offset, node.name, why)
         elif mends_all(_RULE, places, node.name):
             converted.append(function)
             for site in calls:
                 _rewrite_site(site, function)
+    for file, functions in kept.items():
+        if functions:
+            keep_instances(file, functions)
     for function in converted:  # Last, since it moves lines that may hold a call site.
         if function.is_old:
             function.convert()
@@ -84,6 +93,10 @@ def _find_sites(
 def _references(file: PythonFile, names: set[str]) -> Iterator[ast.expr]:
     yield from (n for n in file.nodes(ast.Name) if n.id in names and isinstance(n.ctx, ast.Load))
     yield from (node for node in file.nodes(ast.Attribute) if node.attr in names)
+
+
+def _is_applied(site: _Site) -> bool:
+    return getattr(site.file.parents[site.construction or site.name], "attr", "") == "apply"
 
 
 def _needs_an_instance(site: _Site) -> bool:
