@@ -1,7 +1,9 @@
 """Checks one op on one device, and turns its failures into findings, one for each cause."""
 
+import re
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from atenport._base.names import party_name
@@ -19,6 +21,7 @@ _MAX_DEVIATIONS = 16  # The same for the other parties, whose causes are declare
 _SHRINK_SECONDS = 4
 _TOTAL_SHRINK_SECONDS = 12
 _KNOWN_HANG_SECONDS = 2
+_SIZES = re.compile(r"\b\d+(, \d+)*\b")
 _PLAIN_RATIO = 100  # Of an error to its bound.
 
 
@@ -44,7 +47,9 @@ class Checker:
             if subject.outcome == "not-run":
                 row.miss(subject.message)
             elif subject.lacks:
-                note = f"{subject.lacks} not covered: {subject.message}"
+                note = _like_an_earlier(
+                    f"{subject.lacks} not covered: {subject.message}", row.notes
+                )
                 row.notes[note] = row.notes.get(note, 0) + 1
             else:
                 row.not_covered[subject.message] = row.not_covered.get(subject.message, 0) + 1
@@ -163,6 +168,12 @@ class Checker:
         return next(
             ((each, judgement) for each in judgement.failures if each.key == failure.key), None
         )
+
+
+def _like_an_earlier(note: str, earlier: Iterable[str]) -> str:
+    """Notes that differ only in their sizes are counted as the first of them."""
+    alike = (each for each in earlier if _SIZES.sub("", each) == _SIZES.sub("", note))
+    return next(alike, note)
 
 
 def _ratio_of(failure: Failure) -> float:
