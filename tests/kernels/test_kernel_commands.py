@@ -5,7 +5,7 @@ from kernel_support import layer
 
 from atenport._report.merge import read_result
 from manual import follow
-from support import cli, write
+from support import cli, edit, write
 
 pytestmark = pytest.mark.slow
 
@@ -55,9 +55,20 @@ def test_bench_runs_the_backward_of_a_kernel_that_only_writes(tmp_path):
     names = {"reference": "reference", "candidate": "kernel", "examples": "examples"}
     kernel = [f"--{option}={file}:{name}" for option, name in names.items()]
     rows = "--row", "example 1, with backward"
-    cli("bench", *kernel, *rows, "--seconds", 0, "--out", tmp_path, status=0)
+    output = cli("bench", *kernel, *rows, "--seconds", 0, "--out", tmp_path, status=0)
     [timing] = read_result(tmp_path / "result.json").timings
     assert min(timing.samples["candidate"]) > 0.002
+    assert "PASS: 1 benchmark row." in output
+    assert "no benchmark row matches" in cli("bench", *kernel, "--row", "other", status=3)
+
+
+def test_a_full_run_is_reproduced_whatever_the_clock_says(tmp_path):
+    file = tmp_path / "full.json"
+    kernel = of("rmsnorm_in_plain_order")
+    cli("parity", *kernel, "--level", "full", "--budget", 0.3, "--json", file, status=0)
+    edit(file, '"budget": 0.3', '"budget": 0.001')
+    assert read_result(file).results[0].kinds["random"].passed > 1
+    assert "REPRODUCED: every row" in cli("parity", "--reproduce", file, status=0)
 
 
 def test_torch_against_itself_shards_and_finds_the_permuted_out_of_triu(tmp_path):

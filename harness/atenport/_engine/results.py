@@ -78,6 +78,7 @@ class Row(Struct, kw_only=True):
     differences: list[Declared] = []
     coverage: Coverage = field(default_factory=Coverage)
     digest: int = 0  # Of the subject's outputs.
+    draws: list[int] = []  # For each example and dtype, how many random cases were drawn from it.
 
     def miss(self, reason: str) -> None:
         """Counts a planned case that did not run."""

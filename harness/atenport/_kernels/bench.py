@@ -35,7 +35,7 @@ def benchmarks(
     tester: Tester, examples: list[str], arguments: Arguments, progress: Progress
 ) -> Iterator[Timing]:
     """Only a call that is checked and right gets timed."""
-    door = tester.door
+    door, counted = tester.door, tester.row.cases
     rivals = [REFERENCE] * (not door.pair.is_self_check) + [COMPILED] * arguments.with_compile
     rows = [
         (name, case)
@@ -44,12 +44,17 @@ def benchmarks(
     ]
     for done, (name, case) in enumerate(rows):
         progress("Timing", done, len(rows), f"{tester.row.op}: {name}")
-        if tester.check("benchmark", case) == "passed":
+        ending = tester.check("benchmark", case)
+        counted += ending in ("passed", "failed")
+        if ending == "passed":
             parties = door.subject, *door.rivals_in(case), *rivals
             request = Time(case, parties, arguments.seconds, MIN_ROUNDS)
             yield (timing := _timing(tester, name, request))
             if problem := timing.problems.get(door.subject):
                 tester.row.miss(f"the benchmark {name}: the kernel {problem}")
+    tester.row.cases = counted  # The calls that found the sizes are no rows.
+    if not rows:
+        tester.leave_out("no benchmark row matches --row")
     progress("Timing", len(rows), len(rows), "")
 
 

@@ -6,7 +6,6 @@ serves, and the clock how large a call can get.
 
 import itertools
 import random
-import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
@@ -300,8 +299,8 @@ class CasePlan:
                 return  # Each failed capture costs a worker.
 
     def _random(self, case: Case) -> Cases:
-        draw, start = random.Random(self.tester.seed), time.monotonic()
-        while time.monotonic() < start + self.tester.random_seconds:
+        draw = random.Random(self.tester.seed)
+        for _ in self.tester.random_turns():
             mixed = kinds.redrawn(case, draw.randrange(1, 1 << 30), kinds.free_floats(case))
             for tie in self.sizes.ties:
                 other = resized(mixed, tie, int(2 ** draw.uniform(0, 10)) * tie.step)

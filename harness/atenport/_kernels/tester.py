@@ -3,7 +3,7 @@ a time limit, and tells the plan how each case went."""
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec.structs import replace
@@ -28,6 +28,7 @@ class Tester:
         """If it `shares`, other shards check some of this kernel's cases."""
         self.door, self.checker, self.row, self.seed = door, checker, checker.row, arguments.seed
         self.random_seconds = arguments.budget * (arguments.level == "full")
+        self._recorded_draws = arguments.random_cases
         self._shard = (arguments.shards[0] - 1, arguments.shard_count) if shares else (0, 1)
         self._time_limit = math.inf if arguments.time_limit is None else arguments.time_limit
         self._deadline = time.monotonic() + self._time_limit
@@ -79,6 +80,15 @@ class Tester:
     def check_all(self, kind: str, cases: Iterable[Case]) -> None:
         for case in cases:
             self.check(kind, case)
+
+    def random_turns(self) -> Iterator[None]:
+        """As many as fit in the budget, or as the run that is being reproduced had."""
+        row, deadline = self.row, time.monotonic() + self.random_seconds
+        count = self._recorded_draws.get(f"{row.op} {row.device} {len(row.draws)}")
+        row.draws.append(0)
+        while time.monotonic() < deadline if count is None else row.draws[-1] < count:
+            row.draws[-1] += 1
+            yield
 
     def _ending(self, case: Case, judgement: Judgement) -> Ending:
         if self.door.has_refused(case):

@@ -56,7 +56,7 @@ class Arguments(Struct, kw_only=True):
     sanitize: bool = False
     shards: list[int] = field(default_factory=lambda: [1])  # Those that this file holds.
     shard_count: int = 1
-    random_cases: dict[str, int] = {}  # By "OP DEVICE": a count that replaces the budget.
+    random_cases: dict[str, int] = {}  # By "OP DEVICE [N]": a count that replaces the budget.
     against: str | None = None  # A migration's fork or callable. Its `workspace` is its own.
     reference: str | None = None  # With one, `ops` only names the candidate's row.
     examples: str | None = None

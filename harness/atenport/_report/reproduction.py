@@ -27,6 +27,9 @@ def arguments_to_repeat(recorded: Result, file: Path) -> Arguments:
         new.shards, new.shard_count = [1], 1
     if old.level == "full":
         new.random_cases = {f"{r.op} {r.device}": _random_cases(r) for r in rows if r.cases}
+        for row in rows:
+            for number, count in enumerate(row.draws):
+                new.random_cases[f"{row.op} {row.device} {number}"] = count
     return new
 
 
