@@ -16,6 +16,7 @@ from atenport._migration.unrun.change import Change
 from atenport._migration.unrun.find import find_gaps
 from atenport._migration.unrun.gaps import Reached
 from atenport._migration.unrun.trace import Ran
+from scan_support import rewritten
 from support import ROOT, cli, edit, write
 
 FOR_CUDA = ["kernel.cu", "ops.cpp:all_run", "ops/__init__.py:Scale.forward"]
@@ -158,3 +159,18 @@ def test_a_change_that_adds_no_arithmetic_is_still_a_change(before, after):
 def test_accepting_cuda_takes_in_no_code_for_the_cpu(opening, closing, needs_gpu):
     old = f"void f(Tensor x) {{\n{opening}\nx.add_(1);\n{closing}\n}}"
     assert unrun("op.cpp", old, old.replace("1", "2"), [])["f"].is_named_by("cuda") == needs_gpu
+
+
+def test_the_base_that_keeps_an_instance_need_not_run_until_it_is_edited():
+    old = "import torch\nclass F(torch.autograd.Function):\n    def forward(self, x):\n"
+    old += "        return x\nclass G(F):\n    pass\n"
+    new = rewritten({"op.py": old})["op.py"]
+
+    def changed(text):
+        before, after = (
+            {"op.py": File(content=each.encode(), kind="file")} for each in (old, text)
+        )
+        return {piece.function for piece in Change(before, after).pieces}
+
+    assert "InstanceFunction.__getattr__" not in changed(new)
+    assert "InstanceFunction.__getattr__" in changed(new.replace("value[1:]", "value[2:]"))

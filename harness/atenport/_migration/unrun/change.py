@@ -9,6 +9,7 @@ from atenport._migration import snapshots
 from atenport._migration.scan.cpp.program import reach
 from atenport._migration.scan.helpers.files import unedited_helper
 from atenport._migration.scan.project import Project
+from atenport._migration.scan.python.kept_instance import lines_of_unedited_base
 from atenport._migration.scan.tree import Tree, language_of
 from atenport._migration.snapshots import Snapshot
 from atenport._migration.unrun import pieces
@@ -32,7 +33,7 @@ class Sources:
 
 class Change:
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
-        # A helper header is a library until it is edited: only the calls to it have to run.
+        # A helper header or class is a library until it is edited: only its callers have to run.
         added = (name for name in new.keys() - old.keys() if unedited_helper(new[name].content))
         names = sorted({*snapshots.changed(old, new)}.difference(added))
         self.before = Sources(old, (name for name in names if name in old))
@@ -47,7 +48,9 @@ class Change:
         self._redefined: set[str] = set()
         for name in self.after.pieces.keys() & names:
             was = name if name in old else name.removesuffix("pp")  # As x.c becomes x.cpp.
-            self._compare(self.before.pieces.get(was, []), self.after.pieces[name])
+            library = lines_of_unedited_base(new[name].content)
+            own = [piece for piece in self.after.pieces[name] if piece.line not in library]
+            self._compare(self.before.pieces.get(was, []), own)
         users = defaultdict(list)
         for piece in self.after.all:
             for name in piece.mentions:

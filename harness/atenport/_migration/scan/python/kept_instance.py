@@ -43,6 +43,12 @@ class _InstanceCall(torch.autograd.Function):
 '''
 
 
+def lines_of_unedited_base(content: bytes) -> range:
+    lines, own = content.splitlines(), _DEFINITION.rstrip().encode().splitlines()
+    start = lines.index(own[0]) if own[0] in lines else 0
+    return range(start + 1, start + len(own) + 1) if lines[start:][: len(own)] == own else range(0)
+
+
 def can_keep_instance(function: FunctionClass) -> bool:
     """Only its base changes, so nothing else may rely on that being torch's."""
     file, node = function.file, function.node
