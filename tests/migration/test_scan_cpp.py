@@ -272,3 +272,18 @@ def test_a_file_that_does_not_parse_is_reported_and_left(tail, problem):
     files = {"op.cpp": f"void f() {{ AT_CHECK(x); }}\n{tail}\n"}
     assert rewritten(files) == files
     assert [(f.rule, f.line, f.message) for f in found(files)] == [("unparsed", 2, problem)]
+
+
+def test_a_byte_mask_is_cast_where_it_is_a_mask():
+    code = """
+        void f(at::Tensor x, at::Tensor y) {
+          auto m = at::zeros({3}, at::kByte);
+          at::gt_out(m, x, y);
+          at::masked_select_out(y, x, m);
+          x.masked_fill_(m.t(), 0);
+        }
+        """
+    after = rewritten({"op.cpp": code})["op.cpp"]
+    assert "gt_out(m, x, y)" in after and "masked_select_out(y, x, m.to(at::kBool))" in after
+    assert "masked_fill_(m.t().to(at::kBool), 0)" in after
+    assert not found({"op.cpp": after}, "uint8-mask")

@@ -11,6 +11,7 @@ from atenport._migration.scan.cpp.factories import rewrite_factories
 from atenport._migration.scan.cpp.hazards import report_hazards
 from atenport._migration.scan.cpp.includes import add_needed, rewrite_includes
 from atenport._migration.scan.cpp.leftovers import report_leftovers
+from atenport._migration.scan.cpp.masks import cast_masks
 from atenport._migration.scan.cpp.removed import mark_foreign_macros, rewrite_removed
 from atenport._migration.scan.cpp.state import remove_state
 from atenport._migration.scan.cpp.toolkit import remove_own_atomic, report_old_device_code
@@ -24,8 +25,8 @@ from atenport._migration.scan.inline import rewrite_inline_sources
 from atenport._migration.scan.project import Project
 from atenport._migration.scan.python.autograd import rewrite_functions
 from atenport._migration.scan.python.builds import rewrite_build_script
+from atenport._migration.scan.python.masks import rewrite_masks
 from atenport._migration.scan.python.removed import report_removed, rewrite_six
-from atenport._migration.scan.python.runtime import report_masks
 from atenport._migration.scan.rules import GROUPS, RULES
 from atenport._migration.scan.scripts.file import rewrite_script
 from atenport._migration.scan.tree import FileChange, Tree
@@ -82,8 +83,6 @@ def _examine(tree: Tree) -> Project:
         report_old_device_code(cpp)
     excuse_unused_headers(project)
     report_stale_documents(project)
-    for file in project.python:
-        report_masks(file)
     report_removed(project.python)
     return project
 
@@ -98,6 +97,7 @@ def _mend(tree: Tree, enabled: Collection[str]) -> Project:
         rewrite_calls(cpp)
         rewrite_blas(cpp)
         rewrite_factories(cpp)
+        cast_masks(cpp)
         remove_own_atomic(cpp)
     remove_state(project.program)
     rewrite_removed(project.program)
@@ -105,6 +105,8 @@ def _mend(tree: Tree, enabled: Collection[str]) -> Project:
         report_leftovers(cpp)
     write_helpers(project)
     rewrite_includes(project.program)
+    for python in project.python:
+        rewrite_masks(python)
     rewrite_functions(project.python, project.unparsed["python"])
     for python in project.python:
         rewrite_build_script(python)

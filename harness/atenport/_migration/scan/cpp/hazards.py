@@ -15,8 +15,6 @@ _GUARD = re.compile(
 _KNOWS_LAYOUT = re.compile(r"(?i)\w*(?:contig|stride|accessor)\w*|(?:TH\w+_)?resize\w*")
 _CHECKS_LAYOUT = re.compile(r"(?i)\w*contig\w*")
 _POINTER = re.compile(r"data|data_ptr|(?:const|mutable)_data_ptr|TH\w+Tensor_data")
-_MASKED = re.compile(r"masked_(?:fill|select|scatter)(?:_|_out)?|TH\w+Tensor_masked[A-Z]\w+")
-_BYTES = frozenset({"kByte", "kUInt8", "Byte"})
 _COPIES = {"cudaMemcpy": 4, "cudaMemcpyAsync": 4, "cudaMemset": 3, "cudaMemsetAsync": 3}
 _DEFAULT_STREAMS = (["0"], ["NULL"], ["nullptr"], ["cudaStreamDefault"], ["cudaStreamLegacy"])
 
@@ -42,7 +40,6 @@ def report_hazards(program: Program) -> None:
     for file in program:
         _launches(file)
         _calls(file)
-        _masks(file)
     graph = _CallGraph(program)
     _contiguity(graph)
     _device_guards(graph)  # Second: its line names the tensors that those of the first declare.
@@ -95,25 +92,6 @@ def _uses_openmp(file: CppFile, function: Function | None) -> bool:
         for span in pragmas
         if not function or span.start in function.body
     )
-
-
-def _masks(file: CppFile) -> None:
-    words = file.words
-    calls = file.tokens.where(file.matching(_MASKED))
-    byte_tensors = set()
-    for index in file.tokens.where(_BYTES) if calls else ():
-        while words[index] not in ("=", ";", "{", ""):
-            index = min(index, file.tokens.partner.get(index, index)) - 1
-        if words[index] == "=":
-            byte_tensors.add((file.function_at(index), words[index - 1]))
-    for index in calls:
-        arguments = file.tokens.arguments(index + 1) or []
-        position = 0 if words[index - 1] in MEMBER_ACCESS else 1
-        mask = {words[i] for each in arguments[position : position + 1] for i in each}
-        function = file.function_at(index)
-        is_bytes = mask & _BYTES or any((function, word) in byte_tensors for word in mask)
-        if words[index].startswith("TH") or (is_bytes and not mask & {"kBool", "==", "!=", ">"}):
-            file.leave("uint8-mask", index)
 
 
 class _CallGraph:

@@ -1,4 +1,4 @@
-"""Masks of uint8, which fail on today's torch and need a person."""
+"""Masks of uint8, which fail on today's torch. Each is cast where it is used as one."""
 
 import ast
 import re
@@ -14,7 +14,7 @@ _KEEPS_DTYPE = re.compile(
 )
 
 
-def report_masks(file: PythonFile) -> None:
+def rewrite_masks(file: PythonFile) -> None:
     if "masked_" not in file.text:
         return
     values: dict[tuple[ast.AST | None, str], list[ast.Assign]] = {}
@@ -46,5 +46,6 @@ def report_masks(file: PythonFile) -> None:
         if _MASKED.fullmatch(name):
             position = int(file.full_name(call.func) == f"torch.{name}")
             masks = call.args[position:][:1] + [k.value for k in call.keywords if k.arg == "mask"]
-            if masks and is_bytes(masks[0], call.lineno):
-                file.leaves("uint8-mask", file.start(call), name)
+            is_found = masks and is_bytes(masks[0], call.lineno)
+            if is_found and file.mends("uint8-mask", file.start(call), name):
+                file.edit(file.end(masks[0]), file.end(masks[0]), ".bool()")
