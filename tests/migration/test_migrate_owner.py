@@ -121,7 +121,7 @@ def test_an_entry_point_with_no_call_gets_a_stub(checked):
 
 
 def test_the_exported_test_tells_two_packages_of_one_name_apart(tmp_path, monkeypatch):
-    index = {"folders": ["a", "b"], "calls": []}
+    index = {"folders": ["a", "b"], "libraries": [], "calls": []}
     files = {f"{each}/_ext/{name}.py": "" for each in "ab" for name in ("__init__", f"{each}1")}
     write_tree(tmp_path, files | {"parity_calls/index.json": json.dumps(index)})
     monkeypatch.chdir(tmp_path)
