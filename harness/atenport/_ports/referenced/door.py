@@ -46,9 +46,8 @@ class ReferencedDoor(KernelDoor):
                 yield replace(case, kind=INVALID, calls=1)
 
     def rivals_in(self, case: Case) -> tuple[str, ...]:
-        has_legacy = (
-            self.subject != LEGACY and LEGACY in self.session.setup.sources.loadable.libraries
-        )
+        libraries = self.session.setup.sources.loadable.libraries
+        has_legacy = LEGACY in libraries and self.subject not in (LEGACY, CANDIDATE)
         dtypes = {stored_example(case.recording).dtype_in(case)}
         takes = has_legacy and self.judge.op.legacy_takes(self.device, dtypes)
         return (LEGACY,) if takes and not case.backward else ()
