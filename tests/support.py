@@ -1,6 +1,7 @@
 """What the tests share: running the command line, reading results and making small workspaces."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -79,6 +80,13 @@ def check(op, candidate=..., dtypes=(), device="cpu", workspace=None):
         report = atenport.check(op, candidate, dtypes=dtypes, device=device, workspace=workspace)
     [row] = read_result(Path(report.result_file)).results
     return report, row
+
+
+def copy_with_triu_on_legacy(folder):
+    for side in ("legacy", "ported"):
+        shutil.copytree(ROOT / side / "triangular", folder / side / "triangular")
+    manifest = folder / "ported/triangular/op.yaml"
+    manifest.write_text(manifest.read_text().replace("{cpu: ported", "{cpu: legacy", 1))
 
 
 def edit(path, old, new):

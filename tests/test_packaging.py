@@ -8,7 +8,7 @@ import pytest
 from atenport._container.layout import INPUTS
 from atenport._ports.libraries import library_of
 from atenport._ports.manifest.workspace import Workspace
-from support import ROOT, cli, python, write
+from support import ROOT, cli, copy_with_triu_on_legacy, python, write
 
 pytestmark = pytest.mark.compiles
 
@@ -31,10 +31,7 @@ def test_wheel_works_away_from_the_checkout(tmp_path):
 
 
 def test_dispatch_follows_the_manifest(tmp_path):
-    for side in ("legacy", "ported"):
-        shutil.copytree(ROOT / side / "triangular", tmp_path / side / "triangular")
-    manifest = tmp_path / "ported/triangular/op.yaml"
-    manifest.write_text(manifest.read_text().replace("{cpu: ported", "{cpu: legacy", 1))
+    copy_with_triu_on_legacy(tmp_path)
     script = f"""
 import atenport, pytest, torch
 atenport.load({str(tmp_path)!r})

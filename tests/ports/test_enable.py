@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_flatten, tree_map_only
 import atenport
 from atenport._ports.integration import integrations_of
 from atenport._ports.manifest.workspace import Workspace
-from support import ROOT, edit, python
+from support import ROOT, copy_with_triu_on_legacy, edit, python
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 EXAMPLE = runpy.run_path(str(ROOT / "examples/enabled_models.py"))
@@ -226,10 +226,7 @@ class TestWithTheBundledOps:
 
 @pytest.mark.compiles
 def test_it_follows_switch_in_a_workspace(tmp_path):
-    for side in ("legacy", "ported"):
-        shutil.copytree(ROOT / side / "triangular", tmp_path / side / "triangular")
-    manifest = tmp_path / "ported/triangular/op.yaml"
-    manifest.write_text(manifest.read_text().replace("{cpu: ported", "{cpu: legacy", 1))
+    copy_with_triu_on_legacy(tmp_path)
     script = f"""
 import atenport, torch
 ports = atenport.enable(workspace={str(tmp_path)!r}, devices=["cpu"], min_elements=0)

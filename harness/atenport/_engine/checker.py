@@ -68,7 +68,8 @@ class Checker:
             cause = self._cause(failure, case) or self._investigate(failure, case, judgement)
             cause.finding.cases += 1
             illustrate(cause.finding, failure.problem)
-            self.door.advise(cause.finding, failure, case, judgement)
+            if failure.party != self.door.subject:
+                self.door.advise(cause.finding, failure, case, judgement)
         return judgement
 
     def _judged(self, case: Case) -> Judgement:

@@ -72,4 +72,4 @@ class Door(ABC):
     def advise(  # noqa: B027
         self, finding: Finding, failure: Failure, case: Case, judgement: Judgement
     ) -> None:
-        """Is told of each case that joins a finding, and may add what to do about it."""
+        """Is told of each case that joins another party's finding, and may add what to do."""

@@ -56,12 +56,20 @@ def _with_examples(scout: Worker, arguments: Arguments, asked: list[Device]) -> 
             yield arguments.ops[0], device, Pair(*callables, own)
 
 
-def _ask(scout: Worker, errand: Errand, kind: Any) -> Any:
+def ask_scout(
+    scout: Worker, door: str, errand: Any, kind: Any, doing: str, seconds: float = START_SECONDS
+) -> Any:
+    """`doing` starts the message if it dies."""
     try:
-        ready = scout.ask(Setup(SCOUT, "the examples", "cpu", errand), Ready, START_SECONDS)
+        ready = scout.ask(Setup(door, "the examples", "cpu", errand), Ready, seconds)
     except Died as death:
-        raise UsageError(f"Loading {errand.examples or errand.op or 'OpInfo'} {death}") from None
+        raise UsageError(f"{doing} {death}") from None
     return msgspec.convert(ready.facts, kind)
+
+
+def _ask(scout: Worker, errand: Errand, kind: Any) -> Any:
+    doing = f"Loading {errand.examples or errand.op or 'OpInfo'}"
+    return ask_scout(scout, SCOUT, errand, kind, doing)
 
 
 def _chosen(names: list[str], asked: list[str]) -> list[str]:

@@ -18,6 +18,7 @@ from atenport._base.files import make_private_folder, read_json, write_atomicall
 from atenport._base.names import Device
 from atenport._engine.recordings.header import Recording, read_calls
 from atenport._migration import snapshots
+from atenport._migration.extension.build_copy import COMPILED_SUFFIXES
 from atenport._migration.results import Summary
 from atenport._migration.snapshots import Snapshot
 from atenport._migration.stable.facts import Target
@@ -185,7 +186,7 @@ def create(
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise UsageError(f"{root} is in the way. Choose another folder with --workspace.")
     snapshot, left_out = snapshots.take(source)
-    has_sources = any(name.endswith((".c", ".cc", ".cpp", ".cxx", ".cu")) for name in snapshot)
+    has_sources = any(name.endswith(COMPILED_SUFFIXES) for name in snapshot)
     scripts = (file.content for name, file in snapshot.items() if name.endswith(".py"))
     if not (has_sources or any(b"load_inline" in script for script in scripts)):
         raise UsageError(f"{source} has no C, C++ or CUDA source.")

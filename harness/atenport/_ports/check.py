@@ -163,11 +163,11 @@ def _address(role: str, given: Any) -> str:
     if not callable(given):
         raise UsageError(f"{role} is a callable or 'FILE.py:NAME', not {given!r}.")
     from atenport._kernels.addresses import address_of
+    from atenport._ports.libraries import loading_lines
     from atenport._ports.load import _owners
 
     namespace, _, name = str(given).partition(".")
     op = name.partition(".")[0].removesuffix("_")
     if namespace.partition("_")[0] == "atenport" and op in _owners:  # A workspace's, in torch.ops.
-        loading = f"import atenport\natenport.load({str(_owners[op].parents[1])!r}, [{op!r}])"
-        return address_of(given, [loading])
+        return address_of(given, [loading_lines(str(_owners[op].parents[1]), op)])
     return address_of(given)

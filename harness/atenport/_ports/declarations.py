@@ -47,7 +47,7 @@ class Drafts:
         name = self.judge.subject
         subject = judgement.seen[name]
         # What a wrong port does beside it proves nothing.
-        if failure.party == name or name == CANDIDATE or subject.problems:
+        if name == CANDIDATE or subject.problems:
             return
         if finding.id not in self._extents:
             own = set(finding.traits) & known_traits(self.judge.op)

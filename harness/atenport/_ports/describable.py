@@ -43,11 +43,3 @@ def require_describable(schema: Schema) -> None:
             )
     elif results != ["Tensor"]:
         raise ValueError(f"a spec describes one Tensor as the result, unlike that of {text!r}")
-
-
-def is_describable(schema: Schema) -> bool:
-    try:
-        require_describable(schema)
-    except ValueError:
-        return False
-    return True

@@ -19,7 +19,7 @@ from atenport._ports.declarations import Drafts, undeclared
 from atenport._ports.generators.factory import primary_dtype
 from atenport._ports.generators.simpler import simpler
 from atenport._ports.judge import Judge
-from atenport._ports.libraries import namespace_of
+from atenport._ports.libraries import loading_lines, namespace_of
 from atenport._ports.manifest.model import Op
 from atenport._ports.oracle.contract import contract_of
 from atenport._ports.oracle.rules import rules_of
@@ -161,6 +161,5 @@ class PortDoor(Door):
         elif party == BUILTIN:
             yield f"kernel = torch.ops.aten.{'_' * bool(schema.lists)}{schema.attribute}"
         else:
-            workspace = self.arguments.workspace
-            yield f"import atenport\natenport.load({workspace!r}, [{self.op.name!r}])"
+            yield loading_lines(self.arguments.workspace, self.op.name)
             yield f"kernel = torch.ops.{namespace_of(party)}.{schema.attribute}"

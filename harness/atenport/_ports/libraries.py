@@ -23,6 +23,11 @@ def namespace_of(implementation: str) -> str:
     return f"atenport_{implementation}"
 
 
+def loading_lines(workspace: str | None, op: str) -> str:
+    """For a script: what makes the op's namespaces exist."""
+    return f"import atenport\natenport.load({workspace!r}, [{op!r}])"
+
+
 def has_source_for(family: Family, implementation: str, device: Device) -> bool:
     sources = family.sources(implementation)
     return device == "cpu" or any(source.suffix == ".cu" for source in sources)

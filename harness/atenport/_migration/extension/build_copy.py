@@ -8,7 +8,8 @@ from pathlib import Path
 from atenport._base.errors import UsageError
 from atenport._migration.scan.tree import why_not_sources
 
-NATIVE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".inl", ".inc")
+COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
+NATIVE_SUFFIXES = (*COMPILED_SUFFIXES, ".cuh", ".h", ".hh", ".hpp", ".inl", ".inc")
 _CODE_SUFFIXES = (*NATIVE_SUFFIXES, ".py", ".sh")
 # Scripts read small files of any name, such as README or VERSION, but no build reads these.
 _UNREAD_SUFFIXES = (

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from atenport._base.errors import SetupError
+from atenport._migration.extension.build_copy import COMPILED_SUFFIXES
 from atenport._migration.extension.recipe import Recipe
 
 BUILD_FOLDER = "build"
 _PACKAGES = Path(__file__).with_name("cmake_packages")
 _SECONDS = 300
-_LANGUAGES = {".c": "C", ".cc": "CXX", ".cpp": "CXX", ".cxx": "CXX", ".cu": "CUDA"}
 _DEFINES_A_MODULE = re.compile(rb"PYBIND11_(MODULE|PLUGIN)|PyInit_")
 # The builder has these already, or chooses them for this machine.
 _OF_THE_BUILDER = re.compile(
@@ -89,7 +89,7 @@ def _recipe(script: Path, target: Target, dependencies: list[Target]) -> Recipe:
     folder = script.parent
     parts = [target, *(each for each in dependencies if each["type"].endswith("_LIBRARY"))]
     paths = (folder / each["path"] for part in parts for each in part["sources"])
-    sources = [path for path in dict.fromkeys(paths) if path.suffix in _LANGUAGES]
+    sources = [path for path in dict.fromkeys(paths) if path.suffix in COMPILED_SUFFIXES]
     name = target["nameOnDisk"].partition(".")[0]
     artifact = Path(os.path.normpath(folder / BUILD_FOLDER / target["artifacts"][0]["path"]))
     host_flags = _flags(parts, "CXX", "C")

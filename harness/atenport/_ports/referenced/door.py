@@ -14,6 +14,7 @@ from atenport._engine.workers.session import Session
 from atenport._kernels.door import KernelDoor
 from atenport._kernels.examples import stored_example
 from atenport._ports.declarations import Drafts, undeclared
+from atenport._ports.libraries import loading_lines
 from atenport._ports.overloads import Variants
 from atenport._ports.referenced.calls import expression_for, schema_for
 from atenport._ports.referenced.messages import INVALID, Refusal
@@ -115,6 +116,5 @@ class ReferencedDoor(KernelDoor):
         if party == CANDIDATE:
             yield from super().loading(case, party)
         else:
-            op, workspace = self.judge.op.name, self.arguments.workspace
-            yield f"import atenport\natenport.load({workspace!r}, [{op!r}])"
+            yield loading_lines(self.arguments.workspace, self.judge.op.name)
             yield f"kernel = {expression_for(party, self.variants, case)}"

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 
-import msgspec
 from msgspec.structs import replace
 
-from atenport._base.errors import UsageError
 from atenport._base.names import no_progress
 from atenport._engine.cases.model import Case
 from atenport._engine.checker import Checker
 from atenport._engine.results import Row
-from atenport._engine.workers.process import START_SECONDS, Died, Worker
-from atenport._engine.workers.protocol import Ready, Setup
+from atenport._engine.workers.process import START_SECONDS, Worker
 from atenport._kernels import bench
 from atenport._kernels.messages import Pair
 from atenport._kernels.row import check_examples, usable
+from atenport._kernels.scouting import ask_scout
 from atenport._kernels.tester import Tester
 from atenport._ports.declarations import Drafts
 from atenport._ports.door import expect
@@ -105,9 +103,9 @@ class ReferencedRow:
             str(self.op.family.manifest), self.op.name, leads, self.row.device, dtypes
         )
         seconds = START_SECONDS + _SAMPLING_SECONDS * len(leads)
+        doing = f"Finding the examples of {self.op.name}"
         with Worker(self.run.zygote) as scout:
-            try:
-                ready = scout.ask(Setup(SCOUT, "the examples", "cpu", inquiry), Ready, seconds)
-            except Died as death:
-                raise UsageError(f"Finding the examples of {self.op.name} {death}") from None
-        return msgspec.convert(ready.facts, dict[str, Basis])
+            bases: dict[str, Basis] = ask_scout(
+                scout, SCOUT, inquiry, dict[str, Basis], doing, seconds
+            )
+        return bases
