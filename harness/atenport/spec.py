@@ -96,8 +96,9 @@ class Spec:
     selects: bool = False
     #: In place on an expanded tensor, it sets an element if it sets any of its repeats.
     fills_repeats: bool = False
-    #: The result may be cast to a written tensor of another dtype.
-    casts_output: bool = True
+    #: The result is cast to a written tensor of another dtype, or such a call must be refused.
+    #: With None, either is right.
+    casts_output: bool | None = None
     #: The parameters that take a 0-dim CPU tensor when the others are on a GPU.
     cpu_scalars: tuple[str, ...] = ()
     #: The tensors that are bool masks, and those that are int64 indices, whatever the op's dtype.

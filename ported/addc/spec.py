@@ -14,6 +14,7 @@ from atenport.spec import (
 
 
 class Addcmul(Spec):
+    casts_output = True
     cpu_scalars: tuple[str, ...] = ("tensor2",)
     trait_names = ("complex32",)
 

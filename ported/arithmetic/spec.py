@@ -15,6 +15,7 @@ from atenport.spec import (
 
 
 class Mul(Spec):
+    casts_output = True
     tolerance: float = 1
     cpu_scalars = ("self", "other")
 

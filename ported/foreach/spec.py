@@ -45,6 +45,7 @@ def result_traits(*operands: TensorInfo | complex) -> Iterator[str]:
 
 
 class Mul(Spec):
+    casts_output = True
     tolerance: float = 1
     cpu_scalars = ("self", "other")
     trait_names: tuple[str, ...] = (
@@ -133,6 +134,7 @@ class Add(Mul):
 
 
 class Addcmul(Spec):
+    casts_output = True
     cpu_scalars: tuple[str, ...] = ("tensor2", "scalars")
     one_per_member = ("scalars",)
     trait_names = Mul.trait_names

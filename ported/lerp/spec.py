@@ -14,6 +14,7 @@ from atenport.spec import (
 
 
 class Lerp(Spec):
+    casts_output = True
     cpu_scalars = ("self", "end", "weight")
     trait_names = ("tensor-weight", "weight-one", "complex32")
 

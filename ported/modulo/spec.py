@@ -16,6 +16,7 @@ from atenport.spec import (
 
 
 class Modulo(Spec):
+    casts_output = True
     tolerance = 1
     cpu_scalars = ("self", "other")
     trait_names = ("number-dividend",)

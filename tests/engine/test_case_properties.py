@@ -28,7 +28,7 @@ from atenport._ports.oracle.traits import known_traits, traits_of
 from atenport._report.model import Arguments
 from support import python
 
-OPS = Workspace().ops
+OPS = {name: op for name, op in Workspace().ops.items() if op.family.has_spec}
 ops = st.sampled_from(list(OPS.values()))
 seeds = st.integers(-(2**70), 2**70)
 devices = st.sampled_from(["cpu", "cuda"])

@@ -19,8 +19,9 @@ from atenport._ports.manifest.workspace import Workspace
 from support import cli
 
 OPS = Workspace().ops
-OP_OF = {name: op for op in OPS.values() for name in op.schemas}
-SCHEMAS = {name: schema for op in OPS.values() for name, schema in op.schemas.items()}
+# An op with no spec has arguments of its own kind, and so a test file of its own.
+OP_OF = {name: op for op in OPS.values() if op.family.has_spec for name in op.schemas}
+SCHEMAS = {name: op.schemas[name] for name, op in OP_OF.items()}
 NUMBERS = {"value": -1.5, "alpha": 2.5, "other": 1.25, "c": 0.75, "diagonal": 1, "dim": 1}
 NUMBERS |= {
     "weight": 0.75,

@@ -49,6 +49,47 @@ def test_opinfo_gives_calls_of_overloads_that_no_function_stands_for(name):
         op(*call.args, **call.kwargs)
 
 
+LARGE_CALLS = """
+benchmarks:
+  - {name: timed, example: rows, shape: [9, 300], args: {shift: 1}, dtypes: [float32]}
+huge:
+  - {name: wide, example: rows, shape: [3, 750000], args: {shift: 0}}
+"""
+CENTRE = """
+import torch
+
+def centre(x):
+    return x - x.mean(-1, keepdim=True)
+
+def rows(shape, dtype, shift):
+    return (torch.rand(shape, dtype=dtype) + shift,)
+
+def skips_the_end(x):
+    return centre(x) if x.shape[-1] < 700000 else centre(x).index_fill(-1, torch.tensor(-1), 0)
+
+examples = [(torch.rand(()),)]
+"""
+
+
+@pytest.mark.slow
+def test_large_calls_are_made_by_the_reference_file_and_judged(tmp_path):
+    start("centre(Tensor x) -> Tensor", [], tmp_path, Wishes(with_legacy=False))
+    reference = write(tmp_path / "ported/centre/reference.py", CENTRE)
+    manifest = tmp_path / "ported/centre/op.yaml"
+    options = "--op=centre", "--workspace", tmp_path, "--device=cpu", "--dtype=float32"
+
+    def huge(kernel, status):
+        candidate = f"--candidate={reference}:{kernel}"
+        return " ".join(cli("parity", *options, "--level=huge", candidate, status=status).split())
+
+    manifest.write_text(manifest.read_text() + LARGE_CALLS)
+    assert " pass " in huge("centre", 0)
+    assert "fails the huge call wide" in huge("skips_the_end", 1)
+    reference.write_text(CENTRE + "def centre_verify(results, x):\n    assert x is None, 'mine'\n")
+    timed = cli("bench", *options, f"--candidate={reference}:centre", status=1)
+    assert "fails the benchmark timed" in timed and "mine" in timed
+
+
 @pytest.mark.slow
 def test_an_overload_with_no_example_is_no_pass_and_one_that_fits_none_is_refused(tmp_path):
     start("twice(Tensor x) -> Tensor", [], tmp_path)

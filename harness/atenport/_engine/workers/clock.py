@@ -24,7 +24,7 @@ _CYCLES_PER_SECOND = 2e9
 class Clock:
     def __init__(self, device: torch.device, changed: list[torch.Tensor], is_tiny: bool) -> None:
         """The `changed` tensors are put back before each call."""
-        self._device, self._is_tiny, self._delay = device, is_tiny, _MIN_DELAY
+        self.device, self._is_tiny, self._delay = device, is_tiny, _MIN_DELAY
         self._originals = [(tensor, tensor.clone()) for tensor in changed]
         self._flush = torch.ones(0 if is_tiny else _flush_bytes(device) // 4, device=device)
 
@@ -34,7 +34,7 @@ class Clock:
 
     def host_seconds(self, calls: Mapping[str, Thunk], counts_host: bool) -> dict[str, float]:
         """What each call costs the host on a GPU. Unless `counts_host`, later samples hide it."""
-        if self._device.type == "cpu":
+        if self.device.type == "cpu":
             return {}
         host = {party: self._on_host(call, 5) for party, call in calls.items()}
         self._delay = 0 if counts_host else max(_MIN_DELAY, 2 * max(host.values(), default=0))
@@ -58,8 +58,8 @@ class Clock:
             return self._on_host(call, _HOST_CALLS)
         self.reset()
         # The cache is left full of dirty lines, so a kernel pays for as many as it leaves behind.
-        self._flush.neg_() if self._device.type == "cpu" else self._flush.zero_()
-        if self._device.type == "cpu":
+        self._flush.neg_() if self.device.type == "cpu" else self._flush.zero_()
+        if self.device.type == "cpu":
             start = time.perf_counter()
             result = call()
             seconds = time.perf_counter() - start
@@ -79,7 +79,7 @@ class Clock:
 
     def _on_host(self, call: Thunk, count: int) -> float:
         self.reset()
-        synchronize(self._device)
+        synchronize(self.device)
         stamps = [time.perf_counter()]
         for _ in range(count):
             call()

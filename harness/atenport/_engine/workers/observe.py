@@ -134,13 +134,8 @@ class Trial:
         case = self.case
         if not case.is_vast or (self.device.type == "cpu" and not case.is_chunked):
             return  # Pages that are never touched cost nothing.
-        needed = (case.stored_bytes + self.rules.working_bytes) * 1.05
-        free, total = _room(self.device)
-        if needed >= free:
-            # What a level was asked to add is planned work, whatever the machine.
-            planned = needed < total or case.kind == "huge"
-            amount = f"{math.ceil(needed / 2**30)} GiB of {'free ' * planned}"
-            raise NotRun(f"needs {amount}{self.device.type} memory", planned)
+        # What a level was asked to add is planned work, whatever the machine.
+        require_room(self.device, case.stored_bytes + self.rules.working_bytes, case.kind == "huge")
 
     @cached_property
     def _apart_from_written(self) -> list[str]:
@@ -219,6 +214,15 @@ class Trial:
 
 def _frames(tensors: dict[str, torch.Tensor]) -> dict[str, object]:
     return {name: (each.shape, each.stride(), each.data_ptr()) for name, each in tensors.items()}
+
+
+def require_room(device: torch.device, size: int, planned: bool) -> None:
+    """Raises NotRun unless so many bytes are free. Work that the machine could hold is planned."""
+    needed, (free, total) = size * 1.05, _room(device)
+    if needed >= free:
+        planned |= needed < total
+        amount = f"{math.ceil(needed / 2**30)} GiB of {'free ' * planned}"
+        raise NotRun(f"needs {amount}{device.type} memory", planned)
 
 
 def _room(device: torch.device) -> tuple[int, int]:

@@ -84,6 +84,7 @@ class Time(Message, frozen=True):
     min_rounds: int
     stream_library: str | None = None
     written: tuple[str, ...] = ()  # Arguments to put back before each call.
+    known: Any = None  # What else the door says of the call.
 
 
 class Timed(Message, frozen=True):
@@ -93,6 +94,7 @@ class Timed(Message, frozen=True):
     host_seconds: dict[str, float]
     problems: dict[str, str]  # Why a party has no samples, or is wrong.
     fault: Symptom | None = None  # The first party's, if its problem is its own doing.
+    bytes: int = 0  # The fewest that the call must move, if only the worker can tell.
 
 
 class Failed(Message, frozen=True):

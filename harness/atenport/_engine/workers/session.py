@@ -5,7 +5,7 @@ import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -113,13 +113,16 @@ class Session:
                 "watching the kernels. Check that it supports this GPU and driver."
             )
 
+    def turn_on_the_gpu(self) -> AbstractContextManager[object]:
+        """For a call that is too large to run beside others of its kind."""
+        return _VAST_CASE_LOCKS[self.setup.gpu] if self.setup.device == "cuda" else nullcontext()
+
     def check(
         self, request: Check, seconds: float, may_assert: bool = False
     ) -> dict[str, Observation]:
         """`may_assert` says that a device-side assert is a right answer to this case."""
-        takes_turns = self.setup.device == "cuda" and request.case.is_vast
         seen: dict[str, Observation] = {}
-        with _VAST_CASE_LOCKS[self.setup.gpu] if takes_turns else nullcontext():
+        with self.turn_on_the_gpu() if request.case.is_vast else nullcontext():
             while waiting := tuple(party for party in request.parties if party not in seen):
                 worker = self.start()
                 worker.send(replace(request, parties=waiting))

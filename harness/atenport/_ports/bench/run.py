@@ -47,7 +47,7 @@ def run_bench(arguments: Arguments, progress: Progress, check: Callable[[Result]
 def _time_row(run: Run, row: Row, stream_library: str | None) -> None:
     op, arguments = run.workspace.op(row.op), run.arguments
     if not op.family.has_spec:
-        return ReferencedRow(run, row).benchmark()
+        return ReferencedRow(run, row).benchmark(stream_library)
     with run.session(row) as session:
         session.start()
         for name, case in benchmark_cases(op, row.device, arguments.dtypes):

@@ -1,7 +1,5 @@
 """In a worker: times a benchmark row's parties, and checks what they gave."""
 
-import ctypes
-from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
@@ -13,6 +11,7 @@ from atenport._engine.problems import Problem
 from atenport._engine.symptoms import DESCRIPTIONS, Symptom
 from atenport._engine.workers.clock import Clock, Thunk
 from atenport._engine.workers.large import filled_tensors
+from atenport._engine.workers.limit import memory_limit
 from atenport._engine.workers.parties import Outcome, state_of
 from atenport._engine.workers.protocol import Time, Timed
 from atenport._engine.workers.repeats import same_results
@@ -22,8 +21,6 @@ from atenport._ports.truth import SpecTruth
 
 if TYPE_CHECKING:
     from atenport._ports.parties import PortParties
-
-_COPY_BYTES = 1 << 30
 
 
 def time_parties(parties: "PortParties", request: Time) -> Timed:
@@ -116,31 +113,7 @@ class _Row:
     def _limit(self) -> Thunk:
         """A call that takes, times `limit_scale`, as long as the row's fewest bytes must."""
         read, written = bytes_moved(self.op, self.case)
-        if self.device.type == "cuda":
-            source = torch.rand(_COPY_BYTES // 4, device=self.device)
-            self.limit_scale = (read + written) / (2 * _COPY_BYTES)
-            return partial(torch.empty_like(source).copy_, source)
-        stream = ctypes.CDLL(self.request.stream_library).atenport_stream
-        size = max(written, read // 4)
-        out, *sources = (torch.ones(size // 4 + 1) for _ in range(1 + min(-(-read // size), 4)))
-        if self.changed and sources:
-            sources[0] = out
-        fresh = self.schema.form == "functional"
-        self.limit_scale = (read + written) / (read + size)
-
-        def call(past_cache: bool) -> torch.Tensor:
-            target = torch.empty_like(out) if fresh else out
-            pointers = (ctypes.c_void_p * 4)(*(source.data_ptr() for source in sources))
-            stream(
-                ctypes.c_void_p(target.data_ptr()),
-                pointers,
-                ctypes.c_int64(read),
-                ctypes.c_int64(size),
-                fresh,
-                past_cache,
-            )
-            return target
-
-        # Which kind of store is faster depends on the machine, and on whether the row is in place.
-        calls = [partial(call, past_cache) for past_cache in (False, True)]
-        return min(calls, key=lambda each: min(self.clock.sample(each) for _ in range(2)))
+        limit, self.limit_scale = memory_limit(
+            self.clock, read, written, self.schema.form, self.request.stream_library
+        )
+        return limit

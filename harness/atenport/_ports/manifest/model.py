@@ -73,6 +73,7 @@ class Benchmark(Entry, frozen=True):
     overload: str | None = None
     count: Annotated[int, Meta(ge=1, le=100_000)] = 1  # The length of each list.
     list_dtypes: tuple[str, ...] = ()  # Those that take turns with the row's own along a list.
+    example: str = ""  # With no spec: the function in reference.py that makes the call.
 
 
 class Manifest(Entry, frozen=True):
@@ -82,6 +83,7 @@ class Manifest(Entry, frozen=True):
     surveyed_torch: dict[Device, tuple[TorchSeries, ...]] | None = None
     differences: tuple[Difference, ...] | None = None
     benchmarks: tuple[Benchmark, ...] | None = None
+    huge: tuple[Benchmark, ...] | None = None
     integration: Any = None  # Read by _ports/integration.py, when an op is loaded.
 
 
@@ -124,6 +126,7 @@ class Op:
     differences: tuple[Difference, ...]
     benchmarks: tuple[Benchmark, ...]
     has_siblings: bool = False  # Its manifest has other ops.
+    huge: tuple[Benchmark, ...] = ()  # With no spec: the calls of that level.
 
     @property
     def keyword_only(self) -> set[str]:

@@ -13,6 +13,7 @@ from atenport._engine.cases.layouts import BENCHMARK_LAYOUTS
 from atenport._ports.describable import require_describable
 from atenport._ports.manifest.document import Document, Place
 from atenport._ports.manifest.model import (
+    REFERENCE_FILE,
     SPEC_FILE,
     Benchmark,
     Difference,
@@ -58,9 +59,12 @@ class _Reader:
         entries = {name: self.document.convert(("ops", name), OpEntry) for name in manifest.ops}
         schemas = {name: self.schemas(name, entry, family) for name, entry in entries.items()}
         differences = [self.difference(*each) for each in enumerate(manifest.differences or ())]
-        benchmarks = [
-            self.benchmark(*each, schemas) for each in enumerate(manifest.benchmarks or ())
-        ]
+        if manifest.huge and family.has_spec:
+            raise self.document.error(("huge",), f"the huge calls follow from {SPEC_FILE}")
+        benchmarks, huge = (
+            [self.benchmark((key, n), entry, schemas, family) for n, entry in enumerate(rows or ())]
+            for key, rows in (("benchmarks", manifest.benchmarks), ("huge", manifest.huge))
+        )
         ops = []
         for name, entry in entries.items():
             place = ("ops", name)
@@ -77,6 +81,7 @@ class _Reader:
                     tuple(each for each in differences if name in (each.ops or entries)),
                     tuple(each for each in benchmarks if name in (each.ops or entries)),
                     has_siblings=len(entries) > 1,
+                    huge=tuple(each for each in huge if name in (each.ops or entries)),
                 )
             )
         return ops
@@ -140,9 +145,14 @@ class _Reader:
         return replace(entry, dtypes=self.dtypes(place, entry.dtypes))
 
     def benchmark(
-        self, index: int, entry: Benchmark, schemas: dict[str, dict[str, Schema]]
+        self, place: Place, entry: Benchmark, schemas: dict[str, dict[str, Schema]], family: Family
     ) -> Benchmark:
-        place = ("benchmarks", index)
+        if entry.example and family.has_spec:
+            raise self.document.error(place, f"`example` is for an op with no {SPEC_FILE}")
+        describes = entry.layouts or entry.shapes or entry.list_dtypes or entry.count > 1
+        if not family.has_spec and (describes or not entry.example):
+            cause = f"with no {SPEC_FILE}, a function of {REFERENCE_FILE} makes the whole call"
+            raise self.document.error(place, f"{cause}: name it as `example`")
         self.document.require_known((*place, "ops"), entry.ops, schemas, "op")
         overloads = [schema for op in entry.ops or schemas for schema in schemas[op].values()]
         tensors = dict.fromkeys(name for schema in overloads for name in schema.tensors)
@@ -158,6 +168,7 @@ class _Reader:
             names = dict.fromkeys(schema.overload for schema in overloads)
             self.document.require_known(place, [entry.overload], names, "overload")
         list_dtypes = self.parsed((*place, "list_dtypes"), _dtypes.canonical, entry.list_dtypes)
-        self.document.require_known((*place, "args"), entry.args, numbers, "parameter")
+        if not entry.example:  # That function takes any.
+            self.document.require_known((*place, "args"), entry.args, numbers, "parameter")
         self.parsed((*place, "args"), parse_number, entry.args.values())
         return replace(entry, dtypes=self.dtypes(place, entry.dtypes), list_dtypes=list_dtypes)

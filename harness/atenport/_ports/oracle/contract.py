@@ -112,12 +112,16 @@ def _of_single(op: Op, case: Case) -> Contract:
         if name != schema.written and case.tensors[name].storage == view.storage
     )
     others = [case.tensors[name] for name in aliases if case.tensors[name] != view]
+    is_cast_open = spec.casts_output is None and case.storage(schema.written).dtype != result.dtype
     return Contract(
         result=result,
         aliases=aliases,
         resizes=resizes,
         # Resizing an output that has elements is deprecated.
-        may_refuse=bool(aliases) or view.is_expanded or (resizes and view.numel > 0),
+        may_refuse=bool(aliases)
+        or view.is_expanded
+        or (resizes and view.numel > 0)
+        or is_cast_open,
         undefined=undefined or _OVERLAP * any(not (view.is_dense and o.is_dense) for o in others),
         on_cpu=on_cpu,
     )
@@ -128,7 +132,7 @@ def _check_written(spec: Spec, schema: Schema, case: Case, result: TensorInfo) -
     if schema.written is None:
         return False
     view, dtype = case.tensors[schema.written], case.storage(schema.written).dtype
-    castable = spec.casts_output and _dtypes.kind(result.dtype) <= _dtypes.kind(dtype)
+    castable = spec.casts_output is not False and _dtypes.kind(result.dtype) <= _dtypes.kind(dtype)
     if dtype != result.dtype and not castable:
         raise Invalid(f"a result of {result.dtype} cannot be written to {dtype}")
     resizes = view.shape != result.shape

@@ -14,7 +14,12 @@ def schema_for(variants: Variants, case: Case) -> Schema:
 def expression_for(implementation: str, variants: Variants, case: Case) -> str:
     """Python for a function that takes the case's arguments, with all results in `out`."""
     schema = schema_for(variants, case)
-    overload = f"torch.ops.{namespace_of(implementation)}.{schema.attribute}"
+    return expression_of(
+        f"torch.ops.{namespace_of(implementation)}.{schema.attribute}", schema, case
+    )
+
+
+def expression_of(overload: str, schema: Schema, case: Case) -> str:
     names = [each.name for each in schema.outs]
     if case.overload != "out" or names == ["out"]:
         return overload

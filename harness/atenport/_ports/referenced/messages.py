@@ -1,8 +1,11 @@
 """What the run and the workers of such an op tell each other."""
 
+import math
+
 from msgspec import Struct
 
-from atenport._base.names import Device
+from atenport._base.names import Device, Form
+from atenport._engine.cases.model import Shape
 from atenport._kernels.messages import Pair
 from atenport._ports.door import Loadable
 
@@ -34,6 +37,24 @@ class Cast(Struct, frozen=True):
     loadable: Loadable
     op: str
     pair: Pair
+
+
+class Making(Struct, frozen=True):
+    """A large call, which the function `example` in `file` makes in the worker."""
+
+    file: str
+    op: str
+    example: str
+    name: str
+    shape: Shape
+    dtype: str
+    form: Form
+    args: dict[str, str]
+    is_huge: bool
+
+    @property
+    def numel(self) -> int:
+        return math.prod(self.shape)
 
 
 class Refusal(Struct, frozen=True):

@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 import torch
 
-from atenport._base.names import CANDIDATE, REFERENCE
+from atenport._base.names import BUILTIN, CANDIDATE, REFERENCE, Form
 from atenport._engine.cases.model import Case
 from atenport._engine.problems import NotRun, Observation
 from atenport._engine.workers.callables import Function
 from atenport._engine.workers.fakes import has_fake_kernel
-from atenport._engine.workers.parties import Outcome, Truth
-from atenport._engine.workers.protocol import Check
+from atenport._engine.workers.parties import Bound, Outcome, Tensors, Truth
+from atenport._engine.workers.protocol import Check, Time, Timed
 from atenport._kernels.calling import Callables
 from atenport._kernels.guarding import rules_of
 from atenport._kernels.messages import Offer, Pair
@@ -22,8 +22,10 @@ from atenport._ports.libraries import namespace_of
 from atenport._ports.load import register
 from atenport._ports.manifest.reader import read_ops
 from atenport._ports.overloads import Variants, variants_of
-from atenport._ports.referenced.calls import expression_for, schema_for
-from atenport._ports.referenced.messages import INVALID, Cast, Refusal
+from atenport._ports.referenced.calls import expression_for, expression_of, schema_for
+from atenport._ports.referenced.made import MadeCall
+from atenport._ports.referenced.messages import INVALID, Cast, Making, Refusal
+from atenport._ports.referenced.scout import builtin_of
 
 _KEYS = ("CompositeImplicitAutograd", "CompositeExplicitAutograd")
 
@@ -42,7 +44,12 @@ class _Implementations(Callables):
     def function(self, party: str, case: Case) -> Function:
         if party == REFERENCE:
             return super().function(party, case)
-        name = schema_for(self.variants, case).name
+        schema = schema_for(self.variants, case)
+        if party == BUILTIN:
+            if (builtin := builtin_of(schema)) is None:
+                raise NotRun(f"ATen has no {schema.name}")
+            return _function(expression_of(f"torch.ops.{builtin}", schema, case))
+        name = schema.name
         has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
         keys = self.device.type.upper(), *_KEYS
         if not any(has_kernel(f"{namespace_of(party)}::{name}", key) for key in keys):
@@ -75,7 +82,33 @@ class ReferencedParties(KernelParties):
         has_fake = has_fake_kernel(self.callables.functions[CANDIDATE])
         return Offer(in_place.name if in_place else None, "out" in variants.others, has_fake)
 
+    def bind(self, party: str, case: Case, tensors: Tensors) -> Bound:
+        if case.recording:
+            return super().bind(party, case, tensors)
+        return Bound(self._made.bound(party))
+
+    def time(self, request: Time) -> Timed:
+        return (
+            super().time(request) if request.case.recording else self._make(request).time(request)
+        )
+
+    def _make(self, request: Check | Time) -> MadeCall:
+        def function_of(party: str, form: Form) -> Function:
+            if party in (BUILTIN, REFERENCE):
+                if form == "functional":
+                    return self.callables.functions[REFERENCE]
+                party = BUILTIN  # A reference has no other form.
+            if party == CANDIDATE:
+                return self.callables.functions[CANDIDATE]
+            return self.callables.function(party, msgspec.structs.replace(case, overload=form))
+
+        case = request.case
+        return MadeCall(msgspec.convert(request.known, Making), self.device, function_of)
+
     def truth_of(self, request: Check) -> Truth:
+        if not request.case.recording:
+            self._made = self._make(request)
+            return self._made
         if request.case.kind == INVALID:
             return _MustRefuse(request.case, msgspec.convert(request.known, Refusal))
         return super().truth_of(request)

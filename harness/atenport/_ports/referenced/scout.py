@@ -19,6 +19,8 @@ from atenport._ports.referenced.messages import Basis, Inquiry
 from atenport._ports.referenced.samples import samples_of
 from atenport._ports.schema import Schema
 
+_STANDS_IN = "IS_BUILTIN"  # Set in a reference.py whose functions only choose among ATen's ops.
+
 
 def load(setup: Setup) -> Scouted:
     inquiry = msgspec.convert(setup.sources, Inquiry)
@@ -50,7 +52,7 @@ def _given_examples(op: Op, family: list[Op]) -> list[ExampleCall]:
     return examples
 
 
-def _builtin(schema: Schema) -> Any:
+def builtin_of(schema: Schema) -> Any:
     for name in (schema.function, f"_{schema.function}"):
         packet = getattr(torch.ops.aten, name, None)
         if (schema.overload or "default") in getattr(packet, "overloads", tuple)():
@@ -59,7 +61,7 @@ def _builtin(schema: Schema) -> Any:
 
 
 def _basis(op: Op, schema: Schema, given: list[ExampleCall], inquiry: Inquiry) -> Basis:
-    own, builtin = _own(op, schema.function), _builtin(schema)
+    own, builtin = _own(op, schema.function), builtin_of(schema)
     if not (own or builtin):
         raise UsageError(
             f"ATen has no {schema.name}, so say what it should do: define a function "
@@ -74,4 +76,4 @@ def _basis(op: Op, schema: Schema, given: list[ExampleCall], inquiry: Inquiry) -
         names = [store(call, builtin, builtin, is_sample=True) for call in samples]
     else:
         names = []
-    return Basis(address, not own, tuple(dict.fromkeys(names)))
+    return Basis(address, not own or bool(_own(op, _STANDS_IN)), tuple(dict.fromkeys(names)))

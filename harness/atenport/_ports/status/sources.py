@@ -30,6 +30,7 @@ def sources_hash(op: Op, device: Device, implementation: str) -> str:
         [schema.text for schema in op.schemas.values()],
         (op.dtypes, op.differences, op.benchmarks, family.surveyed_torch),
         truth_text(op),
+        *op.huge,
         saved_cases(op),
         [family.implementations[name].dtypes for name in names],
         [
