@@ -477,7 +477,8 @@ Library::Library(const char* ns, Backend backend, void (*bindAll)(Library&)) : b
   using Key = c10::DispatchKey;
   const bool cuda = backend == Backend::CUDA;
   kernels_ = implementations(ns, cuda ? Key::CUDA : Key::CPU);
-  autograd_ = implementations(ns, cuda ? Key::AutogradCUDA : Key::AutogradCPU);
+  // The CPU's stands for all devices, since the first call on a GPU is what loads the CUDA code.
+  autograd_ = implementations(ns, cuda ? Key::AutogradCUDA : Key::Autograd);
   bindAll(*this);
 }
 

@@ -34,7 +34,7 @@ assert ports.ported_calls == {"triu": 1} and list(ports.skipped) == [("triu", "c
 @pytest.mark.cuda
 def test_the_first_call_on_a_gpu_brings_the_cuda_kernels():
     script = """
-import atenport, torch
+import atenport, pytest, torch
 from atenport._ports.load import _has_cuda
 
 atenport.load(ops=["triu"])
@@ -44,6 +44,8 @@ assert not any(_has_cuda.values())
 x = torch.ones(2, 2, device="cuda", requires_grad=True)
 (atenport.ops.triu_(x * 1).sum() + total).backward()
 assert x.grad.tolist() == early.grad.tolist() == [[1, 1], [0, 1]]
+with pytest.raises(RuntimeError, match="not implemented"):
+    torch.ops.atenport_legacy.tril(x).sum().backward()
 assert torch.ops.atenport_legacy.tril(x.detach()).sum() == 3
 """
     assert "Warning" not in python("-c", script, status=0).stdout

@@ -157,7 +157,8 @@ class TestWithTheBundledOps:
     @pytest.mark.parametrize("transform", ["dual", "vmap", "hessian", "autocast", "compile"])
     def test_transforms_work_as_ever(self, transform, ports, device):
         def function(x):
-            y = (x @ x).cumsum(0).triu() * x.to((x @ x).dtype)
+            y = (x @ x).cumsum(0).triu()
+            y = y * x.to(y.dtype)
             return y.masked_fill_(x > 0.5, 2).cumprod(1).sum()
 
         def dual(x):
