@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from atenport._base.errors import SetupError
 from atenport._base.pruning import size_of
-from atenport._toolchain.builder import build
+from atenport._toolchain.builder import build, building
 from atenport._toolchain.machine import probe
 from atenport._toolchain.toolchain import Toolchain
 from atenport._toolchain.units import Library, Unit
@@ -92,6 +92,25 @@ def test_a_second_build_compiles_nothing_wherever_the_sources_lie(project, tmp_p
     moved = shutil.copytree(project.source.parent, tmp_path / "moved")
     assert project.answer() == project.answer() == project.answer(moved / "answer.cpp") == 42
     assert len(project.compilations()) == 1
+
+
+def test_a_library_is_ready_while_later_ones_compile(project, machine):
+    project.answer()
+    later = write(project.source.with_name("later.cpp"), "#error late\n")
+    libraries = [Library("answer", (Unit(source),)) for source in (project.source, later)]
+    project.hold.touch()
+    with building(libraries, Toolchain(machine, False)) as (first, second):
+        assert ctypes.CDLL(str(first.result(60))).answer() == 42 and not second.done()
+        project.hold.unlink()
+        with pytest.raises(SetupError, match="later.cpp does not compile"):
+            second.result(60)
+
+
+def test_leaving_a_build_ends_its_compilers(project, machine):
+    project.hold.touch()
+    with building([Library("answer", (Unit(project.source),))], Toolchain(machine, False)):
+        wait_until(project.compilations, "the compiler runs")
+    assert not any(map(psutil.pid_exists, project.compilations()))
 
 
 def test_an_edit_to_a_header_of_a_header_rebuilds(project):

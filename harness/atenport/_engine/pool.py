@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from atenport._base.names import DEVICES, Progress
+from atenport._base.text import counted
 from atenport._engine.results import Row
 from atenport._engine.workers.process import Zygote
 from atenport._toolchain.machine import Machine, cores
@@ -54,7 +55,8 @@ def check_rows(
         jobs = [pools[row.device].submit(check, row) for row in rows]
         for done, job in enumerate(as_completed(jobs), 1):
             row = job.result()
-            progress("Checking", done, len(rows), f"{row.op} on {row.device}")
+            found = f"{counted(row.cases, 'case')}, {counted(len(row.findings), 'finding')}"
+            progress("Checking", done, len(rows), f"{row.op} on {row.device}: {found}")
     except BaseException:
         zygote.interrupted.set()
         raise

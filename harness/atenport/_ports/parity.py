@@ -1,4 +1,4 @@
-"""A parity run from end to end: build, check, time briefly."""
+"""A parity run from end to end: check each op as soon as it is built, then time briefly."""
 
 import itertools
 import time
@@ -38,13 +38,13 @@ def run_parity(
     with blaming_spec(), Zygote(shares_cores=True, door=WORKER) as zygote:
         run = Run(arguments, zygote, progress)
         rows = run.rows
-        run.build(with_legacy=run.subject != CANDIDATE and not arguments.sanitize)
-        for row in rows:
-            row.reason = "interrupted"  # Until its last case is in.
         try:
-            alone = {"most_on_cpu": 1} if arguments.level == "huge" else {}
-            check_row = partial(_check_row, run, only)
-            check_rows(rows, check_row, run.machine, zygote, progress, **alone)
+            with run.building(with_legacy=run.subject != CANDIDATE and not arguments.sanitize):
+                for row in rows:
+                    row.reason = "interrupted"  # Until its last case is in.
+                alone = {"most_on_cpu": 1} if arguments.level == "huge" else {}
+                check_row = partial(_check_row, run, only)
+                check_rows(rows, check_row, run.machine, zygote, progress, **alone)
             if timed and 1 in arguments.shards and not (arguments.sanitize or arguments.narrowing):
                 with Zygote(door=WORKER) as run.zygote:
                     time_briefly(run)
@@ -56,6 +56,7 @@ def run_parity(
 
 
 def _check_row(run: Run, only: Case | None, row: Row, gpu: int) -> None:
+    run.libraries(row.op)  # The wait for its build is not part of its time.
     start = time.monotonic()
     if run.workspace.op(row.op).family.has_spec:
         _check_by_spec(run, only, row, gpu)

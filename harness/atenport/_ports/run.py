@@ -1,8 +1,11 @@
 """What parity, bench and replay share: choosing ops and devices, building, and sessions."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,7 +23,7 @@ from atenport._ports.request import select_ops
 from atenport._ports.status.sources import sources_hash, truth_text
 from atenport._report.environment import environment_of
 from atenport._report.model import Arguments, Result
-from atenport._toolchain.builder import build
+from atenport._toolchain.builder import build, building
 from atenport._toolchain.machine import enclosing_base
 from atenport._toolchain.toolchain import Toolchain
 from atenport._toolchain.units import Library
@@ -45,7 +48,7 @@ class Run:
         self.machine = machine = replace(machine, gpus=tuple(machine.gpus[n] for n in gpus.numbers))
         self.toolchain = Toolchain(machine, bool(machine.gpus) and "cuda" in (wanted or DEVICES))
         self.wrapper = sanitizer_command(self.toolchain.cuda_home) if arguments.sanitize else []
-        self.libraries: dict[tuple[str, str], Path] = {}
+        self._paths: dict[tuple[str, str], Future[Path]] = {}
         rows = [self._row(op, device) for device in wanted or DEVICES for op in self.ops]
         self.result = Result(environment=environment_of(machine), arguments=arguments, results=rows)
 
@@ -58,29 +61,43 @@ class Run:
         self.result.finished = datetime.now(UTC)
         return self.result
 
-    def build(self, with_legacy: bool) -> None:
-        names = dict.fromkeys([self.subject, *([LEGACY] if with_legacy else [])])
+    @contextmanager
+    def building(self, with_legacy: bool) -> Iterator[None]:
+        """Inside it, `libraries` waits for one op's. All are built when it ends."""
+        names = list(dict.fromkeys([self.subject, *([LEGACY] if with_legacy else [])]))
         plans = self._plans(self.rows, names, self.toolchain.with_cuda)
-        libraries = list(dict.fromkeys(plans.values()))
-        paths = dict(zip(libraries, self.build_libraries(libraries), strict=True))
-        self.libraries = {key: paths[library] for key, library in plans.items()}
-        if enclosing_base():
+        libraries = list(plans.values())
+        self._note_compilers(libraries, self.toolchain)
+        with building(libraries, self.toolchain, partial(self.progress, "Building")) as paths:
+            self._paths = dict(zip(plans, paths, strict=True))
+            yield
+            for path in paths:
+                path.result()
+        if enclosing_base() and not self.machine.gpus:
             self._compile_cuda_without_gpu(names)
 
-    def _compile_cuda_without_gpu(self, names: Iterable[str]) -> None:
+    def build(self, with_legacy: bool) -> None:
+        with self.building(with_legacy):
+            pass
+
+    def libraries(self, op: str) -> dict[str, str]:
+        paths = {name: path for (of, name), path in self._paths.items() if of == op}
+        while wait(paths.values(), timeout=0.1).not_done:
+            if self.zygote.interrupted.is_set():
+                raise KeyboardInterrupt
+        return {name: str(path.result()) for name, path in paths.items()}
+
+    def _compile_cuda_without_gpu(self, names: list[str]) -> None:
         """The image always has the toolkit, so there a missing GPU need not hide a broken build."""
-        if self.machine.gpus:
-            return
         rows = [row for row in self.result.results if row.device == "cuda"]
         plans = self._plans(rows, names, with_cuda=True)
-        toolchain = Toolchain(self.machine, with_cuda=True)
-        self.build_libraries(list(dict.fromkeys(plans.values())), toolchain)
+        self.build_libraries(list(plans.values()), Toolchain(self.machine, with_cuda=True))
         compiled = {op for (op, _), library in plans.items() if _has_cuda_source(library)}
         for row in rows:
             row.reason += "; the CUDA code was only compiled" * (row.op in compiled)
 
     def _plans(
-        self, rows: list[Row], names: Iterable[str], with_cuda: bool
+        self, rows: list[Row], names: list[str], with_cuda: bool
     ) -> dict[tuple[str, str], Library]:
         return {
             (op.name, name): library_of(op.family, name, with_cuda)
@@ -92,24 +109,25 @@ class Run:
     def build_libraries(
         self, libraries: list[Library], toolchain: Toolchain | None = None
     ) -> list[Path]:
-        if not libraries:
-            return []
-        environment, toolchain = self.result.environment, toolchain or self.toolchain
-        paths = build(libraries, toolchain, lambda *state: self.progress("Building", *state))
-        used = [(toolchain.cxx, toolchain.host_flags)]
+        toolchain = toolchain or self.toolchain
+        self._note_compilers(libraries, toolchain)
+        return build(libraries, toolchain, partial(self.progress, "Building"))
+
+    def _note_compilers(self, libraries: list[Library], toolchain: Toolchain) -> None:
+        environment = self.result.environment
+        used = [(toolchain.cxx, toolchain.host_flags)] if libraries else []
         if any(map(_has_cuda_source, libraries)):
             used.append((toolchain.nvcc, toolchain.device_flags))
         for compiler, flags in used:
             if compiler.version not in environment.compilers:
                 environment.compilers.append(compiler.version)
                 environment.flags.append(" ".join(flags))
-        return paths
 
     def session(self, row: Row, gpu: int = 0) -> Session:
         """`gpu` counts those of `self.machine`, which holds only the usable ones."""
         sanitized = self.arguments.sanitize and row.device == "cuda"
-        libraries = {name: str(path) for (op, name), path in self.libraries.items() if op == row.op}
-        setup = setup_of(self.workspace.op(row.op), row.device, libraries, self.arguments.candidate)
+        op, libraries = self.workspace.op(row.op), self.libraries(row.op)
+        setup = setup_of(op, row.device, libraries, self.arguments.candidate)
         number = self._gpus.numbers[gpu] if row.device == "cuda" else 0
         setup = replace(setup, gpu=number, sanitized=sanitized)
         return Session(self.zygote, setup, self.wrapper if sanitized else ())

@@ -13,7 +13,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -37,10 +37,43 @@ _USERS_WORTH_PRECOMPILING = 3
 def build(
     libraries: Sequence[Library], toolchain: Toolchain, progress: Progress | None = None
 ) -> list[Path]:
+    with building(libraries, toolchain, progress, in_order=False) as paths:
+        return [path.result() for path in paths]
+
+
+@contextmanager
+def building(
+    libraries: Sequence[Library],
+    toolchain: Toolchain,
+    progress: Progress | None = None,
+    in_order: bool = True,
+) -> Iterator[list[Future[Path]]]:
+    """Builds in the background, until the block ends. An error ends all that are not yet built.
+
+    `in_order` has the first library ready soonest, where the other order ends soonest.
+    """
+    if not libraries:  # A machine with no compiler, or a cache that cannot be written, then serves.
+        yield []
+        return
     most_bytes, running = cache_bytes(), _Build(toolchain)
+    paths: dict[Library, Future[Path]] = {library: Future() for library in libraries}
+
+    def run() -> None:
+        try:
+            for library, path in running.run(list(paths), progress or (lambda *_: None), in_order):
+                paths[library].set_result(path)
+        except BaseException as error:
+            for waiting in paths.values():
+                if not waiting.done():
+                    waiting.set_exception(error)
+
+    thread = threading.Thread(target=run)
+    thread.start()
     try:
-        return running.run(libraries, progress or (lambda *_: None))
+        yield [paths[library] for library in libraries]
     finally:
+        running.stopped.set()
+        thread.join()
         if running.has_added:
             prune_builds(running.folder, most_bytes)
 
@@ -56,24 +89,30 @@ class _Build:
         self.stopped = threading.Event()
         self.has_added = False
 
-    def run(self, libraries: Sequence[Library], progress: Progress) -> list[Path]:
+    def run(
+        self, libraries: list[Library], progress: Progress, in_order: bool
+    ) -> Iterator[tuple[Library, Path]]:
         cached = Objects(self.folder, self.toolchain)
-        # CUDA is slowest, so it starts first.
-        needed = {unit for library in libraries for unit in library.units}
-        units = sorted(needed, key=lambda unit: (unit.source.suffix != ".cu", unit.source))
+        units = _in_turn(libraries, in_order)
         lease(self.folder, [cached.home(unit) for unit in units])
         objects = {unit: path for unit in units if (path := cached.find(unit))}
         pending = [unit for unit in units if unit not in objects]
+
+        def link_the_complete() -> Iterator[tuple[Library, Path]]:
+            for library in [each for each in libraries if objects.keys() >= set(each.units)]:
+                libraries.remove(library)
+                yield library, self.link(library, [objects[unit] for unit in library.units])
+
         with ThreadPoolExecutor(_jobs()) as pool:
             try:
                 jobs = {pool.submit(self.compile, unit, pending): unit for unit in pending}
                 if jobs:
                     progress(0, len(jobs), "")
+                yield from link_the_complete()
                 for done, job in enumerate(as_completed(jobs), 1):
                     objects[jobs[job]] = job.result()
                     progress(done, len(jobs), jobs[job].source.name)
-                linked = ([objects[unit] for unit in library.units] for library in libraries)
-                return list(pool.map(self.link, libraries, linked))
+                    yield from link_the_complete()
             finally:
                 self.stopped.set()
 
@@ -174,6 +213,17 @@ class _Build:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)
         raise _Stopped
+
+
+def _in_turn(libraries: list[Library], in_order: bool) -> list[Unit]:
+    """CUDA is slowest, so it starts first: that of each library, or that of all."""
+    groups = [library.units for library in libraries]
+    if not in_order:
+        groups = [tuple(unit for group in groups for unit in group)]
+    by_cost = (
+        sorted(group, key=lambda u: (u.source.suffix != ".cu", u.source)) for group in groups
+    )
+    return list(dict.fromkeys(unit for group in by_cost for unit in group))
 
 
 def _jobs() -> int:
