@@ -211,3 +211,28 @@ def test_a_workspaces_candidate_may_keep_nothing_of_an_earlier_call():
 def test_a_gradient_of_zeros_with_no_memory_is_compared():
     report, row = check(torch.sgn, lambda x: x.sgn(), examples=[X], where=lambda x: x.numel() < 99)
     assert report.passed and row.coverage.checks["gradients"], str(report)
+
+
+def test_a_slow_kernel_loses_only_sizes_and_is_told_so(monkeypatch):
+    monkeypatch.setattr("atenport._kernels.tester._pace", lambda *_: 0)
+    report, row = check(torch.abs, lambda x: x.abs(), examples=[X])
+    assert report.passed and "further sizes, for lack of time" in str(report)
+    assert {"tails", "sizes", "gradients", "specials", "alignment"} <= row.kinds.keys()
+
+
+def test_level_huge_stacks_a_call_whose_rows_are_independent(monkeypatch, tmp_path):
+    wide = 1 << 16  # Stands in for 2^31.
+    monkeypatch.setattr("atenport._kernels.sizes.WIDE", wide)
+
+    def with_short_offsets(x):
+        rows = torch.arange(len(x)) % max(wide // max(x.shape[1], 1), 1)
+        return x.abs() * (rows == torch.arange(len(x)))[:, None]
+
+    options = {"examples": [X], "level": "huge", "where": lambda x: x.numel() < 4000}
+    report, row = check(torch.abs, lambda x: x.abs(), **options)
+    assert report.passed and row.kinds["huge"].passed, str(report)
+    [finding] = check(torch.abs, with_short_offsets, **options)[1].findings
+    assert "32-bit index" in finding.likely
+    assert "AssertionError" in python(write(tmp_path / "it.py", finding.script), status=1).stdout
+    report, _ = check(lambda x: x.cumsum(0), lambda x: x.cumsum(0), **options)
+    assert not (report.passed or report.findings) and "rows are independent" in str(report)

@@ -47,3 +47,10 @@ def test_tf32_is_named():
     examples = [tuple(torch.randn(2, 128, 128, device="cuda"))]
     _, row = check(torch.mm, in_tf32, examples=examples, device=None)
     assert row.device == "cuda" and "TF32" in row.findings[0].likely
+
+
+def test_an_autotuned_kernel_is_not_tuned_at_every_size():
+    pytest.importorskip("triton")
+    kernel = f"{GALLERY}/triton_layers.py:doubled_and_tuned"
+    report, row = check(lambda x: 2 * x, kernel, examples=[torch.randn(8, 64)], device="cuda")
+    assert report.passed and row.kinds["sizes"].passed > 20, str(report)

@@ -108,7 +108,9 @@ class KernelDoor(Door):
         repeats = _REPEATS if case.kind == "repeats" else 1
         request = Check(case, (self.subject,), repeats=repeats, known=sight.habits)
         seconds = repeats * (seconds + _JUDGING_RUNS * sight.seconds)
-        seen = self.session.check(request, seconds)[self.subject]
+        seen = self.session.check(request, seconds * (10 if case.copies else 1))[self.subject]
+        if case.copies and seen.lacks_memory:
+            seen = Observation("not-run", message="level huge needs more free memory")
         if seen.outcome == "dies":
             seen = replace(seen, was_first_call=True)  # Any new shape may have to be compiled.
         if seen.shows("out-of-bounds"):  # It may have damaged the worker.
@@ -199,6 +201,8 @@ class KernelDoor(Door):
         # Later calls get memory as malloc leaves it, which may show the fault as poison does.
         calls = case.calls if self._fails_later else 1
         yield replace(case, poison=_UNPOISONED, calls=calls)
+        if case.copies:  # Fewer rows would not reach as far.
+            return
         yield replace(case, storages=tuple(replace(each, seed=0) for each in case.storages))
         yield without_outs(case)
         tied = tied_numbers(example, ties)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from atenport._base.dtypes import DTYPES
 from atenport._base.errors import UsageError
 from atenport._base.files import cache_folder
+from atenport._base.names import REFERENCE
 from atenport._engine.cases.model import Case
 from atenport._engine.recordings.cases import case_of
 from atenport._engine.recordings.header import Recording, read_header
@@ -20,6 +21,7 @@ from atenport._engine.script import variable
 SLOT = "\0"  # Stands on each side of the name of a tensor or a number, in a call's text.
 OUT = "(out)"  # Starts the names of an out form's results.
 CALL = "(call)"  # The recorded value that holds an `Outline`.
+_REFERENCE_COPIES = 3  # Enough to show whether one copy of a call affects the next.
 
 
 class Outline(msgspec.Struct, frozen=True):
@@ -84,15 +86,22 @@ class StoredExample:
 
     def call(self, case: Case, party: str) -> str:
         """An expression in `kernel` and the tensors' variables."""
-        listed = self.listed(case)
+        kernel = "kernel"
         if state := self.outline.state.get(party):
             tensors = ", ".join(f"{key!r}: {variable(name)}" for key, name in state.items())
             swapped = f"torch.func.functional_call(kernel, {{{tensors}}}, args, kwargs)"
-            return f"(lambda *args, **kwargs: {swapped})({listed})"
-        return f"kernel({listed})"
+            kernel = f"(lambda *args, **kwargs: {swapped})"
+        if not case.copies:
+            return f"{kernel}({self.listed(case)})"
+        count = _REFERENCE_COPIES if party == REFERENCE else max(case.copies.values())
+        last = f"lambda whole: whole[len(whole) - len(whole) // {count} :].clone()"
+        call = f"{kernel}({self.listed(case, count)})"
+        return f"torch.utils._pytree.tree_map_only(torch.Tensor, {last}, {call})"
 
-    def listed(self, case: Case) -> str:
+    def listed(self, case: Case, copies: int = 1) -> str:
         texts = self.numbers_of(case) | {name: variable(name) for name in case.tensors}
+        for name in case.copies if copies > 1 else ():
+            texts[name] += f".repeat({copies}{', 1' * (len(case.tensors[name].shape) - 1)})"
         filled = [
             "".join(texts[part] if place % 2 else part for place, part in enumerate(parts))
             for parts in (argument.split(SLOT) for argument in self.outline.arguments)

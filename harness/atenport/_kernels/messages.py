@@ -6,6 +6,7 @@ from atenport._base.names import Device
 from atenport._engine.cases.model import Shape
 
 WORKER, SCOUT = "atenport._kernels.parties", "atenport._kernels.scout"
+DIGESTED = 1 << 16  # A result with more elements is left out of a digest.
 
 
 class Errand(Struct, frozen=True):

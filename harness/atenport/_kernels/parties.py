@@ -26,7 +26,9 @@ from atenport._kernels.guarding import rules_of, without_outs
 from atenport._kernels.messages import Habits, Offer, Pair, Sight
 from atenport._kernels.timing import time_parties
 from atenport._kernels.truth import ReferenceTruth, Verdicts, digest_of, resized_by
+from atenport._kernels.tuning import keep_tuned_configs
 
+_TUNED_KINDS = ("example", "benchmark")  # They are timed, so they run as they would for a user.
 _KEPT_ANSWERS = 4
 _KEPT_ELEMENTS = 1 << 18  # A larger answer is kept only until the next is made.
 
@@ -67,6 +69,7 @@ class KernelParties(Parties):
             return call()
 
         is_plain = case.context == "plain" and not case.fake
+        keep_tuned_configs(case.kind not in _TUNED_KINDS)
         return Bound(seeded if is_plain else call, op=self.callables.function(party, case))
 
     def measure(self, request: Measure) -> Measured:
@@ -129,6 +132,7 @@ class KernelParties(Parties):
         return ReferenceTruth(request.case, verdicts, self.pair.is_self_check)
 
     def time(self, request: Time) -> Timed:
+        keep_tuned_configs(False)
         return time_parties(self.callables, request)
 
 
@@ -140,7 +144,8 @@ def _values_key(case: Case) -> Hashable:
         overlaps = (view, *users) if view.is_expanded or len(users) > 1 else (view.conj, view.neg)
         tensors.append((name, view.shape, storage.dtype, storage.seed, storage.fill, overlaps))
     wanted = case.backward and case.backward.inputs
-    return case.recording, tuple(tensors), tuple(sorted(case.numbers.items())), wanted
+    numbers = tuple(sorted(case.numbers.items()))
+    return case.recording, tuple(tensors), numbers, wanted, tuple(case.copies)
 
 
 load = KernelParties

@@ -46,8 +46,9 @@ class PlanStep(NamedTuple):
 
 
 class CasePlan:
-    def __init__(self, tester: Tester, name: str, depth: Depth) -> None:
-        self.tester, self.door, self.depth = tester, tester.door, depth
+    def __init__(self, tester: Tester, name: str, depth: Depth, is_huge: bool = False) -> None:
+        self.tester, self.door, self.depth, self.is_huge = tester, tester.door, depth, is_huge
+        self._differentiated: dict[str, Case] = {}  # By dtype: a call whose gradients are right.
         self.example, self.given = stored_example(name), tester.door.given(name)
         self.habits, self.is_whole = self.door.habits[name], depth == "whole"
 
@@ -181,6 +182,10 @@ class CasePlan:
             steps["largest"] = partial(sizes.largest, small)
         if self.door.device == "cuda" and not self.habits.is_random:
             steps["streams"] = partial(self._streams, odd)
+        if whole and self.is_huge:
+            steps["huge"] = partial(sizes.huge, small)
+        if whole:  # Last, since a kernel may compile anew for each size.
+            steps["further sizes"] = partial(self._further_sizes, odd)
         return steps | each("random", self._random(odd), whole and bool(self.tester.random_seconds))
 
     @property
@@ -256,6 +261,13 @@ class CasePlan:
                 if check(kind, other) == "passed":  # Or else the gradient is bound to be wrong.
                     check("gradients", replace(other, backward=every.backward))
             self.sizes.climb("gradients", every, DIFFERENTIATED)
+            self._differentiated[self.example.dtype_in(case)] = every
+
+    def _further_sizes(self, case: Case) -> None:
+        self.sizes.climb("tails", case, SHORT, self._at_a_size, every_size=True)
+        self.sizes.climb("sizes", case, LONG, self._at_a_size, every_size=True)
+        if every := self._differentiated.get(self.example.dtype_in(case)):
+            self.sizes.climb("gradients", every, DIFFERENTIATED, every_size=True)
 
     def _at_a_size(self, case: Case, size: int) -> Cases:
         if size in (33, 64, 1024, 1025):

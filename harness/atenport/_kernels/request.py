@@ -10,9 +10,9 @@ def settle_kernel(arguments: Arguments) -> None:
     settle_arguments(arguments)
     if arguments.overloads:
         raise UsageError("Only a workspace's op has overloads. A kernel's examples show its own.")
-    if arguments.level == "huge":
-        raise UsageError("Level huge needs a spec that can cut a call up, as a workspace's op has.")
     if arguments.opinfo:
+        if arguments.level == "huge":
+            raise UsageError("--opinfo has no level huge.")
         if arguments.reference or arguments.candidate or arguments.examples:
             raise UsageError("--opinfo checks torch against itself, so it takes no callable.")
         return

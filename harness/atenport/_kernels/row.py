@@ -44,7 +44,11 @@ def wanted_coverage(door: KernelDoor, examples: list[str], asked: list[str]) -> 
 
 
 def check_examples(
-    tester: Tester, examples: list[str], arguments: Arguments, progress: Progress
+    tester: Tester,
+    examples: list[str],
+    arguments: Arguments,
+    progress: Progress,
+    is_huge: bool = False,
 ) -> None:
     row, has_samples = tester.row, tester.door.has_samples
     dtypes = [] if has_samples else arguments.dtypes  # OpInfo gives samples of each.
@@ -55,7 +59,7 @@ def check_examples(
 
     try:
         depths = _depths(tester, examples, arguments.opinfo)
-        plans = [CasePlan(tester, name, depth).steps(dtypes) for name, depth in depths.items()]
+        plans = [CasePlan(tester, *each, is_huge).steps(dtypes) for each in depths.items()]
         # So every example's likeliest faults come first.
         for turn in itertools.zip_longest(*plans):
             for number, (step, depth) in enumerate(zip(turn, depths.values(), strict=True), 1):

@@ -111,7 +111,7 @@ class KernelRun:
                 self.result.timings += bench.benchmarks(tester, examples, arguments, self.progress)
             else:
                 progress = no_progress if arguments.opinfo else self.progress
-                check_examples(tester, examples, arguments, progress)
+                check_examples(tester, examples, arguments, progress, arguments.level == "huge")
                 if self.timed and not (row.findings or pair.is_self_check):
                     self.result.timings += bench.brief_timing(tester, examples)
         row.seconds, row.reason = round(time.monotonic() - start, 2), ""

@@ -1,6 +1,7 @@
 """Checks a call at other sizes, as far as the kernel serves them and the clock allows."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
@@ -8,8 +9,9 @@ from msgspec.structs import replace
 from atenport._engine.cases.model import Case
 from atenport._kernels import kinds
 from atenport._kernels.growth import Growth, grown
+from atenport._kernels.messages import DIGESTED
 from atenport._kernels.tester import Tester
-from atenport._kernels.ties import DimSurvey, Tie, resized
+from atenport._kernels.ties import WIDE, DimSurvey, Tie, resized
 
 # Either side of vector widths, blocks, the thread grain and the grid's limit. Some are multiples
 # of 16 and no power of two, for kernels that serve nothing less. Each has a brief list beside it.
@@ -19,10 +21,11 @@ SHORT = (
 )
 LONG = (
     (255, 256, 257, 513, 1023, 1024, 1025, 1040, 2049, 4096, 4097, 8208, 32769, 65536, 65537),
-    (257, 1025, 4097, 65537),
+    (257, 1025, 4096, 4097, 65537),
 )
-DIFFERENTIATED = (1, 2, 17, 48, 64, 129, 1025, 1040, 4096), (1, 17, 129)
+DIFFERENTIATED = (1, 2, 17, 48, 64, 129, 1025, 1040, 4096), (1, 17, 1025)
 _LARGEST = 2**22 + 2**13
+_LATE = "further sizes, for lack of time; level full tries them"
 
 Ladder = tuple[tuple[int, ...], tuple[int, ...]]
 Companions = Callable[[Case, int], Iterable[Case]]
@@ -47,12 +50,23 @@ class Sizes:
         return case
 
     def climb(
-        self, kind: str, case: Case, ladder: Ladder, companions: Companions | None = None
+        self,
+        kind: str,
+        case: Case,
+        ladder: Ladder,
+        companions: Companions | None = None,
+        every_size: bool = False,
     ) -> None:
-        """One dim after another. A size that passes brings its `companions`."""
-        for tie in self.survey.ties if ladder is SHORT else self.ties:
+        """One dim after another. A size that passes brings its `companions`.
+
+        `every_size` follows the brief list with the whole one, as far as the clock allows."""
+        ties = self.survey.ties if ladder is SHORT else self.ties
+        for tie in filter(self._gets_every_size, ties) if every_size else ties:
             growth = Growth(self.tester, tie, most_elements=1 << 23, most_seconds=1)
-            for size in ladder[0] if self._gets_every_size(tie) else ladder[1]:
+            for size in ladder[0] if every_size else ladder[1]:
+                if every_size and self.tester.is_late:
+                    self.tester.leave_out(_LATE)
+                    return
                 base = self._thinned(case, tie) if size > 64 else case
                 sized = resized(base, tie, size * tie.step)
                 if not growth.allows(sized):
@@ -92,13 +106,41 @@ class Sizes:
     def _outermost(self) -> Tie | None:
         return min(self.ties, key=lambda tie: tie.is_innermost(self.survey.small), default=None)
 
+    def _with_usual_rows(self, case: Case) -> Case:
+        for inner in [t for t in self.ties if t is not self._outermost and t.is_innermost(case)][
+            :1
+        ]:
+            sizes = [size * inner.step for size in (1024, 128) if size > inner.size_in(case)]
+            case = self._first_served(case, inner, sizes)
+        return case
+
+    def huge(self, case: Case) -> None:
+        """Copies of a call, one after another, of which the last starts past 2^31 elements.
+
+        No reference could judge all that. But where it treats each row alone, the last copy's
+        answer is that of the call itself."""
+        firsts = [tie for tie in self.survey.ties if all(axis == 0 for _, axis in tie.dims)]
+        for one, tie in itertools.product((self._with_usual_rows(case), case), firsts):
+            names = [name for name, _ in tie.dims]
+            count = WIDE // max(one.tensors[name].numel for name in names) + 2
+            stacked = replace(one, copies=dict.fromkeys(names, count), calls=1)
+            if self._have_one_answer(one, stacked):
+                self.tester.check("huge", stacked)
+                return
+        self.tester.row.miss("level huge, which needs a first dim whose rows are independent")
+
+    def _have_one_answer(self, case: Case, other: Case) -> bool:
+        first, second = map(self.tester.door.sight, (case, other))
+        if not (first and second) or first.habits.written:
+            return False
+        is_digested = all(math.prod(shape) <= DIGESTED for shape, _ in first.results.values())
+        return is_digested and (first.results, first.digest) == (second.results, second.digest)
+
     def largest(self, case: Case) -> None:
         """Rows of a usual length, and enough of them to need every block of a device."""
         if not (outer := self._outermost):
             return
-        for inner in [t for t in self.ties if t is not outer and t.is_innermost(case)][:1]:
-            sizes = [size * inner.step for size in (1024, 128) if size > inner.size_in(case)]
-            case = self._first_served(case, inner, sizes)
+        case = self._with_usual_rows(case)
         growth = Growth(self.tester, outer, most_elements=3 << 22, most_seconds=4)
         for goal in (_LARGEST >> 8, _LARGEST >> 4, _LARGEST):
             for sized in grown(case, outer, goal):

@@ -12,9 +12,20 @@ from atenport._engine.cases.model import Case, Shape
 from atenport._engine.checker import Checker
 from atenport._engine.door import Judgement
 from atenport._kernels.door import KernelDoor
+from atenport._kernels.examples import stored_example
 from atenport._report.model import Arguments
 
 Ending = Literal["passed", "failed", "refused", "unjudged", "invalid"]
+
+_SECONDS_FOR_A_DTYPE = 40  # With the start, and a last compile, a run stays within a minute.
+
+
+def _pace(door: KernelDoor, arguments: Arguments) -> float:
+    is_quick = arguments.level == "default" and arguments.time_limit is None
+    if door.device != "cuda" or arguments.sanitize or not is_quick:
+        return math.inf
+    shown = (stored_example(name).dtype for name in door.pair.examples)
+    return _SECONDS_FOR_A_DTYPE * len({*shown, *arguments.dtypes})
 
 
 class Enough(Exception):
@@ -32,8 +43,14 @@ class Tester:
         self._shard = (arguments.shards[0] - 1, arguments.shard_count) if shares else (0, 1)
         self._time_limit = math.inf if arguments.time_limit is None else arguments.time_limit
         self._deadline = time.monotonic() + self._time_limit
+        self._late_at = time.monotonic() + _pace(door, arguments)
         self._forms, self._endings = arguments.forms, dict[str, Ending]()
         self.has_passed_an_example = self.has_told_right_from_wrong = False
+
+    @property
+    def is_late(self) -> bool:
+        """Then the sizes that only repeat a kind of case are left out."""
+        return time.monotonic() > self._late_at
 
     def accepts(self, case: Case) -> bool:
         """Whether the reference serves it."""

@@ -21,11 +21,11 @@ from atenport._kernels.answer import ReferenceAnswer, is_plain, shapes_of, views
 from atenport._kernels.arithmetic import is_inexact
 from atenport._kernels.examples import OUT, outs_of
 from atenport._kernels.guarding import rules_of
+from atenport._kernels.messages import DIGESTED
 from atenport._kernels.tolerance import TF32, Tolerance, as_wide, is_numeric
 
 Values = dict[str, Any]
 
-_DIGESTED = 1 << 16  # Elements of one result.
 _SEEDS, _ENOUGH_DRAWS = 16, 1000
 _ERRATIC = "the reference differs from itself, so only shapes, dtypes and memory were checked"
 _OTHER_DRAWS = "the kernel draws other random numbers, so only their distribution was compared"
@@ -38,7 +38,7 @@ def digest_of(outputs: Values) -> int:
     for value in outputs.values():
         if not isinstance(value, torch.Tensor):
             digest = zlib.crc32(repr(value).encode() if is_plain(value) else b"", digest)
-        elif value.layout == torch.strided and value.numel() <= _DIGESTED:
+        elif value.layout == torch.strided and value.numel() <= DIGESTED:
             digest = zlib.crc32(to_words(value).tobytes(), digest)
     return digest
 

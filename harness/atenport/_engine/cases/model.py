@@ -132,6 +132,8 @@ class Case(Record, frozen=True, dict=True):
     # The file that gives the tensors their values, and the call its other arguments and its shape.
     recording: str = ""
     filled: dict[str, Annotated[int, Meta(ge=0, le=255)]] = {}  # Tensors that are full of one byte.
+    # Tensors that are passed as so many copies along dim 0. Only the last copy's results count.
+    copies: dict[str, Count] = {}
 
     def __post_init__(self) -> None:
         for name, view in self.tensors.items():
@@ -174,7 +176,7 @@ class Case(Record, frozen=True, dict=True):
     @property
     def is_vast(self) -> bool:
         """Too large to run beside others of its kind on one GPU."""
-        return self.stored_bytes > 1 << 31 or self.numel > 1 << 27
+        return self.stored_bytes > 1 << 31 or self.numel > 1 << 27 or bool(self.copies)
 
     @property
     def needs_gpu(self) -> bool:

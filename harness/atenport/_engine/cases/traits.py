@@ -101,7 +101,7 @@ def plain_traits(
         "expanded-gradient": layout.startswith("expanded"),
         "strided-gradient": layout != "contiguous",
         "lazy-bits": any(view.conj or view.neg for view in views),
-        "huge": case.numel >= 2**31,
+        "huge": case.numel >= 2**31 or case.copies,
         "wide-offsets": any(view.end >= 2**31 for view in views),
         "expanded-output": any(view.is_expanded for view in outputs),
         "empty": any(not view.numel for view in inputs),

@@ -19,6 +19,7 @@ from atenport._engine.workers.memory import GUARD_BYTES
 from atenport._engine.workers.tensors import bytes_of
 
 _MAX_WATCHED = 64
+_MAX_LARGE, _LARGE_BYTES = 8, 1 << 27
 _PICTURED_BYTES = 16  # Of a tensor that was overrun.
 _M_PERTURB = -6  # Makes glibc fill what malloc returns.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -112,11 +113,16 @@ class Allocations:
             )
         return self._prepare(tensor, before)
 
+    def _can_watch(self, size: int) -> bool:
+        """A watched tensor is never freed, and an autotuner makes a large one for each config."""
+        large = sum(used >= _LARGE_BYTES for _, used in self._watched.values())
+        return len(self._watched) < _MAX_WATCHED and (size < _LARGE_BYTES or large < _MAX_LARGE)
+
     def _prepare(self, tensor: torch.Tensor, kept: int) -> torch.Tensor:
         storage = tensor.untyped_storage()
         size = storage.nbytes()
         if size > kept:
-            if self._guard_bytes and len(self._watched) < _MAX_WATCHED:
+            if self._guard_bytes and self._can_watch(size):
                 if not kept:
                     storage.resize_(0)  # Or growing it would copy what is not yet written.
                 storage.resize_(size + self._guard_bytes)

@@ -132,7 +132,7 @@ class Trial:
 
     def _require_room(self) -> None:
         case = self.case
-        if not case.is_vast or (self.device.type == "cpu" and not case.is_chunked):
+        if not case.is_vast or (self.device.type == "cpu" and not (case.is_chunked or case.copies)):
             return  # Pages that are never touched cost nothing.
         # What a level was asked to add is planned work, whatever the machine.
         require_room(self.device, case.stored_bytes + self.rules.working_bytes, case.kind == "huge")
