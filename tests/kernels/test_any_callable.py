@@ -236,3 +236,37 @@ def test_level_huge_stacks_a_call_whose_rows_are_independent(monkeypatch, tmp_pa
     assert "AssertionError" in python(write(tmp_path / "it.py", finding.script), status=1).stdout
     report, _ = check(lambda x: x.cumsum(0), lambda x: x.cumsum(0), **options)
     assert not (report.passed or report.findings) and "rows are independent" in str(report)
+
+
+def test_a_closure_may_use_torchs_settings():
+    def absolute(x):
+        return x.abs() * torch.backends.cudnn.enabled
+
+    assert check(torch.abs, absolute, examples=[X], time_limit=0)[0]
+
+
+def test_an_operation_that_is_told_not_to_check_gets_no_invalid_call():
+    def totals(x, lengths):
+        return torch.segment_reduce(x, "sum", lengths=lengths, unsafe=True)
+
+    def checked(x, lengths):
+        return torch.segment_reduce(x, "sum", lengths=lengths)
+
+    examples = [(X, torch.tensor([1, 2]))]
+    report, _ = check(totals, checked, examples=examples, strict=True, **BRIEFLY)
+    assert report.passed, str(report)
+
+
+def test_a_worker_leaves_torchs_batched_lu_intact():
+    def one_by_one(x):
+        return torch.stack([each.slogdet()[1] for each in x])
+
+    examples = [torch.randn(2, 1025, 1025, generator=torch.Generator().manual_seed(0))]
+    report, _ = check(
+        one_by_one,
+        lambda x: x.slogdet()[1],
+        examples=examples,
+        where=lambda x: x.shape == (2, 1025, 1025),
+        time_limit=0,
+    )
+    assert report.passed, str(report)

@@ -141,6 +141,8 @@ class Arithmetic(TorchDispatchMode):
                 trace.split_sizes |= operations.even_split(kind.name, *args)
             return op(*args, **(kwargs or {}))
         given = dict(zip(kind.parameters, args, strict=False)) | (kwargs or {})
+        if given.get("unsafe"):  # It would let an invalid call through.
+            given["unsafe"] = False
         if self.wide_on:
             given = self._widened(kind, given, self.wide_on)
         function: Callable[..., Any] = op

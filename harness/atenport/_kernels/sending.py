@@ -57,6 +57,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _op, (str(obj), OPDEFS.get("::".join(str(obj).split(".")[:2])))
         if kind.__module__.startswith("triton.") and (reduced := _reduced_triton(obj)):
             return reduced
+        if _is_module_of_another_class(obj):
+            return importlib.import_module, (obj.__name__,)
         name = obj.__name__ if kind is ModuleType else getattr(obj, "__module__", None)
         module = sys.modules.get(name) if isinstance(name, str) else None
         if kind is ModuleType and _is_compiled(obj) and not is_importable(name):
@@ -71,6 +73,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             finally:
                 cloudpickle.unregister_pickle_by_value(module)
         return super().reducer_override(obj)
+
+
+def _is_module_of_another_class(obj: Any) -> bool:
+    """As `torch.backends` is. Cloudpickle knows only plain modules."""
+    is_derived = isinstance(obj, ModuleType) and type(obj) is not ModuleType
+    return is_derived and sys.modules.get(obj.__name__) is obj
 
 
 def _is_compiled(module: ModuleType) -> bool:

@@ -1,10 +1,11 @@
 """Runs one case through a party, under guard, and has the truth judge what it left behind."""
 
 import builtins
+import ctypes
 import math
 import traceback
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,16 @@ from atenport._engine.workers.tensors import synchronize
 @cache
 def _allocations(device: torch.device, guards: bool) -> Allocations:
     keep_freed_memory()
-    torch.set_num_threads(max(2, min(torch.get_num_threads(), 4)))  # One would hide races.
+    _use_threads(max(2, min(torch.get_num_threads(), 4)))  # One would hide races.
     return Allocations(device, guards)
+
+
+def _use_threads(count: int) -> None:
+    """OpenMP is asked first, since `torch.set_num_threads` breaks MKL's batched LU."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).omp_set_num_threads(count)
+    if torch.get_num_threads() != count:
+        torch.set_num_threads(count)
 
 
 def check(parties: Parties, request: Check) -> Iterator[Observation]:
