@@ -140,8 +140,8 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
-    for spec in sorted(ROOT.glob("ported/*/spec.py")):  # One at a time: they share a module name.
-        session.run("mypy", str(spec))
+    for source in sorted(ROOT.glob("ported/*/*.py")):  # One at a time: they share module names.
+        session.run("mypy", str(source))
     folders = (ROOT / name for name in ("examples", "harness", "legacy", "ported", "tests"))
     sources = [
         str(p) for folder in folders for p in folder.rglob("*") if p.suffix in NATIVE_SUFFIXES

@@ -4,7 +4,7 @@
 #include <ATen/OpMathType.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 
-#include "groups.cuh"
+#include "common/cuda/groups.cuh"
 #include "reduction.h"
 
 namespace atenport::cuda {

@@ -1,5 +1,5 @@
 // A diagonal is at most the square root of memory long, so one block sums it in a single launch.
-#include "groups.cuh"
+#include "common/cuda/groups.cuh"
 #include "reduction.h"
 
 namespace atenport::cuda {

@@ -23,6 +23,7 @@ NOT_TAKEN = {
     "muladd": "torch has no kernel with its schema",
     "trace": "its manifest leaves it to torch",
 }
+OPINFO_NAMES = dict.fromkeys(["nll_loss", "nll_loss_backward"], "nn.functional.nll_loss")
 INTEGRATIONS = {
     op: entry
     for family in {op.family for op in OPS.values()}
@@ -125,6 +126,7 @@ class TestWithTheBundledOps:
             lambda x: x[:1].expand(4, 3).triu_(),
             lambda x: x + x.T,
             lambda x: x.cumsum(2),
+            lambda x: torch.ops.aten.nll_loss_forward(x[None], x[:1].long(), None, 1, -100),
             lambda x: x.masked_fill(x, 1),
             lambda x: x.int().masked_fill_(x > 0, 1e30),
             lambda x: x.flatten()[1:].add_(x.flatten()[:-1]),
@@ -201,7 +203,7 @@ class TestWithTheBundledOps:
     def test_torchs_own_inputs_give_its_results_and_errors(self, name, ports, device):
         from torch.testing._internal import common_methods_invocations as tables
 
-        names = (INTEGRATIONS[name].builtin, name, f"_{name}")
+        names = (OPINFO_NAMES.get(name), *INTEGRATIONS[name].builtins, name, f"_{name}")
         infos = [*tables.op_db, *tables.foreach_binary_op_db, *tables.foreach_pointwise_op_db]
         info = next(info for info in infos if info.name in names)
         is_foreach = isinstance(info, tables.ForeachFuncInfo)
@@ -212,6 +214,12 @@ class TestWithTheBundledOps:
         if info.error_inputs_func and device == "cpu":
             samples += [each.sample_input for each in info.error_inputs(device)]
 
+        def gradients():
+            for sample in samples:
+                leaf = sample.input.detach().requires_grad_()
+                yield outcome(lambda: info(leaf, *sample.args, **sample.kwargs).sum().backward())  # noqa: B023
+                yield leaf.grad
+
         def calls():
             for sample in samples:
                 named = {k: v for k, v in sample.kwargs.items() if k != "disable_fastpath"}
@@ -221,7 +229,7 @@ class TestWithTheBundledOps:
                     first = tree_map_only(torch.Tensor, torch.clone, sample.input)
                     yield outcome(lambda: function(first, *sample.args, **named))  # noqa: B023
 
-        both_ways(ports, lambda: list(calls()))
+        both_ways(ports, lambda: list(gradients() if name.endswith("_backward") else calls()))
         assert ports.ported_calls[name]
 
 

@@ -1,7 +1,8 @@
 """The legacy side against answers recorded from the torch 1.0.0 wheel on CPU.
 
-Each line of th-1.0/cases.jsonl has `op`, `args` and `kwargs` in today's schema, and `result` or
-`raises`. A tensor is its dtype, storage values, size, stride and offset.
+Each line of a file in th-1.0/ has `op`, `args` and `kwargs` in today's schema, and `result` or
+`raises`. A tensor is its dtype, storage values, size, stride and offset. Of an op with several
+results, `result` lists those that torch showed.
 """
 
 import json
@@ -14,10 +15,12 @@ import atenport
 
 pytestmark = pytest.mark.compiles
 
-LINES = (Path(__file__).parents[1] / "th-1.0" / "cases.jsonl").read_text().splitlines()
+FILES = sorted((Path(__file__).parents[1] / "th-1.0").glob("*.jsonl"))
+LINES = {path.stem: path.read_text().splitlines() for path in FILES}
 RECORDS = {
     f"{record['op']}-line{number}": record
-    for number, record in enumerate(map(json.loads, LINES), 1)
+    for lines in LINES.values()
+    for number, record in enumerate(map(json.loads, lines), 1)
 }
 
 
@@ -29,7 +32,7 @@ def argument(value):
 
 
 def test_every_line_is_used():
-    assert len(RECORDS) == 609
+    assert len(RECORDS) == sum(map(len, LINES.values())) and len(LINES["cases"]) == 609
 
 
 @pytest.mark.parametrize("record", RECORDS.values(), ids=RECORDS)
@@ -43,9 +46,17 @@ def test_legacy_gives_the_recorded_answer(record):
             op(*args, **kwargs)
         return
     result = op(*args, **kwargs)
-    recorded = record["result"]
+    if isinstance(record["result"], list):
+        for each, recorded in zip(result, record["result"], strict=False):
+            assert_as_recorded(each, recorded)
+    else:
+        assert_as_recorded(result, record["result"])
+    assert not record["op"].endswith("_") or result is args[0]
+
+
+def assert_as_recorded(result, recorded):
     expected = torch.tensor(recorded["values"], dtype=getattr(torch, recorded["dtype"]))
     # Integers match exactly. A fused multiply-add may change the last bit of a float.
     eps = torch.finfo(expected.dtype).eps if expected.is_floating_point() else 0
-    torch.testing.assert_close(result, expected.view(recorded["size"]), rtol=2 * eps, atol=8 * eps)
-    assert not record["op"].endswith("_") or result is args[0]
+    expected = expected.view(recorded["size"])
+    torch.testing.assert_close(result, expected, rtol=2 * eps, atol=8 * eps, equal_nan=True)

@@ -22,6 +22,7 @@ from support import ROOT, TIMEOUT, cli, environment, python
 WRONG_TURNS = {
     "addcdiv": (2, r"out: .*in the storage of tensor[12].*likely fault: aliasing"),
     "cross": (3, r"likely fault: 32-bit index: an offset overflows"),
+    "nll_loss": (2, r"weight: .*likely fault: input layout"),
     "triu": (3, r"likely fault: input layout: zero strides"),
 }
 
@@ -66,7 +67,8 @@ def test_a_tour_catches_its_wrong_turn_and_ends_at_the_shipped_port(op, tmp_path
             assert f"parity against step {number - 1}:" in text and "\n+++ ported/" in text
             assert int(re.search(r"(\d+) agree with step", text)[1]) > 100
     assert re.search(finding, steps[wrong], re.S), steps[wrong]
-    assert re.search(r"changed on purpose:\n +[\w-]+, in \d+ cases?: \w", steps[len(steps) - 1])
+    changes = re.search(r"changed on purpose:\n +[\w-]+, in \d+ cases?: \w", steps[len(steps) - 1])
+    assert bool(changes) == bool(tour.steps[len(steps) - 2].keeps)
     assert f"project of its own: atenport tour {op} --out my_{op} " in output
     assert output.endswith(f"\nNext: atenport parity --op {op} --workspace {tmp_path}\n")
 
@@ -95,7 +97,8 @@ def test_a_step_shows_few_lines_and_explains_each_helper_once(op):
             for start in step.excerpts.get(role, ()):
                 assert any(line.startswith(f" {start}") for line in lines), start
     explained = [name for number in tour.steps for name in new_helpers(tour, number)]
-    assert len(explained) == len(set(explained)) and {"Forms", "as_th"} <= set(explained)
+    assert len(explained) == len(set(explained))
+    assert set(explained) >= ({"Forms", "as_th"} if tour.op.family.has_spec else {"implement"})
 
 
 @pytest.mark.cuda
@@ -268,7 +271,7 @@ def test_a_terminal_gets_colour_and_a_pause(copy):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["tril"], "These have: addcdiv, cross, triu"),
+        (["tril"], "These have: addcdiv, cross, nll_loss, triu"),
         (["triu", "--step", "0"], "steps 1 to 6"),
         (["--out", "nowhere"], "Name the op too"),
     ],

@@ -53,7 +53,8 @@ def tour(
     if out:
         out = out.expanduser()
         return _write(console, chosen, step, out) if step else _take_away(console, chosen, out)
-    spec_of(chosen.op)
+    if chosen.op.family.has_spec:
+        spec_of(chosen.op)
     pauses = not through and sys.stdin.isatty() and sys.stdout.isatty()
     with blaming_spec(), Zygote(shares_cores=True) as checks, Zygote() as timing:
         guide = Guide(chosen, options.device_names(device), checks, timing)

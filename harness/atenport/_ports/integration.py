@@ -15,11 +15,17 @@ _MIN_ELEMENTS: dict[Device, int] = {"cpu": 1 << 15, "cuda": 1 << 20}
 
 
 class Integration(Entry, frozen=True):
-    builtin: str | None = None  # ATen's name for the op, if that is not its own.
+    # ATen's name for the op, if that is not its own. Or several, each with its ranks of `self`.
+    builtin: str | dict[str, tuple[int, ...]] | None = None
     devices: tuple[Device, ...] = DEVICES
     dtypes: dict[Device, tuple[str, ...]] = {}  # If fewer than the op's own.
     min_elements: dict[Device, Annotated[int, Meta(ge=0)]] = {}
     mixed_dtypes: bool = True
+
+    @property
+    def builtins(self) -> dict[str, tuple[int, ...]]:
+        """With no ranks, one takes any."""
+        return {self.builtin: ()} if isinstance(self.builtin, str) else self.builtin or {}
 
     def min_elements_on(self, device: Device) -> int:
         return self.min_elements.get(device, _MIN_ELEMENTS[device])

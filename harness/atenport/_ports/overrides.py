@@ -34,6 +34,7 @@ class Override:
     dtypes: tuple[str, ...]
     min_elements: int
     mixed_dtypes: bool
+    ranks: tuple[int, ...]
 
 
 def prepare(
@@ -90,7 +91,7 @@ def _overrides_of(
     dtypes = set(integration.dtypes.get(device, op.dtypes))
     dtypes &= set(implementation.dtypes.get(device, dtypes) if implementation else ())
     for schema in op.schemas.values():
-        if builtin := _builtin_of(op, schema, integration):
+        for builtin, ranks in _builtins_of(op, schema, integration):
             yield Override(
                 op.name,
                 device,
@@ -100,18 +101,22 @@ def _overrides_of(
                 tuple(dtype for dtype in op.dtypes if dtype in dtypes),
                 integration.min_elements_on(device) if min_elements is None else min_elements,
                 integration.mixed_dtypes,
+                ranks,
             )
 
 
-def _builtin_of(op: Op, schema: Schema, integration: Integration) -> str | None:
+def _builtins_of(
+    op: Op, schema: Schema, integration: Integration
+) -> Iterator[tuple[str, tuple[int, ...]]]:
     suffix = schema.function.removeprefix(op.name)
     # ATen starts some names with an underscore.
-    for name in [integration.builtin] if integration.builtin else [op.name, f"_{op.name}"]:
+    for name, ranks in (integration.builtins or {op.name: (), f"_{op.name}": ()}).items():
         packet = getattr(torch.ops.aten, name + suffix, None)
         builtin = getattr(packet, schema.overload or "default", None)
         if builtin is not None and _has_kernels(builtin.name()) and _serves(schema, builtin):
-            return f"aten::{name}{suffix}"
-    return None
+            yield f"aten::{name}{suffix}", ranks
+            if not integration.builtins:
+                return
 
 
 def _has_kernels(name: str) -> bool:
@@ -155,7 +160,7 @@ def install(overrides: Iterable[Override]) -> None:
     _call("remove_all")
     for each in overrides:
         dtypes = [getattr(torch, dtype) for dtype in each.dtypes]
-        limits = dtypes, each.min_elements, each.mixed_dtypes
+        limits = dtypes, each.min_elements, each.mixed_dtypes, each.ranks
         _call("install", each.builtin, each.port, each.overload, each.device == "cuda", *limits)
 
 

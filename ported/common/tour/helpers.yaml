@@ -2,6 +2,7 @@
 format: 1
 helpers:
   TH_TENSOR_APPLY3_OMP: runs a statement on each element of three tensors, in any layout, on threads
+  THNN_: pastes a layer's name together with the element type's, as THTensor_ does
   as_th: holds TH's rules for types and results, for the steps that keep TH's behaviour
   ATENPORT_LIBRARY: is TORCH_LIBRARY_FRAGMENT, in the namespace that atenport gives this step
   implement: registers one overload for every device, with its derivatives if it has any

@@ -69,6 +69,7 @@ struct Limits {
   std::vector<at::ScalarType> dtypes;
   int64_t min_elements;
   bool mixed_dtypes;
+  std::vector<int64_t> ranks;  // Of `self`. If there are none, it may have any.
 };
 
 class Override final : public c10::OperatorKernel {
@@ -103,6 +104,11 @@ class Override final : public c10::OperatorKernel {
     };
     if (std::ranges::none_of(arguments, is_large)) return false;
     if (at::globalContext().deterministicAlgorithms()) return false;
+    if (const auto self =
+            limits_.ranks.empty() ? std::nullopt : schema.argumentIndexWithName("self");
+        self && is_tensor(arguments[*self])) {
+      if (!std::ranges::count(limits_.ranks, arguments[*self].toTensor().dim())) return false;
+    }
 
     // The first tensor with dims leads, or the first such list, member by member.
     const auto leads = [](const IValue& value) {
@@ -190,12 +196,12 @@ std::vector<Installed>& installed = *new std::vector<Installed>;
 
 void install(const std::string& builtin, const std::string& port, const std::string& overload,
              bool on_gpu, std::vector<at::ScalarType> dtypes, int64_t min_elements,
-             bool mixed_dtypes) {
+             bool mixed_dtypes, std::vector<int64_t> ranks) {
   const DispatchKey key = on_gpu ? DispatchKey::CUDA : DispatchKey::CPU;
   const auto find = [&](const std::string& name) {
     return c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
   };
-  Limits limits{std::move(dtypes), min_elements, mixed_dtypes};
+  Limits limits{std::move(dtypes), min_elements, mixed_dtypes, std::move(ranks)};
   auto kernel = std::make_unique<Override>(find(builtin), find(port), key, std::move(limits));
   Installed entry{torch::Library(torch::Library::IMPL, "aten", key, __FILE__, __LINE__),
                   kernel.get()};
@@ -224,7 +230,7 @@ std::vector<int64_t> count_calls() {
 TORCH_LIBRARY(_atenport_override, library) {
   library.def(
       "install(str builtin, str port, str overload, bool on_gpu, ScalarType[] dtypes, "
-      "int min_elements, bool mixed_dtypes) -> ()",
+      "int min_elements, bool mixed_dtypes, int[] ranks) -> ()",
       install);
   library.def("remove_all", remove_all);
   library.def("count_calls", count_calls);

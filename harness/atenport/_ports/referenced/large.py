@@ -58,17 +58,17 @@ class LargeCalls:
             self._add_finding("the huge call", making, problem.symptom, detail)
 
     def time(
-        self, making: Making, seconds: float, rounds: int, stream_library: str | None = None
+        self,
+        making: Making,
+        seconds: float,
+        rounds: int,
+        stream_library: str | None = None,
+        parties: tuple[str, ...] = (),
     ) -> None:
         row, subject, size = self.row, self.run.subject, size_of(making.numel)
-        has_legacy = LEGACY in self.session.setup.sources.loadable.libraries
-        takes = subject != CANDIDATE and self.op.legacy_takes(row.device, {making.dtype})
-        parties = [subject, *[LEGACY] * (has_legacy and takes), self.truth]
-        if size == "large" and self.run.arguments.command == "bench":
-            parties += [COMPILED, LIMIT] if self.run.arguments.with_compile else [LIMIT]
-        case, distinct = self._case("benchmark"), tuple(dict.fromkeys(parties))
+        case, parties = self._case("benchmark"), parties or self._parties(making)
         timed = self.session.time(
-            Time(case, distinct, seconds, rounds, stream_library, known=making)
+            Time(case, parties, seconds, rounds, stream_library, known=making)
         )
         timing = Timing(
             op=row.op,
@@ -87,6 +87,15 @@ class LargeCalls:
             self._add_finding("the benchmark", making, timed.fault, timed.problems[subject])
         elif subject not in timing.medians:
             row.miss(f"the benchmark {making.name}: {subject} {timed.problems[subject]}")
+
+    def _parties(self, making: Making) -> tuple[str, ...]:
+        subject, arguments = self.run.subject, self.run.arguments
+        has_legacy = LEGACY in self.session.setup.sources.loadable.libraries
+        takes = subject != CANDIDATE and self.op.legacy_takes(self.row.device, {making.dtype})
+        parties = [subject, *[LEGACY] * (has_legacy and takes), self.truth]
+        if size_of(making.numel) == "large" and arguments.command == "bench":
+            parties += [COMPILED, LIMIT] if arguments.with_compile else [LIMIT]
+        return tuple(dict.fromkeys(parties))
 
     def _case(self, kind: str) -> Case:
         """The worker makes the tensors, so it has none."""

@@ -33,9 +33,11 @@ _SAMPLING_SECONDS = 60  # For each overload.
 
 
 class ReferencedRow:
-    def __init__(self, run: Run, row: Row, gpu: int = 0) -> None:
+    door_type = ReferencedDoor
+
+    def __init__(self, run: Run, row: Row, gpu: int = 0, judge: Judge | None = None) -> None:
         self.run, self.row, self.gpu, self.op = run, row, gpu, run.workspace.op(row.op)
-        self.judge = Judge(self.op, row.device, run.subject, run.machine.torch_series)
+        self.judge = judge or Judge(self.op, row.device, run.subject, run.machine.torch_series)
         self.drafts = Drafts(self.judge)
         self.arguments = replace(run.arguments, dtypes=self.op.dtypes_among(run.arguments.dtypes))
 
@@ -43,7 +45,7 @@ class ReferencedRow:
         row = self.row
         # The cases adapt to the machine's speed, so a run may miss a difference that still occurs.
         expect(self.judge, row, must_meet_differences=False)
-        for door, tester, examples in self._overloads(only):
+        for door, tester, examples in self.overloads(only):
             if only:
                 tester.checker.check(only)
                 continue
@@ -59,7 +61,7 @@ class ReferencedRow:
 
     def _check_huge_calls(self) -> None:
         narrowest = min(self.arguments.dtypes, key=lambda each: (each == "bool", ITEM_SIZES[each]))
-        for calls in self._large_calls(self.op.huge):
+        for calls in self.large_calls(self.op.huge):
             for making in calls.makings(self.op.huge, [narrowest]):
                 calls.check(making)
         if "huge" not in self.row.kinds:
@@ -67,23 +69,23 @@ class ReferencedRow:
 
     def time_briefly(self) -> None:
         first, dtype = self.op.benchmarks[:1], primary_dtype(self.arguments.dtypes)
-        for calls in self._large_calls(first):
+        for calls in self.large_calls(first):
             for making in itertools.islice(calls.makings(first, [dtype]), 1):
                 return calls.time(making, 0.1, 3)
-        for _, tester, examples in self._overloads(None, most=1):
+        for _, tester, examples in self.overloads(None, most=1):
             self.run.result.timings += bench.brief_timing(tester, examples, grows=True)
 
     def benchmark(self, stream_library: str | None) -> None:
         if not self.op.benchmarks:
             return self._time_examples()
         rows = set(self.arguments.rows)
-        for calls in self._large_calls(self.op.benchmarks):
+        for calls in self.large_calls(self.op.benchmarks):
             for making in calls.makings(self.op.benchmarks, ["float32", "bfloat16"]):
                 if not rows or rows & {making.name, making.form, size_of(making.numel)}:
                     calls.time(making, self.arguments.seconds, MIN_ROUNDS, stream_library)
                     self.row.cases += 1
 
-    def _large_calls(self, entries: Sequence[Benchmark]) -> Iterator[LargeCalls]:
+    def large_calls(self, entries: Sequence[Benchmark]) -> Iterator[LargeCalls]:
         leads = {lead_of(self.op, entry) for entry in entries}
         wanted = [each for each in self._wanted(None) if each.lead.name in leads]
         bases = self._bases(wanted, with_samples=False) if wanted else {}
@@ -93,13 +95,13 @@ class ReferencedRow:
                 yield LargeCalls(self.run, self.row, session, variants, basis.is_builtin)
 
     def _time_examples(self) -> None:
-        for door, tester, examples in self._overloads(None):
+        for door, tester, examples in self.overloads(None):
             for timing in bench.benchmarks(tester, examples, self.arguments, no_progress):
                 timing.name = f"{door.variants.lead.name}, {timing.name}"
                 timing.form = door.variants.lead.form
                 self.run.result.timings.append(timing)
 
-    def _overloads(
+    def overloads(
         self, only: Case | None, most: int | None = None
     ) -> Iterator[tuple[ReferencedDoor, Tester, list[str]]]:
         wanted = self._wanted(only)[:most]
@@ -112,7 +114,7 @@ class ReferencedRow:
                 if names and session.setup.sanitized:
                     session.prove_sanitizer()
                 if names:
-                    door = ReferencedDoor(
+                    door = self.door_type(
                         session, variants, self.drafts, self.arguments, basis.is_builtin
                     )
                     examples = [name for name in names if usable(door, name)]

@@ -48,10 +48,11 @@ def write_step(tour: Tour, number: int, root: Path) -> list[Path]:
     }
     sources = [moved(path) for path in _sources_of(tour, number)]
     files |= own | {
-        folder / "spec.py": (family.folder / "spec.py").read_bytes(),
         folder / "op.yaml": _manifest(tour, number, sources),
         tour_file(tour.op).relative_to(family.workspace): _itinerary(tour, number, shown),
     }
+    if family.truth_file.exists():
+        files[folder / family.truth_file.name] = family.truth_file.read_bytes()
     if tour.steps[number].standalone:
         files |= build_files(tour.op, own)
     write_new_folders(root, files)
@@ -88,10 +89,18 @@ def _manifest(tour: Tour, number: int, sources: list[Path]) -> bytes:
     data["implementations"] = {name: entries[name] for name in earlier} | {
         _new_name(tour, number): entries[own] | {"sources": list(map(str, sources))}
     }
-    data["ops"] = {op.name: data["ops"][op.name] | {"dispatch": dict.fromkeys(DEVICES, LEGACY)}}
-    for key in ("differences", "benchmarks"):
-        entries = [each for each in data.get(key) or () if op.name in each.get("ops", [op.name])]
-        data[key] = [{k: value for k, value in each.items() if k != "ops"} for each in entries]
+    # The derivative of a shipped layer calls its family's op for the backward pass.
+    kept = [*data["ops"]] if own == PORTED and not op.family.has_spec else [op.name]
+    on_legacy = {"dispatch": dict.fromkeys(DEVICES, LEGACY)}
+    data["ops"] = {name: data["ops"][name] | on_legacy for name in kept}
+    for key in data.keys() & {"differences", "benchmarks", "huge"}:
+        data[key] = [
+            each | {"ops": ops}
+            for each in data[key] or ()
+            if (ops := [name for name in each.get("ops", kept) if name in kept])
+        ]
+    if integration := data.get("integration"):
+        data["integration"] = {name: each for name, each in integration.items() if name in kept}
     return _dump(data)
 
 

@@ -1,5 +1,6 @@
 """What a tour's file holds. docs/tour.md describes each key."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -35,6 +36,10 @@ class TourStep(Entry, frozen=True):
     keeps: tuple[str, ...] = ()  # The declared differences in which it is not yet like the port.
     wrong_turn: WrongTurn | None = None
     standalone: bool = False  # Whether it needs only torch's headers.
+    differentiable: bool = False  # Whether its gradients are checked.
+
+    def turns_wrong_on(self, traits: Iterable[str]) -> bool:
+        return self.wrong_turn is not None and not set(self.wrong_turn.traits).isdisjoint(traits)
 
 
 class TourFile(Entry, frozen=True):

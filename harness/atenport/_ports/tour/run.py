@@ -1,46 +1,31 @@
 """Builds, checks and times a tour's steps, and says where one did not behave as the tour tells."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from atenport._base.names import DEVICES, LEGACY, Device, Progress
 from atenport._engine.cases.model import Case
-from atenport._engine.checker import Checker
 from atenport._engine.door import Failure, Judgement
 from atenport._engine.results import Finding, Row, Timing
 from atenport._engine.workers.process import Zygote
 from atenport._engine.workers.protocol import Time
 from atenport._engine.workers.session import Session
 from atenport._ports.bench.measure import measure
-from atenport._ports.door import PortDoor, expect, setup_of
+from atenport._ports.door import PortDoor, setup_of
 from atenport._ports.generators.benchmarks import benchmark_cases
 from atenport._ports.generators.factory import primary_dtype
 from atenport._ports.generators.levels import default_cases
 from atenport._ports.gpus import usable_gpus
 from atenport._ports.libraries import library_of
+from atenport._ports.tour.checker import StepChecker, Visit
 from atenport._ports.tour.judge import StepJudge
 from atenport._ports.tour.model import Tour
+from atenport._ports.tour.referenced import ReferencedStep
 from atenport._report.model import Arguments
 from atenport._toolchain.builder import build
 from atenport._toolchain.toolchain import Toolchain
-
-
-@dataclass
-class Visit:
-    """Of one step on one device."""
-
-    row: Row
-    before: int | None
-    caught: Finding | None = None  # The step's wrong turn.
-    timings: list[Timing] = field(default_factory=list)
-    surprises: list[str] = field(default_factory=list)
-
-    @property
-    def as_told(self) -> bool:
-        return not (self.row.findings or self.surprises)
 
 
 class _StepDoor(PortDoor):
@@ -85,9 +70,6 @@ class Guide:
             for n in (number, outcome.before)
             if n
         }
-        setup = setup_of(tour.op, device, libraries)
-        if device == "cuda":
-            setup = replace(setup, gpu=self._gpus.numbers[0])
         judge = StepJudge(
             tour.op,
             device,
@@ -96,44 +78,53 @@ class Guide:
             step=tour.steps[number],
             before=tour.steps[outcome.before] if outcome.before else None,
         )
-        with Session(self._checks, setup) as session:
-            self._check(judge, session, outcome)
-        if not outcome.row.findings:
-            outcome.surprises += _missed(judge, outcome)
-            with Session(self._timing, setup) as session:
-                self._time(session, tuple(libraries), outcome)
+        arguments = Arguments(
+            workspace=str(tour.op.family.workspace),
+            ops=[tour.op.name],
+            devices=[device],
+            dtypes=list(tour.dtypes),
+            implementation=judge.subject,
+        )
+        if tour.op.family.has_spec:
+            self._check(judge, outcome, arguments, libraries)
+        else:
+            ReferencedStep(judge, outcome, arguments, self._checks, libraries).check_step()
+        if outcome.row.findings:
+            return outcome
+        outcome.surprises += _missed(judge, outcome)
+        if tour.op.family.has_spec:
+            outcome.timings += self._timings(device, libraries)
+        else:
+            step = ReferencedStep(judge, outcome, arguments, self._timing, libraries)
+            outcome.timings += step.timings(tour.benchmarks)
+        outcome.surprises += [
+            f"{party} {problem} in the benchmark {timing.name!r}"
+            for timing in outcome.timings
+            for party, problem in timing.problems.items()
+        ]
         return outcome
 
-    def _check(self, judge: StepJudge, session: Session, outcome: Visit) -> None:
-        op, dtypes, row = self.tour.op, self.tour.dtypes, outcome.row
-        arguments = Arguments(dtypes=list(dtypes), implementation=judge.subject)
-        session.start()
-        expect(judge, row, must_meet_differences=False)
-        checker = Checker(_StepDoor(judge, session, arguments), row, arguments.timeout)
-        told = set(judge.step.wrong_turn.traits if judge.step.wrong_turn else ())
-        for case in default_cases(op, row.device, dtypes, seed=0):
-            if case.backward or case.fake:  # A step is about the kernel alone.
-                continue
-            if outcome.caught and judge.shows_wrong_turn(judge.step, case):
-                continue
-            faults = len(row.findings) + len(judge.mended)
-            checker.check(case)
-            if len(row.findings) + len(judge.mended) > faults:
-                session.retire()  # A wrong turn may have written anywhere.
-                if row.findings and not told.isdisjoint(row.findings[-1].traits):
-                    outcome.caught = row.findings.pop()
+    def _session(self, zygote: Zygote, device: Device, libraries: dict[str, str]) -> Session:
+        setup = setup_of(self.tour.op, device, libraries)
+        return Session(zygote, replace(setup, gpu=self._gpus.numbers[0] if device == "cuda" else 0))
 
-    def _time(self, session: Session, parties: tuple[str, ...], outcome: Visit) -> None:
+    def _check(
+        self, judge: StepJudge, outcome: Visit, arguments: Arguments, libraries: dict[str, str]
+    ) -> None:
+        with self._session(self._checks, judge.device, libraries) as session:
+            session.start()
+            door = _StepDoor(judge, session, arguments)
+            checker = StepChecker(door, judge, outcome, arguments.timeout)
+            for case in default_cases(self.tour.op, judge.device, self.tour.dtypes, seed=0):
+                checker.check(case)
+
+    def _timings(self, device: Device, libraries: dict[str, str]) -> Iterator[Timing]:
         op = self.tour.op
-        rows = list(benchmark_cases(op, outcome.row.device, [primary_dtype(self.tour.dtypes)]))
-        for name in self.tour.benchmarks:
-            if case := next((case for row, case in rows if row == name), None):
-                timing, _ = measure(session, op, name, Time(case, parties, 0.1, 5))
-                outcome.timings.append(timing)
-                outcome.surprises += [
-                    f"{party} {problem} in the benchmark {name!r}"
-                    for party, problem in timing.problems.items()
-                ]
+        rows = list(benchmark_cases(op, device, [primary_dtype(self.tour.dtypes)]))
+        with self._session(self._timing, device, libraries) as session:
+            for name in self.tour.benchmarks:
+                if case := next((case for row, case in rows if row == name), None):
+                    yield measure(session, op, name, Time(case, tuple(libraries), 0.1, 5))[0]
 
 
 def _missed(judge: StepJudge, outcome: Visit) -> list[str]:

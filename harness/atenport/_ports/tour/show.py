@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
+from atenport._ports.tour.checker import Visit
 from atenport._ports.tour.judge import AGREES, ALONE, CHANGED, IDENTICAL, MENDED
 from atenport._ports.tour.listing import listing, new_helpers
 from atenport._ports.tour.model import Tour
-from atenport._ports.tour.run import Visit
 from atenport._report.terminal import say
 from atenport._report.text import duration, finding_lines, headline
 

@@ -12,8 +12,9 @@ inline int power_of_two_from(int64_t count, int most = kThreads) {
 }
 
 // Gives each of `size` threads, `spacing` apart, the merge of their values. Both are powers of two.
-// All of a block call it. `exchange` is shared memory for one value per thread.
-template <class Value, class Merge>
+// All of a block call it. `exchange` is shared memory for one value per thread. Unless `ToAll`,
+// only the first thread of each group is sure to get the merge.
+template <bool ToAll = true, class Value, class Merge>
 __device__ __forceinline__ Value merge_group(Value value, int size, int spacing, Value* exchange,
                                              const Merge& merge) {
   const int span = size * spacing;
@@ -27,6 +28,7 @@ __device__ __forceinline__ Value merge_group(Value value, int size, int spacing,
   if (spacing == span) return value;
   exchange[threadIdx.x] = value;
   __syncthreads();
+  if (!ToAll && (threadIdx.x & (span - spacing))) return value;
   const Value* first = exchange + (threadIdx.x & ~(span - spacing));
   value = *first;
 #pragma unroll 1

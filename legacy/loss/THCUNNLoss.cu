@@ -1,0 +1,6 @@
+#include "ClassNLLCriterion.cuh"
+#include "THCUNNLoss.h"
+
+#include "generic/THCUNNLoss.cu"
+
+#include "THCGenerateFloatTypes.h"

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "THC.h"
+
+#include "generic/THCUNNLoss.h"
+
+#include "THCGenerateFloatTypes.h"

@@ -1,0 +1,4 @@
+#include "THNNLoss.h"
+#include "binding/THBindingCpu.h"
+
+#include "loss_bindings.h"

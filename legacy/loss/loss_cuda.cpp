@@ -1,0 +1,4 @@
+#include "THCUNNLoss.h"
+#include "binding/THBindingCuda.h"
+
+#include "loss_bindings.h"

@@ -1,0 +1,4 @@
+#include "THTensorVar.h"
+#include "binding/THBindingCpu.h"
+
+#include "variance_bindings.h"

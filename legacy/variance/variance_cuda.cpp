@@ -1,0 +1,4 @@
+#include "THCTensorVar.h"
+#include "binding/THBindingCuda.h"
+
+#include "variance_bindings.h"
