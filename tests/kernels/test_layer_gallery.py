@@ -1,6 +1,7 @@
 """From one example and no tolerance, every fault is found and named, and no right kernel blamed."""
 
 import pytest
+import torch
 from kernel_support import check, layer
 
 from support import python, write
@@ -39,6 +40,17 @@ def test_a_right_kernel_passes(reference, candidate, examples):
     assert report.passed, str(report)
     assert row.cases > 150 and row.coverage.largest > 65536 and all(row.coverage.layouts.values())
     assert row.coverage.checks["gradients"] == (candidate != "softmax_online")
+
+
+def test_a_gradient_may_follow_any_choice_among_ties():
+    examples = [(torch.ones(2, 300), 3)]
+    report, _ = check(
+        "torch:topk",
+        layer("topk_of_the_last_tie"),
+        examples=examples,
+        where=lambda x, *_: x.shape == (2, 300),
+    )
+    assert not report.findings, str(report)
 
 
 FAULTS = [

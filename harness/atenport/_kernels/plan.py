@@ -28,6 +28,7 @@ from atenport._kernels.values import model_of
 
 Depth = Literal["glance", "brief", "whole"]
 
+_OF_EVERY_DTYPE = ("magnitudes", "specials", "tails", "unwritten", "lazy-bits")
 _DECISIVE = (17, 33, 65, 129, 257, 1025, 1040, 4097, 65537)
 _MILDER: dict[Fill, Fill] = {"tiny": "small", "vast": "large", "zero": "sparse"}  # Of one cause.
 _OTHER_FILLS: dict[int, tuple[Fill, ...]] = {
@@ -83,8 +84,10 @@ class CasePlan:
         """Only a reference that torch checks, on the CPU, can prove an index to be valid."""
         return self.habits.runs_on_cpu and not self.habits.is_opaque
 
-    def steps(self, dtypes: Iterable[str]) -> Iterator[PlanStep]:
-        """None follows once a plain call has failed, as all others would."""
+    def steps(self, dtypes: Iterable[str], is_short: bool = False) -> Iterator[PlanStep]:
+        """None follows once a plain call has failed, as all others would.
+
+        A short plan has no further sizes, and tries layouts only in the example's own dtype."""
         if self.depth == "glance":
             yield PlanStep(0, 1, "example", self._glance)
         elif self._plain_calls_pass():
@@ -98,8 +101,15 @@ class CasePlan:
             lists = {self.example.dtype_in(small): self._steps(small) for small in served}
             names = next(iter(lists.values()), {})
             for number, (name, dtype) in enumerate(itertools.product(names, lists)):
-                if step := lists[dtype].get(name):
+                step = lists[dtype].get(name)
+                if step and (not is_short or self._is_in_a_short_plan(name, dtype)):
                     yield PlanStep(number, len(names) * len(lists), f"{name}, {dtype}", step)
+
+    def _is_in_a_short_plan(self, step: str, dtype: str) -> bool:
+        if dtype == self.example.dtype:
+            return step != "further sizes"
+        # A long sum shows an accumulator that is too narrow.
+        return step in _OF_EVERY_DTYPE or (step, dtype) == ("sizes", "bfloat16")
 
     def _plain_calls_pass(self) -> bool:
         def check(kind: str, case: Case) -> bool:

@@ -49,6 +49,7 @@ def check_examples(
     arguments: Arguments,
     progress: Progress,
     is_huge: bool = False,
+    is_short: bool = False,
 ) -> None:
     row, has_samples = tester.row, tester.door.has_samples
     dtypes = [] if has_samples else arguments.dtypes  # OpInfo gives samples of each.
@@ -59,7 +60,7 @@ def check_examples(
 
     try:
         depths = _depths(tester, examples, arguments.opinfo)
-        plans = [CasePlan(tester, *each, is_huge).steps(dtypes) for each in depths.items()]
+        plans = [CasePlan(tester, *each, is_huge).steps(dtypes, is_short) for each in depths.items()]
         # So every example's likeliest faults come first.
         for turn in itertools.zip_longest(*plans):
             for number, (step, depth) in enumerate(zip(turn, depths.values(), strict=True), 1):

@@ -189,7 +189,10 @@ class ReferenceTruth(Truth):
         if answer.wide_on is None:
             why = "is opaque to torch" if answer.habits.is_opaque else "refuses float64"
             seen = replace(seen, notes=(*seen.notes, _NARROW.format(why)))
-        if any(not each.is_ordered for each in answer.own.trace.selections):
+        # A gradient flows to the places that were chosen, and among ties that choice is free.
+        selections = answer.own.trace.selections
+        chose_others = any(getattr(found[name], "dtype", None) == torch.int64 for name in names)
+        if any(chose_others or not each.is_ordered for each in selections):
             names = [name for name in names if not name.startswith(GRADIENT_OF)]
         tolerance = verdicts.usual
         for _ in tolerance.stages():

@@ -49,7 +49,9 @@ class ReferencedRow:
             if only:
                 tester.checker.check(only)
                 continue
-            check_examples(tester, examples, self.arguments, no_progress)
+            # A manifest lists a dozen dtypes, which mostly share their code.
+            is_short = self.arguments.level != "full" and not self.run.arguments.dtypes
+            check_examples(tester, examples, self.arguments, no_progress, is_short=is_short)
             if not any(each.party == door.subject for each in row.findings):
                 for case in door.invalid_calls() if 1 in self.arguments.shards else ():
                     tester.checker.check(case)
