@@ -60,7 +60,9 @@ def check_examples(
 
     try:
         depths = _depths(tester, examples, arguments.opinfo)
-        plans = [CasePlan(tester, *each, is_huge).steps(dtypes, is_short) for each in depths.items()]
+        plans = [
+            CasePlan(tester, *each, is_huge).steps(dtypes, is_short) for each in depths.items()
+        ]
         # So every example's likeliest faults come first.
         for turn in itertools.zip_longest(*plans):
             for number, (step, depth) in enumerate(zip(turn, depths.values(), strict=True), 1):
