@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(kThreads) pick_scores(const Forward forward) {
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       if (targets[i] == call.ignore_index || !call.is_class(targets[i])) continue;
-      scores[i] = *call.score_of<T>(samples[i], position(i), targets[i]);
+      scores[i] = call.scores.at<T>(samples[i], position(i))[targets[i] * call.class_stride];
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
@@ -117,23 +117,7 @@ __global__ void __launch_bounds__(kThreads) write_tile(const Backward backward) 
   const LossBackward& call = backward.call;
   const GradientTiles::Tile tile = backward.tiles.at(call, blockIdx.x);
   const int width = tile.positions.size, count = tile.samples.size * width;
-  const auto place = [&](int64_t sample, int64_t target, int64_t position) {
-    return static_cast<T*>(call.gradient) + (sample * call.classes + target) * call.positions +
-           position;
-  };
-  struct Entry {
-    T* place;
-    T value;
-  };
-  const auto entry_of = [&](int i) {
-    if (i >= count) return Entry{};
-    const int64_t sample = tile.samples.begin + i / width, at = tile.positions.begin + i % width;
-    const int64_t target = *call.targets.at<int64_t>(sample, at), own = target - tile.classes.begin;
-    if (!counts(call, target) || own < 0 || own >= tile.classes.size) return Entry{};
-    return Entry{place(sample, target, at), call.slope<T>(sample, at, target)};
-  };
-
-  T* const corner = place(tile.samples.begin, tile.classes.begin, tile.positions.begin);
+  T* const corner = call.place_of<T>(tile.samples.begin, tile.classes.begin, tile.positions.begin);
   if (width == call.positions) {
     clear(corner, count * tile.classes.size, threadIdx.x, kThreads);
   } else {
@@ -142,9 +126,12 @@ __global__ void __launch_bounds__(kThreads) write_tile(const Backward backward) 
     }
   }
   __syncthreads();
-#pragma unroll 2
   for (int i = threadIdx.x; i < count; i += kThreads) {
-    if (const Entry entry = entry_of(i); entry.place) *entry.place = entry.value;
+    const int64_t sample = tile.samples.begin + i / width, at = tile.positions.begin + i % width;
+    const int64_t target = *call.targets.at<int64_t>(sample, at);
+    if (!counts(call, target) || !tile.classes.holds(target)) continue;
+    *call.place_of<T>(sample, target, at) =
+        call.slope(target, *call.incoming.at<T>(sample, at), call.divisor<T>());
   }
 }
 

@@ -1,6 +1,8 @@
 // What nll_loss and its backward do for one target, on either device.
 #pragma once
 
+#include <ATen/OpMathType.h>
+
 #include <algorithm>
 
 #include "common/kernel.h"
@@ -29,8 +31,8 @@ struct Loss {
   C10_HOST_DEVICE bool is_class(int64_t target) const { return target >= 0 && target < classes; }
 
   template <class T>
-  C10_HOST_DEVICE double weight_of(int64_t target) const {
-    return weights ? static_cast<double>(static_cast<const T*>(weights)[target]) : 1.0;
+  C10_HOST_DEVICE at::opmath_type<T> weight_of(int64_t target) const {
+    return weights ? at::opmath_type<T>(static_cast<const T*>(weights)[target]) : 1;
   }
 };
 
@@ -50,11 +52,6 @@ struct LossForward : Loss {
   void* total_weight;
 
   template <class T>
-  C10_HOST_DEVICE const T* score_of(int64_t sample, int64_t position, int64_t target) const {
-    return scores.at<T>(sample, position) + target * class_stride;
-  }
-
-  template <class T>
   C10_HOST_DEVICE void finish(Totals totals) const {
     *static_cast<T*>(total_weight) = static_cast<T>(each ? 0 : totals.weight);
     if (!each)
@@ -68,10 +65,18 @@ struct LossBackward : Loss {
   void* gradient;  // Contiguous.
 
   template <class T>
-  C10_HOST_DEVICE T slope(int64_t sample, int64_t position, int64_t target) const {
-    const double total = is_mean ? static_cast<double>(*static_cast<const T*>(total_weight)) : 1;
-    const double scaled = static_cast<double>(*incoming.at<T>(sample, position)) / total;
-    return static_cast<T>(-weight_of<T>(target) * scaled);
+  C10_HOST_DEVICE T* place_of(int64_t sample, int64_t target, int64_t position) const {
+    return static_cast<T*>(gradient) + (sample * classes + target) * positions + position;
+  }
+
+  template <class T>
+  C10_HOST_DEVICE at::opmath_type<T> divisor() const {
+    return is_mean ? at::opmath_type<T>(*static_cast<const T*>(total_weight)) : 1;
+  }
+
+  template <class T, class Wide>
+  C10_HOST_DEVICE T slope(int64_t target, T grad, Wide divisor) const {
+    return -weight_of<T>(target) * (is_mean ? Wide(grad) / divisor : Wide(grad));
   }
 };
 
@@ -80,6 +85,10 @@ struct LossBackward : Loss {
 struct GradientTiles {
   struct Range {
     int64_t begin, size;
+
+    C10_HOST_DEVICE bool holds(int64_t index) const {
+      return uint64_t(index - begin) < uint64_t(size);
+    }
   };
 
   // A tile is contiguous, unless it has only some of the positions. Then it has a strip for each

@@ -68,5 +68,5 @@ steps:
     excerpts:
       front end: [Tensor input_gradient(, ATENPORT_LIBRARY(]
       header: [struct LossBackward]
-      cpu: [Totals total_piece(]
+      cpu: [Totals total_run(]
       cuda: [__global__ void __launch_bounds__(kThreads) write_tile(]
