@@ -90,5 +90,5 @@ benchmarks:
 huge:
   - {<<: *forward, name: rows, shape: &rows [262147, 16385], dtypes: [bfloat16]}
   - {<<: *forward, name: images, shape: &wide [3, 1025, 700001], args: {reduction: 0}}
-  - {<<: *backward, name: rows, shape: *rows, dtypes: [bfloat16]}
-  - {<<: *backward, name: images, shape: *wide, args: {reduction: 0}}
+  - {<<: *backward, name: rows, shape: *rows, args: {unread: true}, dtypes: [bfloat16]}
+  - {<<: *backward, name: images, shape: *wide, args: {reduction: 0, unread: true}}

@@ -59,14 +59,19 @@ def nll_loss_backward(
 
 
 def scores(
-    shape: tuple[int, ...], dtype: torch.dtype, reduction: int = MEAN, weighted: bool = False
+    shape: tuple[int, ...],
+    dtype: torch.dtype,
+    reduction: int = MEAN,
+    weighted: bool = False,
+    unread: bool = False,
 ) -> Arguments:
-    """One target in 8 is ignored, as padding would be."""
+    """One target in 8 is ignored, as padding would be. An `unread` input takes no memory."""
     classes = shape[1]
     target = torch.randint(classes, shape[:1] + shape[2:])
     target.view(-1)[1::8] = IGNORED
     weight = torch.rand(classes, dtype=dtype) + 0.5 if weighted else None
-    return torch.empty(shape, dtype=dtype).normal_(-2), target, weight, reduction, IGNORED
+    self = torch.empty(() if unread else shape, dtype=dtype).normal_(-2).expand(shape)
+    return self, target, weight, reduction, IGNORED
 
 
 def gradients(shape: tuple[int, ...], dtype: torch.dtype, **options: Any) -> Arguments:
