@@ -32,7 +32,6 @@ from atenport._kernels.storing import as_examples
 from atenport._ports.referenced.messages import Making
 
 _PIECE = 1 << 24  # Elements that are compared at a time.
-_HUGE_COPIES = 3  # Of its largest tensor, that a huge call and its check are taken to need.
 
 
 class MadeCall(Truth):
@@ -50,7 +49,9 @@ class MadeCall(Truth):
         if making.example not in self.own:
             raise UsageError(f"{making.file} has no function {making.example}.")
         if making.is_huge:
-            require_room(self.device, _HUGE_COPIES * making.numel * dtype.itemsize, planned=True)
+            # An input and a result, and the reference's result if that is what judges.
+            tensors = 2 if f"{making.op}_verify" in self.own else 3
+            require_room(self.device, tensors * making.numel * dtype.itemsize, planned=True)
         numbers = {name: parse_number(text) for name, text in making.args.items()}
         torch.manual_seed(0)
         try:
