@@ -8,6 +8,7 @@ import pytest
 from atenport._base.errors import SetupError, UsageError
 from atenport._base.files import write_json
 from atenport._migration.extension.build import build_tree
+from atenport._migration.extension.ffi import load_functions
 from support import ROOT, python, write
 
 pytestmark = pytest.mark.compiles
@@ -218,6 +219,26 @@ def test_a_cpu_build_leaves_out_kernels_that_a_script_always_links(tmp_path):
     build = build_tree(tmp_path, cuda=False)
     assert [(module.name, module.sources) for module in build.modules] == [("both", ("op.c",))]
     assert [each.name for each in build.skipped if "needs CUDA" in each.reason] == ["gpu_only"]
+
+
+@pytest.mark.parametrize(("tensor", "size"), [("Cuda", 8 + 4), ("CudaHalf", 8 + 4 + 2)])
+def test_generic_cuda_code_gets_a_half_type_only_if_python_can_pass_one(tmp_path, tensor, size):
+    script = "from torch.utils.ffi import create_extension\n"
+    script += "create_extension('op', ['op.h'], ['op.c'])"
+    write(tmp_path / "build.py", script)
+    write(tmp_path / "op.h", f"int sizes(void);\nvoid f(struct TH{tensor}Tensor *x);")
+    write(tmp_path / "generic.c", "+ sizeof(real)")
+    code = """
+        #include <TH/TH.h>
+        void f(void *x) {}
+        int sizes(void) { return 0
+        #define THC_GENERIC_FILE "generic.c"
+        #include <THC/THCGenerateFloatTypes.h>
+        ; }
+    """
+    write(tmp_path / "op.c", code)
+    [module] = build_tree(tmp_path, cuda=False).modules
+    assert load_functions(module)["sizes"]() == size
 
 
 def test_a_tree_that_cannot_be_built_says_why(tmp_path):

@@ -230,6 +230,13 @@ def test_groups_in_turn_end_where_one_run_does():
     assert files == rewritten(STATE)
 
 
+def test_torchs_header_goes_though_the_project_has_one_of_its_name():
+    files = {"THC/THC.h": "void f();\n", "host/op.cpp": '#include <THC/THC.h>\n#include "THC.h"\n'}
+    assert (
+        rewritten(files)["host/op.cpp"] == '#include <ATen/cuda/CUDAContext.h>\n#include "THC.h"\n'
+    )
+
+
 def test_c_with_no_build_script_stays_c():
     files = {"op.c": '#include "op.h"\n', "op.h": 'static void f() { THError("x"); }\n'}
     assert rewritten(files) == files

@@ -1,10 +1,13 @@
 """Hazards are mended on request, and never by a plain rewrite."""
 
+import re
+
 import pytest
 
 from atenport._migration.scan.engine import mend
 from atenport._migration.scan.rules import MENDS, RULES
 from scan_support import found, rewritten, tree
+from support import ROOT
 
 STREAM = "c10::cuda::getCurrentCUDAStream()"
 
@@ -61,6 +64,54 @@ def test_the_guard_names_the_contiguous_tensors():
 def test_a_kernel_with_resize_in_its_name_says_nothing_of_the_layout():
     code = "void f(at::Tensor x) { CropAndResize(x.data_ptr<float>()); }\n"
     assert "old_th::Contiguous x(x_given);" in mended({"op.cpp": code})["op.cpp"]
+
+
+HELPERS = """
+#define POINTER(t) (t).data_ptr<float>()
+#define RUN(kernel, a, ...) kernel(a.data_ptr<float>(), a.stride(0), __VA_ARGS__)
+#define CHECK_ALL(...) check_contiguous(__VA_ARGS__)
+#define READ(t) use(t.data_ptr<float>())
+#define LOOP LOOP
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "copied"),
+    [
+        ("use(x[0].data_ptr<float>(), y.size(0));", "x"),
+        ("auto row = y.select(0, 1); auto flat = row.view({-1}); use(flat.data_ptr());", "y"),
+        ("auto dense = x.contiguous(); use(dense.data_ptr(), y.contiguous().data_ptr());", ""),
+        ("use(x.contiguous().data_ptr()); use(x.data_ptr());", "x"),
+        ("x = x.contiguous(); use(x.data_ptr(), y.data_ptr());", "y"),
+        ("READ(x); LOOP;", "x"),
+        ("RUN(k, x, y.data_ptr<float>());", "y"),
+        ("use(POINTER(y));", "y"),
+        ("CHECK_ALL(x, y); READ(x); READ(y);", ""),
+        ("x = x.contiguous(); inner(x[0], y[0]);", "b"),
+        ("inner(x.contiguous(), y.contiguous());", ""),
+        ("use(x.stride(0)); inner(x, y.contiguous());", "a x"),
+    ],
+)
+def test_a_tensor_is_followed_into_views_macros_and_calls(body, copied):
+    inner = "void inner(at::Tensor a, at::Tensor b) { use(a.data_ptr(), b.data_ptr()); }\n"
+    code = f"{HELPERS}{inner * ('inner' in body)}void f(at::Tensor x, at::Tensor y) {{ {body} }}\n"
+    after = mended({"op.cpp": code}, ["contiguous"])["op.cpp"]
+    assert re.findall(r"Contiguous (\w+)\(", after) == copied.split()
+
+
+def test_a_helper_of_the_rewrite_is_not_mended():
+    views = (ROOT / "harness/atenport/_migration/scan/helpers/old_th_views.h").read_text()
+    assert mended({"old_th_views.h": views}) == {"old_th_views.h": views}
+
+
+def test_a_kernel_that_no_tensor_reaches_gets_none_of_torchs_headers():
+    files = {
+        "op.cpp": "void op(at::Tensor x) { launch(x.numel()); }\n",
+        "op.cu": "void launch(int n) { k<<<1, n>>>(); }\n",
+        "for_cython.cu": "void other(int n) { l<<<1, n>>>(); }\n",
+    }
+    after = mended(files, ["streams"])
+    assert STREAM in after["op.cu"] and after["for_cython.cu"] == files["for_cython.cu"]
 
 
 def test_c_is_not_mended():

@@ -16,7 +16,7 @@ from atenport._migration.extension.build import build_tree
 from atenport._migration.stable.proof.observations import observe
 from atenport._migration.stable.proof.prove import unstable_symbols
 from atenport._migration.workspace import Migration
-from support import ROOT, cli, python
+from support import ROOT, cli, edit, python
 
 pytestmark = pytest.mark.compiles
 
@@ -54,6 +54,10 @@ def test_the_example_on_a_gpu(repository):
     def migrate(*arguments):
         return cli("migrate", *arguments, status=0, cwd=repository)
 
+    # A process that has started CUDA cannot hand the GPU to a fork.
+    edit(
+        repository / "moving_sum/__init__.py", "import torch\n", "import torch\ntorch.cuda.init()\n"
+    )
     migrate("init", ".", "--target", "stable", "--device", "cuda")
     for device in ("cpu", "cuda"):
         migrate("record", "--", sys.executable, "demo.py", device)

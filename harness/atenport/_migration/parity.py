@@ -35,7 +35,7 @@ from atenport._report.model import MIGRATION_FORMAT, Arguments, Result
 from atenport._toolchain.toolchain import Toolchain
 
 WORKER = "atenport._migration.parties"
-_UNRECORDED_SECONDS = 20  # For each entry point. The original may die on many of these calls.
+_SLOWER_ON_CUDA = 3  # A worker that died takes longer to replace.
 _MAX_TRACED = 1 << 16  # Elements of an unrecorded call that an export runs again, unoptimized.
 _TIMED_TURNS, _ROUNDS_IN_A_TURN = 2, 3
 
@@ -51,6 +51,7 @@ class Settings:
     arguments: Arguments  # Its `implementation` names the other side.
     recordings: Path
     ulps: float
+    unrecorded_seconds: float  # For each entry point. The original may die on many such calls.
     kept: Mapping[str, str]
     only: tuple[str, ...]  # The other side's extensions that are built.
     timed: bool = False
@@ -231,7 +232,8 @@ class _Entry:
 
     def _check_unrecorded(self, unrecorded: list[Case]) -> None:
         """The cheap kinds come first. An invalid call may harm a worker, so these come last."""
-        deadline = time.monotonic() + _UNRECORDED_SECONDS * (3 if self.door.device == "cuda" else 1)
+        slowdown = _SLOWER_ON_CUDA if self.door.device == "cuda" else 1
+        deadline = time.monotonic() + self.settings.unrecorded_seconds * slowdown
         for case in sorted(unrecorded, key=lambda case: (case.kind == "sizes", case.numel)):
             if time.monotonic() < deadline:
                 self._check(case)

@@ -154,6 +154,7 @@ class Workbench:
             arguments,
             workspace.recordings,
             state.ulps,
+            state.unrecorded_seconds,
             state.kept,
             () if against else tuple(state.only),
             self.timed,

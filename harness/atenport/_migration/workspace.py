@@ -44,6 +44,7 @@ class State(Struct, forbid_unknown_fields=True):
     only: list[str] = field(default_factory=list)
     ulps: Annotated[float, Meta(gt=0)] = 64.0
     timeout: Annotated[float, Meta(gt=0)] = 60.0
+    unrecorded_seconds: Annotated[float, Meta(ge=0)] = 20.0  # For each entry point, on a CPU.
     kept: dict[str, str] = field(default_factory=dict)  # The original's faults, with reasons.
     steps: list[Step] = field(default_factory=list)
     target: Target = "aten"

@@ -180,7 +180,8 @@ class Plan:
         if self.compat:
             includes += layer.include_folders(self.scratch / "include")
             if self.recipe.kind == "ffi":
-                kept.append("-DATENPORT_FFI")
+                takes_half = any("Half" in kind for each in self.prototypes for kind in each.types)
+                kept += ["-DATENPORT_FFI", *["-DATENPORT_FFI_HALF"] * takes_half]
             if source.suffix != ".c":
                 code = code_of(text)
                 if layer.casts_aten_to_th(code):

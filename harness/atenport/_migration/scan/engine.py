@@ -26,7 +26,7 @@ from atenport._migration.scan.project import Project
 from atenport._migration.scan.python.autograd import rewrite_functions
 from atenport._migration.scan.python.builds import rewrite_build_script
 from atenport._migration.scan.python.masks import rewrite_masks
-from atenport._migration.scan.python.removed import report_removed, rewrite_six
+from atenport._migration.scan.python.removed import report_removed, rewrite_async, rewrite_six
 from atenport._migration.scan.rules import GROUPS, RULES
 from atenport._migration.scan.scripts.file import rewrite_script
 from atenport._migration.scan.tree import FileChange, Tree
@@ -111,6 +111,7 @@ def _mend(tree: Tree, enabled: Collection[str]) -> Project:
     for python in project.python:
         rewrite_build_script(python)
         rewrite_six(python)
+        rewrite_async(python)
         rewrite_inline_sources(python, _mend)
     for script in project.scripts:
         rewrite_script(script)

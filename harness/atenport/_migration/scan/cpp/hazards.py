@@ -1,47 +1,28 @@
 """What compiles and usually works, but goes wrong on another stream, device or layout."""
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass
 
 from atenport._migration.scan.cpp import mends
-from atenport._migration.scan.cpp.file import MEMBER_ACCESS, CppFile, Function
+from atenport._migration.scan.cpp.call_graph import CallGraph
+from atenport._migration.scan.cpp.file import CppFile, Function
+from atenport._migration.scan.cpp.layouts import report_raw_pointers
 from atenport._migration.scan.cpp.program import Program, reach
 
-_TENSOR = re.compile(r"Tensor|TH\w*Tensor")
 _GUARD = re.compile(
     r"\w*(?:CUDAGuard|DeviceGuard|DEVICE_GUARD|AutoGPU)\w*|cudaSetDevice|set_device"
 )
-_KNOWS_LAYOUT = re.compile(r"(?i)\w*(?:contig|stride|accessor)\w*|(?:TH\w+_)?resize\w*")
-_CHECKS_LAYOUT = re.compile(r"(?i)\w*contig\w*")
-_POINTER = re.compile(r"data|data_ptr|(?:const|mutable)_data_ptr|TH\w+Tensor_data")
 _COPIES = {"cudaMemcpy": 4, "cudaMemcpyAsync": 4, "cudaMemset": 3, "cudaMemsetAsync": 3}
 _DEFAULT_STREAMS = (["0"], ["NULL"], ["nullptr"], ["cudaStreamDefault"], ["cudaStreamLegacy"])
 
 
-@dataclass(eq=False)
-class _Definition:
-    file: CppFile
-    function: Function
-    words: set[str]
-    tensors: list[str]  # Its parameters that are tensors.
-
-    @property
-    def are_aten(self) -> bool:
-        """Whether those are plain at::Tensors, as they are once the other rewrites are done."""
-        span = self.function.parameters
-        listed = [
-            self.file.words[r.start : r.stop] for r in self.file.tokens.split(span.start, span.stop)
-        ]
-        return all("*" not in words for words in listed if words[-1:] and words[-1] in self.tensors)
-
-
 def report_hazards(program: Program) -> None:
+    graph = CallGraph(program)
+    for file in graph.apart_from_torch():
+        file.mending = ()  # Its build, as by Cython, has none of torch's headers.
     for file in program:
         _launches(file)
         _calls(file)
-    graph = _CallGraph(program)
-    _contiguity(graph)
+    report_raw_pointers(graph)
     _device_guards(graph)  # Second: its line names the tensors that those of the first declare.
 
 
@@ -94,57 +75,7 @@ def _uses_openmp(file: CppFile, function: Function | None) -> bool:
     )
 
 
-class _CallGraph:
-    """By name alone, with each macro counted as part of the functions that use it."""
-
-    def __init__(self, program: Program) -> None:
-        macros: dict[str, set[str]] = defaultdict(set)
-        for file in program:
-            for name, macro in file.tokens.macros.items():
-                macros[name].update(file.words[macro.span.start + 3 : macro.span.stop])
-        self.macros = dict(macros)
-        self.definitions = [
-            _Definition(file, function, self._words(file, function), _tensors(file, function))
-            for file in program
-            for function in file.functions
-            if function.name != "PYBIND11_MODULE"
-        ]
-        self.vocabulary = set[str]().union(*(file.tokens.vocabulary for file in program))
-        names = {definition.function.name for definition in self.definitions}
-        self.callers: dict[str, list[_Definition]] = defaultdict(list)
-        for definition in self.definitions:
-            for name in definition.words & names:
-                self.callers[name].append(definition)
-
-    def _words(self, file: CppFile, function: Function) -> set[str]:
-        words = set(file.words[function.body.start : function.body.stop])
-        return words | self.expand(words & self.macros.keys())
-
-    def expand(self, words: set[str]) -> set[str]:
-        return reach(words, lambda word: self.macros.get(word, ()))
-
-    def without(self, pattern: re.Pattern[str]) -> set[str]:
-        """The functions that can be entered from outside with no caller mentioning `pattern`."""
-        marks = set(filter(pattern.fullmatch, self.vocabulary))
-        entries = {d.function.name for d in self.definitions if not self.callers[d.function.name]}
-        onward: dict[str, set[str]] = defaultdict(set)
-        for name, callers in self.callers.items():
-            for caller in callers:
-                if marks.isdisjoint(caller.words):
-                    onward[caller.function.name].add(name)
-        return reach(entries, onward.__getitem__)
-
-
-def _tensors(file: CppFile, function: Function) -> list[str]:
-    span = function.parameters
-    parameters = [
-        file.words[each.start : each.stop] for each in file.tokens.split(span.start, span.stop)
-    ]
-    parameters = [p[: p.index("=")] if "=" in p else p for p in parameters]
-    return [p[-1] for p in parameters if "<" not in p and any(map(_TENSOR.fullmatch, p[:-1]))]
-
-
-def _device_guards(graph: _CallGraph) -> None:
+def _device_guards(graph: CallGraph) -> None:
     """The guard belongs in the last function on the way to a launch that still has tensors."""
     guards = set(filter(_GUARD.fullmatch, graph.vocabulary))
     unguarded = graph.without(_GUARD)
@@ -160,33 +91,3 @@ def _device_guards(graph: _CallGraph) -> None:
             why_not = "its caller takes the stream" * ("cudaStream_t" in given)
             if file.offer("device-guard", function.at, function.name, why_not) and each.are_aten:
                 mends.add_guard(file, function, each.tensors)
-
-
-def _contiguity(graph: _CallGraph) -> None:
-    unchecked = graph.without(_CHECKS_LAYOUT)
-    pointers = set(filter(_POINTER.fullmatch, graph.vocabulary))
-    marks = set(filter(_KNOWS_LAYOUT.fullmatch, graph.vocabulary))
-    marks |= {name for name in graph.macros if not marks.isdisjoint(graph.expand({name}))}
-    for each in graph.definitions:
-        if not each.tensors or each.function.name not in unchecked or not each.words & pointers:
-            continue
-        file, tensors = each.file, set(each.tensors)
-        read: dict[str, int] = {}
-        for index in each.function.body:
-            if file.words[index] in pointers:
-                for name in _receivers(file, index) & tensors:
-                    read.setdefault(name, index)
-            elif file.words[index] in marks:
-                tensors -= _receivers(file, index)
-        for name, index in read.items():
-            subject = f"{name} in {each.function.name}"
-            if name in tensors and file.offer("contiguity", index, subject) and each.are_aten:
-                mends.make_contiguous(file, each.function, name)
-
-
-def _receivers(file: CppFile, index: int) -> set[str]:
-    """What a member or a function is applied to."""
-    if file.words[index - 1] in MEMBER_ACCESS:
-        return {file.words[index - 2]}
-    closing = file.tokens.partner.get(index + 1, index) if file.words[index + 1] == "(" else index
-    return set(file.words[index + 2 : closing])

@@ -65,8 +65,7 @@ class Program:
             path
             for path in self.by_name.get(posixpath.basename(header), ())
             if f"/{path}".endswith(f"/{header}")
-            # Beside a THC.h of the project's own, <THC/THC.h> means torch's.
-            and not (posixpath.dirname(path) == folder and header.startswith("TH"))
+            and not _only_resembles_torchs(path, header, file)
             and self.by_path[path] is not file
         ]
         return self.by_path[nearest(paths, file.path)[0]] if paths else None
@@ -92,6 +91,13 @@ class Program:
         for name, files in definers.items():
             for file in self.compiled_with(files):
                 file.own.add(name)
+
+
+def _only_resembles_torchs(path: str, header: str, user: CppFile) -> bool:
+    """<THC/THC.h> means torch's where the project's own THC.h is at hand by its bare name."""
+    folder, name = posixpath.split(path)
+    is_also_bare = name != header and any(each.header == name for each in user.tokens.directives)
+    return header.startswith("TH") and (folder == posixpath.dirname(user.path) or is_also_bare)
 
 
 def _defines(file: CppFile, index: int) -> bool:

@@ -15,6 +15,9 @@ from atenport._migration.scan.source import ParseError, Source
 N = TypeVar("N", bound=ast.AST)
 Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
 
+# `x.cuda(async=True)` has not parsed since Python 3.7. It is read with a name of the same length.
+ASYNC = "ASYNC"
+_ASYNC = re.compile(r"(\.(?:cuda|type|to|copy_)\((?:(?:[^()]|\([^()]*\))*?,)?\s*)async(?=\s*=)")
 _FILLER = re.compile(r"(?:[\s\\]++|#[^\r\n]*+)*+")
 _CLOSERS = re.compile(r"(?:[\s\\)]++|#[^\r\n]*+)*+")
 
@@ -37,7 +40,7 @@ class PythonFile(Source):
         super().__init__(path, data, enabled)
         try:
             with warnings.catch_warnings(action="ignore"):  # Such as an unknown escape.
-                self.module = ast.parse(self.text.removeprefix("\ufeff"))
+                self.module = ast.parse(_ASYNC.sub(rf"\1{ASYNC}", self.text).removeprefix("\ufeff"))
         except SyntaxError as error:
             line = min(error.lineno or 1, len(self.line_starts))
             raise ParseError(self.line_starts[line - 1], error.msg) from None

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from functools import cache
 
-from atenport._migration.scan.python.file import Located, PythonFile
+from atenport._migration.scan.python.file import ASYNC, Located, PythonFile
 from atenport._migration.scan.removed import Kind, Removed, removed
 
 _SIX = "torch._six"
@@ -35,6 +35,14 @@ def rewrite_six(file: PythonFile) -> None:
     for use in file.nodes(ast.Attribute):
         if _is_known_of_six(file, use) and file.mends("six", file.start(use), _SIX):
             file.replace(use, _spelt(file, use.attr))
+
+
+def rewrite_async(file: PythonFile) -> None:
+    if "async" not in file.text:
+        return
+    for start in (file.start(node) for node in file.nodes(ast.keyword) if node.arg == ASYNC):
+        if file.text.startswith("async", start) and file.mends("async-argument", start, "async"):
+            file.edit(start, start + len("async"), "non_blocking")
 
 
 def _is_known_of_six(file: PythonFile, node: ast.AST) -> bool:

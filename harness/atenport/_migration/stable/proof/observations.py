@@ -15,6 +15,9 @@ from atenport._base.files import python_path_for_children
 from atenport._engine.recordings.header import Header, Recording
 from atenport._migration.extension.model import Build
 
+# The prober's children need the GPU, and one of torch's modules may ask for it on import.
+_LEAVES_CUDA_UNSTARTED = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+
 
 class TensorForm(Struct, frozen=True):
     shape: tuple[int, ...]
@@ -66,7 +69,7 @@ def observe(
             [sys.executable, "-P", "-B", "-m", "atenport._migration.stable.proof.prober"],
             input=msgspec.json.encode(job),
             capture_output=True,
-            env=os.environ | {"PYTHONPATH": python_path_for_children()},
+            env=os.environ | _LEAVES_CUDA_UNSTARTED | {"PYTHONPATH": python_path_for_children()},
         )
         if not answer.exists():
             lines = done.stderr.decode(errors="replace").strip().splitlines()

@@ -28,6 +28,20 @@ _ENTRY_SECONDS = {"cpu": 30, "cuda": 90}
 
 def main(job: ProbeJob) -> None:
     torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
+    if job.verifies:
+        import atenport._migration.stable.proof.compiling  # noqa: F401  Once, and not in each child.
+    seen: dict[str, list[Sighting]] = {}
+    for entry, paths in job.recordings.items():
+        devices, seen[entry] = set[str](), []
+        for call in (Archive(Path(path)) for path in paths):
+            found = list(_sightings(job, entry, call, call.header["device"] not in devices))
+            seen[entry] += found
+            devices |= {call.header["device"]} if found else set()
+    Path(job.answer).write_bytes(msgspec.json.encode(seen))
+
+
+def _loaded(job: ProbeJob, entry: str) -> Function | None:
+    """Only in a child: the tree's code may start CUDA, which does not survive a fork."""
     activate(job.build)
     natives = {entry.key: function for entry, function in entry_points().items()}
     for function in (each for each in natives.values() if isinstance(each, FunctionType)):
@@ -36,27 +50,15 @@ def main(job: ProbeJob) -> None:
         sys.modules.setdefault(module.__name__, module)
     for header in job.wrappers:
         _find(job.build, natives, msgspec.to_builtins(header))
-    if job.verifies:
-        import atenport._migration.stable.proof.compiling  # noqa: F401  Once, and not in each child.
-    seen: dict[str, list[Sighting]] = {}
-    for entry, paths in job.recordings.items():
-        if key := native_key(natives, *entry.rsplit(".", 1)):
-            devices, seen[entry] = set[str](), []
-            for call in (Archive(Path(path)) for path in paths):
-                varies = call.header["device"] not in devices
-                found = list(_sightings(job, natives[key], call, varies))
-                seen[entry] += found
-                devices |= {call.header["device"]} if found else set()
-    Path(job.answer).write_bytes(msgspec.json.encode(seen))
+    key = native_key(natives, *entry.rsplit(".", 1))
+    return natives[key] if key else None
 
 
-def _sightings(
-    job: ProbeJob, function: Function, call: Archive, varies: bool
-) -> Iterator[Sighting]:
+def _sightings(job: ProbeJob, entry: str, call: Archive, varies: bool) -> Iterator[Sighting]:
     done, deadline = 0, time.monotonic() + job.seconds + _ENTRY_SECONDS[call.header["device"]]
     while time.monotonic() < deadline:
         ours, theirs = multiprocessing.Pipe()
-        arguments = theirs, job, function, call, varies, done
+        arguments = theirs, job, entry, call, varies, done
         child = multiprocessing.get_context("fork").Process(target=_serve, args=arguments)
         child.start()
         theirs.close()
@@ -80,9 +82,10 @@ def _sightings(
 
 
 def _serve(
-    pipe: Connection, job: ProbeJob, function: Function, call: Archive, varies: bool, done: int
+    pipe: Connection, job: ProbeJob, entry: str, call: Archive, varies: bool, done: int
 ) -> None:
-    if call.header["device"] == "cuda" and not torch.cuda.is_available():
+    function = _loaded(job, entry)
+    if not function or (call.header["device"] == "cuda" and not torch.cuda.is_available()):
         pipe.send("end")
         return
     leaves = dict(leaves_of(arguments_of(call)))

@@ -1,0 +1,10 @@
+// As in a THC with no CUDA_HALF_TENSOR, unless Python can pass the extension a half tensor.
+#if defined(ATENPORT_FFI) && !defined(ATENPORT_FFI_HALF)
+#define THCGenerateManyTypes
+#include "../../../THC/THCGenerateDoubleType.h"
+#include "../../../THC/THCGenerateFloatType.h"
+#undef THCGenerateManyTypes
+#undef THC_GENERIC_FILE
+#else
+#include "../../../THC/THCGenerateFloatTypes.h"
+#endif
