@@ -56,6 +56,7 @@ def test_this_torch_lacks_the_python_names():
         {"op.cpp": f"{HEAD}#include <glog/logging.h>\nvoid f() {{ CHECK_EQ(1, 2); }}"},
         {"op.cpp": f"{HEAD}#define CHECK_EQ(a, b)\nvoid f() {{ CHECK_EQ(1, 2); }}"},
         {"op.cpp": "void f() { CHECK_EQ(1, 2); }"},
+        {"op.cu": f"{HEAD}at::philox_engine f(Accessor<float, torch::RestrictPtrTraits> x);"},
         {"op.cpp": f"{HEAD}void f(at::Tensor x, Solver s) {{ s.solve(x); torch::fft::fft(x); }}"},
         {"op.cpp": f"{HEAD}#if TORCH_VERSION_MAJOR < 1\nauto y = at::gesv(a, b);\n#endif\n"},
         {"op.py": "import torch, numpy\ntorch.fft.fft(x)\nsolver.solve(x)\nnumpy.potrf(x)\n"},
