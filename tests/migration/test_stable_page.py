@@ -16,7 +16,7 @@ from atenport._migration.extension.build import build_tree
 from atenport._migration.stable.proof.observations import observe
 from atenport._migration.stable.proof.prove import unstable_symbols
 from atenport._migration.workspace import Migration
-from support import ROOT, cli, edit, python
+from support import ROOT, cli, edit, python, write
 
 pytestmark = pytest.mark.compiles
 
@@ -71,3 +71,34 @@ def test_many_spellings_of_aten_keep_their_meaning(tmp_path, repository):
     cli("rewrite", tree, "--target", "stable", "--write", status=0)
     python("setup.py", "build_ext", "--inplace", cwd=tree, status=0)
     assert "all as expected" in python("expected.py", cwd=tree, status=0).stdout
+
+
+IGNORES_STRIDES = """
+    #include <torch/extension.h>
+    void add_into(at::Tensor x, at::Tensor out) {
+      auto row = x.select(0, 1);
+      for (int i = 0; i < row.numel(); i++) out.data_ptr<float>()[i] += row.data_ptr<float>()[i];
+    }
+    PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("add_into", &add_into); }
+"""
+WITH_STRIDES = """
+import torch, op
+x, out = torch.arange(6.0).view(3, 2).t(), torch.ones(6)
+op.add_into(x, out[::2])
+assert out.tolist() == [2, 1, 4, 1, 6, 1], out
+op.add_into(torch.ones(1).expand(2, 3), out[:3])
+assert out.tolist() == [3, 2, 5, 1, 6, 1], out
+"""
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["mended first", "stable first"])
+def test_a_mend_and_the_stable_steps_go_in_either_order(tmp_path, order):
+    write(tmp_path / "op.cpp", IGNORES_STRIDES)
+    script = "from setuptools import setup\nfrom torch.utils.cpp_extension import CppExtension\n"
+    write(tmp_path / "setup.py", f"{script}setup(ext_modules=[CppExtension('op', ['op.cpp'])])")
+    for option in ("--mend=contiguous", "--target=stable")[::order]:
+        cli("rewrite", tmp_path, option, "--write", status=0)
+    [module] = build_tree(tmp_path, compat=False, cuda=False).modules
+    assert unstable_symbols(Path(module.library)) == []
+    shutil.copy(module.library, tmp_path / "op.so")
+    python("-c", WITH_STRIDES, cwd=tmp_path, status=0)

@@ -17,7 +17,6 @@ def rewrite(
 ) -> None:
     """Print a diff of every mechanical change, and list what needs a person."""
     from atenport._migration.scan.diff import apply_command, unified_diff
-    from atenport._migration.scan.engine import mend
     from atenport._migration.scan.terminal import counted, show_skipped
     from atenport._migration.scan.tree import read_tree
     from atenport._migration.scan.writing import write_changes
@@ -26,7 +25,7 @@ def rewrite(
 
     tree = read_tree(path)
     if mends:
-        mended = mend(tree, list(mends))
+        mended = engine.mend(tree, list(mends))
         found = engine.scan(mended.tree, "aten")
         changes, left = mended.changes, [each for each in found if not each.automatic]
     else:

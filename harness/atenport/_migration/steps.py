@@ -7,12 +7,11 @@ from atenport._base.errors import UsageError
 from atenport._engine.recordings.header import Recording
 from atenport._migration import snapshots
 from atenport._migration.results import Checked
-from atenport._migration.scan.engine import mend
 from atenport._migration.scan.findings import ScanFinding
 from atenport._migration.scan.rules import MENDS, Group
 from atenport._migration.scan.tree import read_tree
 from atenport._migration.scan.writing import write_changes
-from atenport._migration.stable.engine import groups_of, rewrite, scan
+from atenport._migration.stable.engine import groups_of, mend, rewrite, scan
 from atenport._migration.stable.facts import Learnt
 from atenport._migration.workspace import Migration
 

@@ -51,7 +51,7 @@ def rewrite(tree: Tree, groups: Collection[str] = tuple(GROUPS)) -> Rewrite:
         return Rewrite(project.changes(), project.result())
 
 
-def mend(tree: Tree, mends: Collection[str]) -> Rewrite:
+def mend(tree: Tree, mends: Collection[str], untouched: Collection[str] = ()) -> Rewrite:
     """Changes what the code does, to end hazards. It is for a tree whose rewrites are done."""
     with _no_collection():
         project = Project(tree, ())
@@ -59,6 +59,7 @@ def mend(tree: Tree, mends: Collection[str]) -> Rewrite:
         for file in program.included_by(file for file in program if stays_c(program, file)):
             file.frozen = True
         for file in program:
+            file.frozen |= file.path in untouched
             file.mending = {name for name, rule in RULES.items() if rule.mend in mends}
         report_hazards(program)
         write_helpers(project)

@@ -14,6 +14,7 @@ from atenport._migration.scan.rules import GROUPS, Group
 from atenport._migration.scan.tree import FileChange, Tree, language_of
 from atenport._migration.stable.cpp.convert import convert
 from atenport._migration.stable.facts import Learnt, Target
+from atenport._migration.stable.headers import OPS, is_library
 from atenport._migration.stable.register import register
 from atenport._migration.stable.rules import STABLE_GROUPS, Remarks
 from atenport._migration.stable.wheel import build_one_wheel
@@ -50,6 +51,17 @@ def scan(tree: Tree, target: Target) -> list[ScanFinding]:
 def rewrite(tree: Tree, groups: Collection[str], learnt: Sequence[Learnt] = ()) -> Rewrite:
     done = engine.rewrite(tree, groups)
     for each in _passes(done.tree, groups, learnt):
+        done = Rewrite(_joined(done.changes, each.done.changes), each.done.tree)
+    return done
+
+
+def mend(tree: Tree, mends: Collection[str]) -> Rewrite:
+    """A mend is written with ATen, so in a tree that has left ATen it takes the stable step too."""
+    libraries = list(filter(is_library, tree.files))
+    if not any(path.endswith(OPS) for path in libraries):
+        return engine.mend(tree, mends)
+    done = engine.mend(tree, mends, untouched=libraries)
+    for each in _passes(done.tree, ["stable"] if done.changes else [], ()):
         done = Rewrite(_joined(done.changes, each.done.changes), each.done.tree)
     return done
 

@@ -18,8 +18,9 @@ from atenport._migration.scan.project import Project
 from atenport._migration.stable.cpp import aten, syntax
 from atenport._migration.stable.cpp.names import OPERATORS
 
-OPS, MODULE, OLD_TH = "stable_ops.h", "python_module.h", "old_th.h"
+OPS, MODULE, OLD_TH, MENDS = "stable_ops.h", "python_module.h", "old_th.h", "old_th_mends.h"
 _MARK = re.compile(r"^//: (.*)\n", re.MULTILINE)
+_MENDS = re.compile(r"(?:^|/)old_th_(?:mends|streams)(?:_\d+)?\.h$")
 _IN_PLACE = """\
 template <typename... Arguments>
 Tensor {name}(const Tensor& self, const Arguments&... arguments) {{
@@ -69,7 +70,7 @@ def parts_of(project: Project) -> list[SourceGroup]:
 
 
 def is_library(path: str) -> bool:
-    return posixpath.basename(path) in (OPS, MODULE, OLD_TH)
+    return posixpath.basename(path) in (OPS, MODULE, OLD_TH) or bool(_MENDS.search(path))
 
 
 def relative(header: str, file: CppFile) -> str:
@@ -212,6 +213,10 @@ def ops_header(uses: Uses, standard: Collection[str], present: str) -> str:
 def old_th_header(uses: Uses, ops_path: str) -> str:
     own = _grouped(each for each in _in_order(uses) if each.namespace == "old_th")
     return _template(OLD_TH)[0].replace(OPS, ops_path) + "".join(f"{text}\n" for text in own)
+
+
+def mends_header(ops_path: str) -> str:
+    return _template(MENDS)[0].replace(OPS, ops_path)
 
 
 def write_module_header(project: Project, part: SourceGroup, users: list[CppFile]) -> str:

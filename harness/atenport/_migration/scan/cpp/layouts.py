@@ -67,6 +67,8 @@ class _Uses:
                 self._note(item[0].text, at, self._assigned_to(at))
 
     def _assigned_to(self, at: int) -> str:
+        while self._text(at - 1) == "::":
+            at -= 2
         return self._text(at - 2) if self._text(at - 1) == "=" else ""
 
     def _note(self, name: str, at: int, target: str) -> None:
@@ -81,6 +83,8 @@ class _Uses:
             self.checked.add(origin)
         elif _STRIDES.fullmatch(applied):
             self.strided.add(origin)
+        elif applied in _VIEWS and target:  # As a function, and not a member.
+            self._origins.setdefault(target, origin)
 
 
 def _after_views(words: Sequence[Word], at: int) -> int:

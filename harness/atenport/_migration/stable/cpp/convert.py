@@ -41,9 +41,8 @@ def convert(project: Project, remarks: Remarks) -> None:
         if not direct:
             continue
         reached = program.compiled_with(direct)
-        helpers = [
-            f for f in part.files if unedited_helper(project.tree.files[f.path]) == headers.OLD_TH
-        ]
+        kinds = {file: unedited_helper(project.tree.files[file.path]) for file in part.files}
+        helpers = {f: kind for f, kind in kinds.items() if kind in (headers.OLD_TH, headers.MENDS)}
         files = [file for file in part.files if file in reached and file not in helpers]
         files = [f for f in files if uses_aten(program, f) or not headers.is_library(f.path)]
         if [place for file in files for place in _without_stable_form(file, remarks)]:
@@ -72,7 +71,7 @@ def convert(project: Project, remarks: Remarks) -> None:
             uses |= {f"operator::{sign}": set() for sign in sorted(sorts.operators(file))}
         uses = {name: n for name, n in uses.items() if name[2:] not in declarations.names}
         uses |= {f"::using_{name}": set() for name in short if _is_used(name, files)}
-        if any(file.edited(0, len(file.text)) != file.text for file in files):
+        if helpers or any(file.edited(0, len(file.text)) != file.text for file in files):
             _write_headers(project, path, files, helpers, uses | _implied(program, files))
 
 
@@ -202,7 +201,11 @@ def _implied(program: Program, files: list[CppFile]) -> headers.Uses:
 
 
 def _write_headers(
-    project: Project, path: str, files: list[CppFile], helpers: list[CppFile], uses: headers.Uses
+    project: Project,
+    path: str,
+    files: list[CppFile],
+    helpers: dict[CppFile, str],
+    uses: headers.Uses,
 ) -> None:
     qualified = {f.words[at + 2] for f in files for at in f.tokens.where(["std"])}
     words = {word for file in files for word in file.tokens.vocabulary}
@@ -219,8 +222,13 @@ def _write_headers(
         ):
             standard.add(header)
     standard |= {"omp.h" for word in words if word.startswith("omp_")}
-    for file in helpers:
-        text = headers.old_th_header(uses, headers.relative(path, file))
+    if headers.MENDS in helpers.values():
+        headers.uses_in(headers.mends_header(path), uses)
+    for file, kind in helpers.items():
+        ops = headers.relative(path, file)
+        text = (
+            headers.mends_header(ops) if kind == headers.MENDS else headers.old_th_header(uses, ops)
+        )
         file.edit(0, len(file.text), text.replace("\n", file.newline))
     if present := project.program.by_path.get(path):
         if text := headers.ops_header(uses, standard, present.text):

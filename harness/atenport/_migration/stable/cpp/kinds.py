@@ -12,7 +12,7 @@ from atenport._migration.stable.cpp.names import ATEN_NAMESPACES, MEMBERS, NAMES
 # `holder` is an optional or a pointer, and `tuple` has tensors alone.
 Sort = Literal["tensor", "list", "holder", "tuple", "options", "stream", "other", "unknown"]
 _OF_TYPES: dict[str, Sort] = {
-    r"Tensor|Variable": "tensor",
+    r"Tensor|Variable|(old_th::)?Contiguous": "tensor",
     r"TensorList|(vector|\w*ArrayRef|array|deque|List|SmallVector)<Tensor(,.*)?>": "list",
     r"optional<Tensor>|Tensor\*": "holder",
     r"(tuple|pair)<Tensor(,Tensor)*>": "tuple",

@@ -115,6 +115,8 @@ class WriteFinder:
             if name is not None and "const" in words[name:bracket]:
                 return Writes.NO
             return self._of_use(function, syntax.postfix_start(file, closing), closing, depth)
+        if words[name - 1] == "Contiguous":  # A mend's copy, which is written back.
+            return self._of_name(function, words[name], depth)
         return self.of_argument(file, name, bracket, first)
 
     def of_argument(self, file: CppFile, name: int, opening: int, inside: int) -> Writes:
