@@ -224,7 +224,7 @@ def test_a_cpu_build_leaves_out_kernels_that_a_script_always_links(tmp_path):
 @pytest.mark.parametrize(("tensor", "size"), [("Cuda", 8 + 4), ("CudaHalf", 8 + 4 + 2)])
 def test_generic_cuda_code_gets_a_half_type_only_if_python_can_pass_one(tmp_path, tensor, size):
     script = "from torch.utils.ffi import create_extension\n"
-    script += "create_extension('op', ['op.h'], ['op.c'])"
+    script += "create_extension('op', ['op.h'], ['op.c'], include_dirs=['.'])"
     write(tmp_path / "build.py", script)
     write(tmp_path / "op.h", f"int sizes(void);\nvoid f(struct TH{tensor}Tensor *x);")
     write(tmp_path / "generic.c", "+ sizeof(real)")

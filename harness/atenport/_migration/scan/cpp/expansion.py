@@ -10,12 +10,12 @@ _MOST_WORDS = 100_000  # Macros that use each other twice grow exponentially.
 _DEPTH_CHANGE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
-class Word(NamedTuple):
+class Lexeme(NamedTuple):
     text: str
-    index: int  # In the file. The words of a macro have that of its use.
+    place: int  # Its index in the file. The words of a macro have that of its use.
 
 
-def items_at(words: Sequence[Word], opening: int) -> tuple[list[Sequence[Word]], int]:
+def items_at(words: Sequence[Lexeme], opening: int) -> tuple[list[Sequence[Lexeme]], int]:
     """The items in the bracket at `opening`, and the position after it."""
     items, start, depth = [], opening + 1, 0
     for at in range(opening, len(words)):
@@ -35,14 +35,14 @@ class Macros:
             for name in file.tokens.macros:
                 self._definers.setdefault(name, {})[file.path] = file
 
-    def expand(self, file: CppFile, span: range) -> list[Word]:
+    def expand(self, file: CppFile, span: range) -> list[Lexeme]:
         code = (i for i in span if file.words[i] and not file.tokens.directive_at(i))
-        words = self._expanded([Word(file.words[i], i) for i in code], file, frozenset())
+        words = self._expanded([Lexeme(file.words[i], i) for i in code], file, frozenset())
         return [word for word, _ in zip(words, range(_MOST_WORDS), strict=False)]
 
     def _expanded(
-        self, words: Sequence[Word], file: CppFile, inside: frozenset[str]
-    ) -> Iterator[Word]:
+        self, words: Sequence[Lexeme], file: CppFile, inside: frozenset[str]
+    ) -> Iterator[Lexeme]:
         at = 0
         while at < len(words):
             word, at = words[at], at + 1
@@ -50,7 +50,7 @@ class Macros:
                 yield word
                 continue
             parameters, body = self._definition(word.text, file)
-            given: dict[str, list[Word]] = {}
+            given: dict[str, list[Lexeme]] = {}
             if parameters is not None:
                 if at == len(words) or words[at].text != "(":
                     yield word
@@ -58,8 +58,8 @@ class Macros:
                 items, at = items_at(words, at)
                 given = {name: list(item) for name, item in zip(parameters, items, strict=False)}
                 rest = items[len(parameters) - 1 :]
-                given["__VA_ARGS__"] = [w for i in rest for w in (Word(",", word.index), *i)][1:]
-            replaced = [w for text in body for w in given.get(text, [Word(text, word.index)])]
+                given["__VA_ARGS__"] = [w for i in rest for w in (Lexeme(",", word.place), *i)][1:]
+            replaced = [w for text in body for w in given.get(text, [Lexeme(text, word.place)])]
             yield from self._expanded(replaced, file, inside | {word.text})
 
     def _definition(self, name: str, user: CppFile) -> tuple[list[str] | None, list[str]]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from atenport._migration.scan.cpp import mends
 from atenport._migration.scan.cpp.call_graph import CallGraph, Definition, parameters_of
-from atenport._migration.scan.cpp.expansion import Macros, Word, items_at
+from atenport._migration.scan.cpp.expansion import Lexeme, Macros, items_at
 from atenport._migration.scan.cpp.file import MEMBER_ACCESS
 from atenport._migration.scan.cpp.program import reach
 
@@ -29,7 +29,7 @@ Parameter = tuple[Definition, str]
 class _Uses:
     """What one function does with its tensor parameters, and with views of them."""
 
-    def __init__(self, definition: Definition, words: list[Word], functions: set[str]) -> None:
+    def __init__(self, definition: Definition, words: list[Lexeme], functions: set[str]) -> None:
         self._words, self._origins = words, {name: name for name in definition.tensors}
         self.read: dict[str, int] = {}  # Where its pointer is first taken.
         self.checked: set[str] = set()  # It is contiguous from here on.
@@ -75,7 +75,7 @@ class _Uses:
         """The word at `at` is applied to the tensor `name`, and `target` gets the result."""
         origin, applied = self._origins[name], self._text(at)
         if _POINTER.fullmatch(applied):
-            self.read.setdefault(origin, self._words[at].index)
+            self.read.setdefault(origin, self._words[at].place)
         elif _COPIES.fullmatch(applied):
             if target == name:
                 self.checked.add(origin)
@@ -87,7 +87,7 @@ class _Uses:
             self._origins.setdefault(target, origin)
 
 
-def _after_views(words: Sequence[Word], at: int) -> int:
+def _after_views(words: Sequence[Lexeme], at: int) -> int:
     """The position after `x`, `x[i]`, `x.select(0, i).view(s)` or the like."""
     at += 1
     while texts := [word.text for word in words[at : at + 3]]:
