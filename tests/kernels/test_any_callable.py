@@ -217,7 +217,7 @@ def test_a_slow_kernel_loses_only_sizes_and_is_told_so(monkeypatch):
     monkeypatch.setattr("atenport._kernels.tester._pace", lambda *_: 0)
     report, row = check(torch.abs, lambda x: x.abs(), examples=[X])
     assert report.passed and "further sizes, for lack of time" in str(report)
-    assert {"tails", "sizes", "gradients", "specials", "alignment"} <= row.kinds.keys()
+    assert {"tails", "gradients", "specials", "alignment"} <= row.kinds.keys()
 
 
 def test_level_huge_stacks_a_call_whose_rows_are_independent(monkeypatch, tmp_path):
@@ -270,3 +270,39 @@ def test_a_worker_leaves_torchs_batched_lu_intact():
         time_limit=0,
     )
     assert report.passed, str(report)
+
+
+def test_a_kernel_that_insists_on_equal_dims_still_gets_every_size():
+    def of_squares(x):
+        assert x.shape[0] == x.shape[1]
+        return x.abs() * (len(x) != 129)
+
+    _, row = check(torch.abs, of_squares, examples=[torch.randn(6, 6)], findings=1)
+    assert row.findings[0].case.numel == 129 * 129
+
+
+def test_a_long_compile_is_no_hang(tmp_path):
+    source = """
+        import sys, time, types
+
+        class JITFunction:
+            def _do_compile(self, seconds):
+                time.sleep(seconds)
+
+        sys.modules["triton.runtime.jit"] = types.SimpleNamespace(JITFunction=JITFunction)
+
+        def compiles(x):
+            JITFunction()._do_compile(600 * (x.shape[1] == 33))
+            return x.abs()
+
+        def hangs(x):
+            JITFunction()._do_compile(0)
+            time.sleep(600 * (x.shape[1] == 33))
+            return x.abs()
+    """
+    file = write(tmp_path / "slow.py", source)
+    options = {"examples": [X], "timeout": 0.5, "findings": 1}
+    options["where"] = lambda x: x.is_contiguous() and x.numel() < 120
+    report, _ = check(torch.abs, f"{file}:compiles", **options)
+    assert report.passed and "did not compile within the timeout" in str(report)
+    assert check(torch.abs, f"{file}:hangs", **options)[1].findings[0].symptom == "hang"

@@ -28,6 +28,7 @@ from atenport._kernels.ties import Tie, resized, tied_numbers
 from atenport._kernels.values import has_new_repeats
 
 PROVES_NOTHING = "calls that are so ill-conditioned that zeros would pass"
+_SLOW_TO_COMPILE = "calls that Triton did not compile within the timeout"
 _REPEATS = 5  # To look for a race.
 _JUDGING_RUNS = 150  # A worker may spend as long on the tolerance as on this many plain runs.
 _UNPOISONED = 2
@@ -109,6 +110,8 @@ class KernelDoor(Door):
         request = Check(case, (self.subject,), repeats=repeats, known=sight.habits)
         seconds = repeats * (seconds + _JUDGING_RUNS * sight.seconds)
         seen = self.session.check(request, seconds * (10 if case.copies else 1))[self.subject]
+        if any(each.sign == "compiling" for each in seen.problems):
+            seen = self._after_a_long_compile(request)
         if case.copies and seen.lacks_memory:
             seen = Observation("not-run", message="level huge needs more free memory")
         if seen.outcome == "dies":
@@ -116,6 +119,12 @@ class KernelDoor(Door):
         if seen.shows("out-of-bounds"):  # It may have damaged the worker.
             self.retire()
         return self._judgement(case, seen)
+
+    def _after_a_long_compile(self, request: Check) -> Observation:
+        """Only an example is worth waiting for."""
+        if self.is_given(request.case):
+            return self.session.check(request, START_SECONDS)[self.subject]
+        return Observation("not-covered", message=_SLOW_TO_COMPILE)
 
     def _fits_its_form(self, case: Case, sight: Sight) -> bool:
         names = outs_of(case.tensors) or list(case.tensors)[: case.overload == "in-place"]

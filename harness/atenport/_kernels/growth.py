@@ -10,6 +10,7 @@ from atenport._kernels.tester import Ending, Tester
 from atenport._kernels.ties import Tie, resized
 
 _OVERHEAD = 0.01  # Seconds of a case that do not grow with it.
+_LONG_BLOCK, _MOST_COMPILE_SECONDS = 1024, 8
 
 
 class _Point(NamedTuple):
@@ -25,10 +26,9 @@ class Growth:
         self._most_elements, self._most_seconds = most_elements, most_seconds
 
     def check(self, kind: str, case: Case) -> Ending:
-        start = time.monotonic()
         ending = self._tester.check(kind, case)
         if (sight := self._tester.door.sight(case)) and (size := self._tie.size_in(case)):
-            seconds = time.monotonic() - start
+            seconds = self._tester.seconds_of(case)
             self._points.append(_Point(size, sight.largest, seconds, case))
         return ending
 
@@ -45,6 +45,12 @@ class Growth:
             self._tester.try_out(last.case)
             return (time.monotonic() - start - _OVERHEAD) * factor <= self._most_seconds
         return True
+
+    def may_compile_for_long(self, case: Case) -> bool:
+        """A kernel whose block is as long as a dim takes at least that much longer to compile."""
+        size, longest = self._tie.size_in(case), max((p.size for p in self._points), default=0)
+        near = (p for p in self._points if p.size >= max(longest // 2, _LONG_BLOCK))
+        return any(p.seconds * size / p.size > _MOST_COMPILE_SECONDS for p in near)
 
     def _power(self, last: _Point) -> float:
         shorter = [point for point in self._points if 1.5 * point.size <= last.size]

@@ -25,6 +25,7 @@ from atenport._kernels.storing import store
 _DATABASE = "torch.testing._internal.common_methods_invocations"
 _USUAL_DTYPES = (torch.float32, torch.int64, torch.complex64, torch.bool)
 _OF_STORAGE = re.compile("as_strided|resize_")  # Their answers are meant to depend on layout.
+_UNWRITTEN = re.compile("^(new_)?empty|_attention_forward$")  # In some of their results.
 _MOST_READ, _MOST_FOR_A_KERNEL, _MOST_IN_A_SWEEP = 2000, 60, 16
 
 
@@ -53,8 +54,12 @@ def _in_torch(name: str) -> Any:
 
 def op_names() -> list[str]:
     with reading() as database:
-        repeatable = (info for info in database if not info.has_nondeterministic_output)
-        return sorted({_name_of(info) for info in repeatable if not _OF_STORAGE.match(info.name)})
+        return sorted({_name_of(info) for info in database if _has_one_answer(info)})
+
+
+def _has_one_answer(info: Any) -> bool:
+    is_marked = getattr(info, "has_nondeterministic_output", False)  # Torch 2.11 has no such mark.
+    return not (is_marked or _OF_STORAGE.match(info.name) or _UNWRITTEN.search(info.name))
 
 
 def pair_for_function(

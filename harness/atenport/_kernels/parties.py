@@ -22,6 +22,7 @@ from atenport._engine.workers.protocol import Check, Measure, Measured, Ready, S
 from atenport._engine.workers.tensors import dtype_name, synchronize
 from atenport._kernels.answer import ReferenceAnswer, learn
 from atenport._kernels.calling import Callables, seed, with_arguments
+from atenport._kernels.compiles import announce_compiles
 from atenport._kernels.guarding import rules_of, without_outs
 from atenport._kernels.messages import Habits, Offer, Pair, Sight
 from atenport._kernels.timing import time_parties
@@ -69,6 +70,7 @@ class KernelParties(Parties):
             return call()
 
         is_plain = case.context == "plain" and not case.fake
+        announce_compiles()
         keep_tuned_configs(case.kind not in _TUNED_KINDS)
         return Bound(seeded if is_plain else call, op=self.callables.function(party, case))
 

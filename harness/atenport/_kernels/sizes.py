@@ -64,13 +64,15 @@ class Sizes:
         for tie in filter(self._gets_every_size, ties) if every_size else ties:
             growth = Growth(self.tester, tie, most_elements=1 << 23, most_seconds=1)
             for size in ladder[0] if every_size else ladder[1]:
-                if every_size and self.tester.is_late:
+                if self.tester.is_late and (every_size or ladder is not SHORT):
                     self.tester.leave_out(_LATE)
                     return
                 base = self._thinned(case, tie) if size > 64 else case
                 sized = resized(base, tie, size * tie.step)
-                if not growth.allows(sized):
-                    self._leave_out(f"the longest sizes of {tie}")
+                is_slow = self.tester.is_hurried and growth.may_compile_for_long(sized)
+                if is_slow or not growth.allows(sized):
+                    if every_size or not self._gets_every_size(tie):  # Or smaller steps follow.
+                        self._leave_out(f"the longest sizes of {tie}")
                     break
                 ending = growth.check(kind, sized)
                 if ending == "failed":  # Longer ones would repeat it, at more cost.

@@ -43,13 +43,16 @@ class Tester:
         self._shard = (arguments.shards[0] - 1, arguments.shard_count) if shares else (0, 1)
         self._time_limit = math.inf if arguments.time_limit is None else arguments.time_limit
         self._deadline = time.monotonic() + self._time_limit
-        self._late_at = time.monotonic() + _pace(door, arguments)
+        pace = _pace(door, arguments)
+        self._late_at = time.monotonic() + pace
+        self.is_hurried = min(pace, self._time_limit) < math.inf
         self._forms, self._endings = arguments.forms, dict[str, Ending]()
+        self._seconds: dict[str, float] = {}
         self.has_passed_an_example = self.has_told_right_from_wrong = False
 
     @property
     def is_late(self) -> bool:
-        """Then the sizes that only repeat a kind of case are left out."""
+        """Then all but a few short sizes are left out."""
         return time.monotonic() > self._late_at
 
     def accepts(self, case: Case) -> bool:
@@ -76,6 +79,7 @@ class Tester:
         """Another shard's case is taken to pass, unless it `decides` which cases follow."""
         key, (index, count) = replace(case, kind="").id, self._shard
         if key not in self._endings:
+            start = time.monotonic()
             case, is_ours = replace(case, kind=kind), int(key, 16) % count == index
             seen = self.door.measured(case).seen
             # The user hears of what their predicate left out, and of a kernel's own crashes.
@@ -91,8 +95,12 @@ class Tester:
                 self.has_told_right_from_wrong |= ending == "passed" and not is_trivial
             else:
                 ending = self.try_out(case) if decides else "passed"
-            self._endings[key] = ending
+            self._endings[key], self._seconds[key] = ending, time.monotonic() - start
         return self._endings[key]
+
+    def seconds_of(self, case: Case) -> float:
+        """What it took when it was checked, with any compile."""
+        return self._seconds[replace(case, kind="").id]
 
     def check_all(self, kind: str, cases: Iterable[Case]) -> None:
         for case in cases:

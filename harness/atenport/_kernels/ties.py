@@ -34,7 +34,7 @@ class Tie:
     dims: dict[Dim, tuple[int, int]]
     numbers: tuple[str, ...] = ()
     step: int = 1  # The reference takes only multiples of this.
-    is_coarse: bool = field(default=False)  # Its dims can also change apart.
+    is_coarse: bool = field(default=False)  # It gets few sizes, as other ties cover its dims.
 
     def size_in(self, case: Case) -> int:
         name, axis = next(iter(self.dims))
@@ -129,12 +129,19 @@ class DimSurvey:
             parts = list(self._parts(dims, size)) if may_untie and is_plain and size > 1 else []
             parts = self._rejoined(parts)
             parts = [] if whole and len(parts) == 1 else parts
-            self.ties += [*parts, changed(whole, is_coarse=bool(parts))] if whole else parts
+            self.ties += self._with_parts(whole, parts) if whole else parts
             if not (whole or parts) and size > 1:
                 self.fixed.append(Tie(dict.fromkeys(dims, (1, 0))))
         for tie in self.ties:
             self._shrink(tie) if not tie.is_coarse else None
         self.ties = [self._with_step(tie) for tie in self.ties]
+
+    def _with_parts(self, whole: Tie, parts: list[Tie]) -> list[Tie]:
+        """A kernel may insist on equal sizes where its reference does not."""
+        others = (self._other_size(part) for part in parts)
+        if any(other and self.asker.serves(other) for other in others):
+            return [*parts, changed(whole, is_coarse=True)]
+        return [*(changed(part, is_coarse=True) for part in parts), whole]
 
     def _by_size(self) -> dict[int, list[Dim]]:
         views = {name: self.small.tensors[name] for name in self.example.arguments}

@@ -19,9 +19,17 @@ import msgspec
 
 from atenport._base.errors import SetupError, UsageError
 from atenport._base.files import python_path_for_children
-from atenport._engine.problems import Problem
+from atenport._engine.problems import Problem, Sign
 from atenport._engine.symptoms import Symptom
-from atenport._engine.workers.protocol import Failed, Message, Probe, Probed, Reply
+from atenport._engine.workers.protocol import (
+    COMPILE_ENDS,
+    COMPILE_STARTS,
+    Failed,
+    Message,
+    Probe,
+    Probed,
+    Reply,
+)
 from atenport._toolchain.machine import Machine
 
 R = TypeVar("R", bound=Reply)
@@ -42,9 +50,13 @@ class Interrupted(Exception):
 
 class Died(Exception):
     def __init__(self, symptom: Symptom, cause: str, output: str, is_clean: bool = False) -> None:
+        starts, ends = COMPILE_STARTS.decode(), COMPILE_ENDS.decode()
+        is_compiling = symptom == "hang" and output.rfind(starts) > output.rfind(ends)
+        output = output.replace(starts, "").replace(ends, "")
         last_lines = [line[:200] for line in output.strip().splitlines()[-3:]]
         super().__init__("\n".join([cause, *last_lines]))
-        self.problem = Problem(symptom, str(self), sign="clean-exit" if is_clean else "")
+        sign: Sign = "clean-exit" if is_clean else ""
+        self.problem = Problem(symptom, str(self), sign="compiling" if is_compiling else sign)
 
 
 class Zygote:

@@ -10,6 +10,9 @@ from atenport._engine.problems import Observation
 from atenport._engine.symptoms import Symptom
 from atenport._toolchain.machine import Machine
 
+# A worker prints these before and after a compile, so that a long one is not taken for a hang.
+COMPILE_STARTS, COMPILE_ENDS = b"\x0e", b"\x0f"
+
 
 class Message(Struct, tag=True, frozen=True, omit_defaults=True):
     pass
