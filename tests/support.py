@@ -105,3 +105,11 @@ def wait_until(condition, what, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.02)
+
+
+def with_any_tie(result, sample):
+    """topk's indices become the elements that they name in an OpInfo sample: ties are free."""
+    if type(result).__name__ != "topk":
+        return result
+    dim = sample.args[1] if len(sample.args) > 1 else -1
+    return result.values, sample.input.gather(dim, result.indices)

@@ -40,6 +40,15 @@ struct Layout {
   int64_t numel() const;
   bool is_dense(int operand) const;
 
+  // Where each operand has the element of this number, counting with dim 0 fastest.
+  PerOperand address_of(int64_t number) const {
+    PerOperand found = address;
+    for (size_t d = 0; number; number /= dims[d++].size) {
+      for (int k = 0; k < operands; ++k) found[k] += number % dims[d].size * dims[d].stride[k];
+    }
+    return found;
+  }
+
   // Sorts the dims by the first output's strides, and merges those that every operand allows.
   void coalesce();
 

@@ -12,18 +12,7 @@
 namespace atenport::cpu {
 namespace {
 
-template <class T>
-T& element(int64_t address) {
-  return *reinterpret_cast<T*>(address);
-}
-
-// Short rows in a random order get no help from the hardware, so they are prefetched.
-constexpr int64_t kLongRow = 1024, kRowsAhead = 8;
-
-void prefetch(int64_t address, int64_t bytes) {
-  for (int64_t i = 0; i < bytes; i += kLine) __builtin_prefetch(&element<char>(address + i));
-  __builtin_prefetch(&element<char>(address + bytes - 1));
-}
+constexpr int64_t kLongRow = 1024, kRowsAhead = 8;  // Shorter rows are prefetched.
 
 // Writes one row of the tile's output. A stride of 0 makes it a fill.
 template <class T>

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_flatten, tree_map_only
 import atenport
 from atenport._ports.integration import integrations_of
 from atenport._ports.manifest.workspace import Workspace
-from support import ROOT, copy_with_triu_on_legacy, edit, python
+from support import ROOT, copy_with_triu_on_legacy, edit, python, with_any_tie
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 EXAMPLE = runpy.run_path(str(ROOT / "examples/enabled_models.py"))
@@ -227,7 +227,8 @@ class TestWithTheBundledOps:
                     None, (info.op or info.method_variant, info.inplace_variant)
                 ):
                     first = tree_map_only(torch.Tensor, torch.clone, sample.input)
-                    yield outcome(lambda: function(first, *sample.args, **named))  # noqa: B023
+                    found = outcome(lambda: function(first, *sample.args, **named))  # noqa: B023
+                    yield with_any_tie(found, sample)
 
         both_ways(ports, lambda: list(gradients() if name.endswith("_backward") else calls()))
         assert ports.ported_calls[name]

@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
 import atenport
 from atenport._ports.manifest.workspace import Workspace
-from support import cli
+from support import cli, with_any_tie
 
 OPS = Workspace().ops
 # An op with no spec has arguments of its own kind, and so a test file of its own.
@@ -319,9 +319,9 @@ def test_torchs_own_sample_inputs(name, device):
     assert samples
     for sample in samples:
         ours = getattr(atenport.ops, name)(sample.input, *sample.args, **sample.kwargs)
-        torch.testing.assert_close(
-            ours, info(sample.input, *sample.args, **sample.kwargs), equal_nan=True
-        )
+        theirs = info(sample.input, *sample.args, **sample.kwargs)
+        ours, theirs = (with_any_tie(each, sample) for each in (ours, theirs))
+        torch.testing.assert_close(ours, theirs, equal_nan=True)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int8])

@@ -11,6 +11,17 @@
 
 namespace atenport::cpu {
 
+template <class T>
+T& element(int64_t address) {
+  return *reinterpret_cast<T*>(address);
+}
+
+// Short rows in a random order get no help from the hardware.
+inline void prefetch(int64_t address, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += kLine) __builtin_prefetch(&element<char>(address + i));
+  __builtin_prefetch(&element<char>(address + bytes - 1));
+}
+
 // One operand's part of a tile, in bytes.
 struct Plane {
   int64_t address, col_stride, row_stride;

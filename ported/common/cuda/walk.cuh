@@ -46,9 +46,16 @@ inline int shared_memory_limit() {
   return lowered && *lowered ? std::min(limit, std::atoi(lowered)) : limit;
 }
 
+inline int processors() {
+  int count;
+  C10_CUDA_CHECK(
+      cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, c10::cuda::current_device()));
+  return count;
+}
+
 template <class Arguments>
 void launch(void (*kernel)(Arguments), int64_t blocks, const Arguments& arguments,
-            size_t shared_bytes = 0) {
+            size_t shared_bytes = 0, int threads = kThreads) {
   static std::mutex of_limit;  // Another thread could lower it again before this launch.
   std::unique_lock lock(of_limit, std::defer_lock);
   if (shared_bytes > 48 * 1024) {
@@ -58,7 +65,7 @@ void launch(void (*kernel)(Arguments), int64_t blocks, const Arguments& argument
     C10_CUDA_CHECK(
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
   }
-  kernel<<<blocks, kThreads, shared_bytes, c10::cuda::getCurrentCUDAStream()>>>(arguments);
+  kernel<<<blocks, threads, shared_bytes, c10::cuda::getCurrentCUDAStream()>>>(arguments);
   C10_CUDA_KERNEL_LAUNCH_CHECK();
 }
 

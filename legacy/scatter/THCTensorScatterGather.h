@@ -1,0 +1,7 @@
+#pragma once
+
+#include "THC.h"
+
+#include "generic/THCTensorScatterGather.h"
+
+#include "THCGenerateAllTypes.h"

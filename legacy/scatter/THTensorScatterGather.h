@@ -1,0 +1,7 @@
+#pragma once
+
+#include "THCore.h"
+
+#include "generic/THTensorScatterGather.h"
+
+#include "THGenerateAllTypes.h"

@@ -1,0 +1,4 @@
+#include "THTensorScatterGather.h"
+#include "binding/THBindingCpu.h"
+
+#include "scatter_bindings.h"

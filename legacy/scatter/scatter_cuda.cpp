@@ -1,0 +1,4 @@
+#include "THCTensorScatterGather.h"
+#include "binding/THBindingCuda.h"
+
+#include "scatter_bindings.h"

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "THC.h"
+
+#include "generic/THCTensorTopK.h"
+
+#include "THCGenerateAllTypes.h"

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "THCore.h"
+
+#include "generic/THTensorTopK.h"
+
+#include "THGenerateAllTypes.h"

@@ -1,0 +1,4 @@
+#include "THTensorTopK.h"
+#include "binding/THBindingCpu.h"
+
+#include "topk_bindings.h"

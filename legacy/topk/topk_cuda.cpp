@@ -1,0 +1,4 @@
+#include "THCTensorTopK.h"
+#include "binding/THBindingCuda.h"
+
+#include "topk_bindings.h"
