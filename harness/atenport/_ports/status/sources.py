@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import asdict
 
 from atenport._base.names import LEGACY, Device
 from atenport._ports.generators.saved import saved_cases
@@ -15,6 +16,18 @@ from atenport._report.model import Result
 from atenport._toolchain.units import Unit
 
 _LEFT_TO_WRITE = re.compile(r'left to write: [^"]*')
+# A benchmark's other keys count only if they are set, so that a new one makes no record stale.
+_ALWAYS_HASHED = [
+    "shape",
+    "ops",
+    "forms",
+    "dtypes",
+    "layouts",
+    "args",
+    "shapes",
+    "overload",
+    "list_dtypes",
+]
 
 
 def truth_text(op: Op) -> bytes:
@@ -26,9 +39,13 @@ def sources_hash(op: Op, device: Device, implementation: str) -> str:
     """Leaves out what cannot change a result: the dispatch, comments and other implementations."""
     family = op.family
     names = [name for name in (implementation, LEGACY) if name in family.implementations]
+    benchmarks = [
+        {key: value for key, value in asdict(row).items() if value or key in _ALWAYS_HASHED}
+        for row in op.benchmarks
+    ]
     facts = (
         [schema.text for schema in op.schemas.values()],
-        (op.dtypes, op.differences, op.benchmarks, family.surveyed_torch),
+        (op.dtypes, op.differences, benchmarks, family.surveyed_torch),
         truth_text(op),
         *op.huge,
         saved_cases(op),
