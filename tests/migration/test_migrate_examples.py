@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from atenport._migration import snapshots
+from atenport._migration.workspace import Migration
 from support import ROOT, TIMEOUT, cli, write
 
 pytestmark = pytest.mark.compiles
@@ -15,15 +16,15 @@ pytestmark = pytest.mark.compiles
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
-def plain_python(repository, device, *arguments):
-    """Python in which importing atenport fails."""
+def plain_python(repository, device, *arguments, flags="-O0 -g0"):
+    """Python in which importing atenport fails. Its own flags would double the time of a build."""
     barrier = write(repository.parent / "barrier/atenport.py", "raise ImportError('not here')\n")
     paths = filter(None, [str(barrier.parent), os.environ.get("PYTHONPATH")])
     settings = {
         "PYTHONPATH": os.pathsep.join(paths),
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
-        "CFLAGS": "-O0 -g0",  # Python's own flags double the time of the build.
-        "CXXFLAGS": "-O0 -g0",
+        "CFLAGS": flags,
+        "CXXFLAGS": flags,
     }
     return subprocess.run(
         [sys.executable, *arguments],
@@ -36,17 +37,24 @@ def plain_python(repository, device, *arguments):
     )
 
 
+def allow_unrecorded_calls(repository, seconds):
+    migration = Migration(repository.with_name(f"{repository.name}-migration"))
+    migration.state.unrecorded_seconds = seconds
+    migration.save()
+
+
 def start(tmp_path, name, device, script, error):
     """Returns the repository, and a way to run `atenport migrate` in it."""
     repository = shutil.copytree(ROOT / "examples" / name, tmp_path / name)
     broken = shutil.copytree(repository, tmp_path / "broken")
-    failed = plain_python(broken, device, script, "build_ext", "--inplace")
+    failed = plain_python(broken, device, script, "build_ext", "--inplace", flags="-E")
     assert failed.returncode and error in failed.stdout, failed.stdout
 
     def migrate(*arguments, status=0):
         return cli("migrate", *arguments, status=status, cwd=repository)
 
     migrate("init", ".", "--device", device)
+    allow_unrecorded_calls(repository, 0)  # The export makes them.
     for each in dict.fromkeys(["cpu", device]):
         recorded = migrate("record", "--", sys.executable, "demo.py", each)
         assert f"{name}.{name} " in recorded, "its Python wrapper should be recorded too"
@@ -57,6 +65,7 @@ def export_and_test(repository, migrate, device, *accepted):
     before = snapshots.take(ROOT / "examples" / repository.name)
     exported = repository.parent / "exported"
     accepted += ("cuda",) * (device == "cpu")
+    allow_unrecorded_calls(repository, 20 if device == "cpu" else 2)
     output = migrate("export", "--out", exported, *(f"--accept={name}" for name in accepted))
     assert "PASS" in output and "rows were NOT RUN" not in output
     assert ("_cuda.c" in output.partition("Accepted")[2]) == (device == "cpu")
@@ -76,7 +85,7 @@ def export_and_test(repository, migrate, device, *accepted):
 def test_an_extension_with_thc_helpers(tmp_path, device):
     repository, migrate = start(tmp_path, "box_pool", device, "setup.py", "TH/TH.h")
     output = migrate("next", "--all")
-    assert "scalar_type()" in output
+    assert "scalar_type()" in output and "once they had taken their time" in output
     assert ("CUDA sources were NOT BUILT" in output) == (device == "cpu")
     assert "plain torch" in migrate("status")
     export_and_test(repository, migrate, device)
