@@ -83,6 +83,8 @@ HELPERS = """
         ("auto dense = x.contiguous(); use(dense.data_ptr(), y.contiguous().data_ptr());", ""),
         ("use(x.contiguous().data_ptr()); use(x.data_ptr());", "x"),
         ("x = x.contiguous(); use(x.data_ptr(), y.data_ptr());", "y"),
+        ("auto out = at::zeros_like(y); use(out.data_ptr(), x.contiguous().data_ptr());", "y"),
+        ("auto out = x.clone(); use(out.contiguous().data_ptr<float>());", "x"),
         ("READ(x); LOOP;", "x"),
         ("RUN(k, x, y.data_ptr<float>());", "y"),
         ("use(POINTER(y));", "y"),

@@ -22,6 +22,8 @@ _POINTER = re.compile(r"data|data_ptr|(?:const|mutable)_data_ptr|TH\w+Tensor_dat
 _VIEWS = frozenset(
     {"select", "narrow", "slice", "view", "view_as", "reshape", "squeeze", "unsqueeze", "detach"}
 )
+# Since PyTorch 1.5 each keeps the strides of what it is applied to.
+_LIKE = re.compile(r"\w+_like|clone")
 
 Parameter = tuple[Definition, str]
 
@@ -31,6 +33,7 @@ class _Uses:
 
     def __init__(self, definition: Definition, words: list[Lexeme], functions: set[str]) -> None:
         self._words, self._origins = words, {name: name for name in definition.tensors}
+        self._results: set[str] = set()  # New tensors that took a parameter's strides.
         self.read: dict[str, int] = {}  # Where its pointer is first taken.
         self.checked: set[str] = set()  # It is contiguous from here on.
         self.strided: set[str] = set()  # Its strides are looked at.
@@ -77,14 +80,19 @@ class _Uses:
         if _POINTER.fullmatch(applied):
             self.read.setdefault(origin, self._words[at].place)
         elif _COPIES.fullmatch(applied):
-            if target == name:
+            if target == name and name not in self._results:
                 self.checked.add(origin)
+            elif name in self._results and _POINTER.fullmatch(self._text(at + 4)):
+                self.read.setdefault(origin, self._words[at].place)  # It writes to a temporary.
         elif _ABOUT_CONTIGUITY.fullmatch(applied) or _RESIZES.fullmatch(applied):
             self.checked.add(origin)
         elif _STRIDES.fullmatch(applied):
             self.strided.add(origin)
         elif applied in _VIEWS and target:  # As a function, and not a member.
             self._origins.setdefault(target, origin)
+        elif _LIKE.fullmatch(applied) and target and target not in self._origins:
+            self._origins[target] = origin
+            self._results.add(target)
 
 
 def _after_views(words: Sequence[Lexeme], at: int) -> int:
