@@ -1,13 +1,16 @@
 """Compiles every CUDA source: the ops', the tours', the porting guide's and the compatibility
 layer's. It then checks the scans' plans, which are host code.
 
-All are compiled for sm_75, the oldest architecture, and the largest kernels for sm_120 as well.
+All are compiled for sm_75, the oldest architecture. The largest kernels are built whole, and for
+sm_120 too. The others get only nvcc's device pass, which checks their host code as well.
 It needs nvcc 13 and a CUDA build of torch, but no GPU. Nothing is optimised, which saves most of
 the time, so the objects go to a cache that is thrown away.
 """
 
 import os
+import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from atenport._migration.extension.build import build_tree
@@ -15,7 +18,7 @@ from atenport._ports.libraries import library_of
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.new.skeleton import Wishes, start
 from atenport._toolchain.builder import build
-from atenport._toolchain.machine import probe
+from atenport._toolchain.machine import cores, probe
 from atenport._toolchain.toolchain import Toolchain
 from atenport._toolchain.units import Library
 from manual import blocks, file_name
@@ -56,10 +59,26 @@ def largest_kernels(units):
     return sorted(kernels, key=lambda unit: unit.source.stat().st_size)[-3:]
 
 
-def compile_for(architectures, units):
-    os.environ["TORCH_CUDA_ARCH_LIST"] = architectures
+def build_whole(units):
+    os.environ["TORCH_CUDA_ARCH_LIST"] = "7.5 12.0"
     libraries = [Library(unit.source.stem, (unit,)) for unit in units]
     build(libraries, Toolchain(probe(), with_cuda=True), print)
+
+
+def check_device_code(units, folder):
+    os.environ["TORCH_CUDA_ARCH_LIST"] = "7.5"
+    toolchain = Toolchain(probe(), with_cuda=True)
+
+    def check(unit):
+        compiler, flags = toolchain.compile_command(unit.source)
+        includes = [f"-I{each}" for each in unit.includes] + toolchain.system_includes(True)
+        cubin = ["--cubin", "-o", f"{folder}/{unit.content_hash()}"]
+        mode = cubin if unit.source.suffix == ".cu" else ["-fsyntax-only"]
+        command = [*compiler.words, *flags, *unit.defines, *includes, *mode, unit.source]
+        subprocess.run(command, check=True)
+
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(check, units))
 
 
 if __name__ == "__main__":
@@ -69,8 +88,8 @@ if __name__ == "__main__":
         workspaces = Workspace(), guide(Path(folder, "guide"))
         units = {unit.content_hash(): unit for each in workspaces for unit in cuda_units(each)}
         largest = largest_kernels(units.values())
-        compile_for("7.5 12.0", largest)
-        compile_for("7.5", set(units.values()).difference(largest))
+        build_whole(largest)
+        check_device_code(set(units.values()).difference(largest), folder)
         assert build_tree(old_extension(Path(folder, "old")), cuda=True, progress=print).modules
         print(f"{len(units)} sources and the compatibility layer compile.")
         check_scan_plans(Toolchain(probe(), with_cuda=True))
