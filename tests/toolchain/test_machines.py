@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from atenport._base.errors import SetupError
+from atenport._migration.extension.surveyor import can_run_cuda
 from atenport._ports.gpus import usable_gpus
 from atenport._ports.run import Run
 from atenport._report.model import Arguments
@@ -79,6 +80,14 @@ def test_a_toolkit_that_matches_is_preferred(place, named, machine, tmp_path, mo
         monkeypatch.setenv("CUDA_HOME", str(other))
     is_taken = not named or "nvidia" in place  # Only a wheel stands in for the one that is named.
     assert Toolchain(machine, True).cuda_home == (matching if is_taken else other)
+
+
+@pytest.mark.parametrize(("release", "builds"), [(None, False), ("12.8", False), ("13.0", True)])
+def test_a_migration_builds_cuda_only_with_a_toolkit_that_fits(release, builds, machine, tmp_path):
+    if release:
+        install(tmp_path / "first", release)
+    assert can_run_cuda(machine) == builds
+    assert not can_run_cuda(replace(machine, gpus=()))
 
 
 def test_a_script_that_runs_nvcc_is_not_taken_for_its_toolkit(machine, tmp_path):

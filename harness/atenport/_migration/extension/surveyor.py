@@ -14,7 +14,7 @@ from atenport._migration.extension.model import Kind, Unbuilt
 from atenport._migration.extension.recipe import Recipe, Survey
 from atenport._migration.extension.stand_ins import Notes, ScriptRun
 from atenport._migration.extension.survey import Request
-from atenport._toolchain.machine import probe
+from atenport._toolchain.machine import Machine, probe
 from atenport._toolchain.toolchain import Toolchain
 
 _SCRIPT_SECONDS = 300
@@ -23,7 +23,7 @@ _MOST_MOCKS = 20
 
 def survey(request: Request) -> Survey:
     machine = probe()
-    cuda = bool(machine.gpus) if request.cuda is None else request.cuda
+    cuda = can_run_cuda(machine) if request.cuda is None else request.cuda
     cuda_home = str(Toolchain(machine, cuda).cuda_home)
     result = Survey(machine, cuda, [], [], [])
     for script, kind in (each for each in request.scripts if each[1] != "cmake"):
@@ -45,6 +45,14 @@ def survey(request: Request) -> Survey:
             except SetupError as error:
                 result.failures.append(Unbuilt(str(lists.relative_to(request.root)), str(error)))
     return result
+
+
+def can_run_cuda(machine: Machine) -> bool:
+    """A GPU with no toolkit that fits must not stop the work on the CPU."""
+    try:
+        return bool(machine.gpus and Toolchain(machine, with_cuda=True).nvcc)
+    except SetupError:
+        return False
 
 
 def _add_targets(result: Survey, targets: list[Recipe]) -> None:
