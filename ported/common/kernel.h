@@ -42,6 +42,8 @@ struct Pointwise {
   c10::ScalarType dtype;
   Layout layout;  // The output, then each input that is not a constant.
   c10::SmallVector<std::optional<c10::Scalar>, 4> constants;  // One entry for every input.
+  // The dtype of each operand of the layout, if the loop has to convert any. Otherwise empty.
+  c10::SmallVector<c10::ScalarType, 4> stored;
 
   // The input's place in the layout. A constant has none.
   int operand_of(int input) const {

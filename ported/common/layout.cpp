@@ -12,12 +12,13 @@ Layout Layout::of(const at::TensorIteratorBase& iter) {
   Layout layout{iter.ntensors(), iter.element_size(0)};
   layout.dims.resize(std::max(iter.ndim(), 1));
   for (int k = 0; k < layout.operands; ++k) {
+    if (iter.element_size(k) != layout.item_size) layout.own_sizes[k] = iter.element_size(k);
     layout.address[k] = reinterpret_cast<int64_t>(iter.data_ptr(k));
     for (int d = 0; d < iter.ndim(); ++d) {
       layout.dims[d].size = iter.shape()[d];
       layout.dims[d].stride[k] = iter.strides(k)[d];
     }
-    if (iter.numel() == 1) layout.dims[0].stride[k] = layout.item_size;
+    if (iter.numel() == 1) layout.dims[0].stride[k] = layout.size_of(k);
   }
   return layout;
 }
@@ -29,7 +30,7 @@ int64_t Layout::numel() const {
 }
 
 bool Layout::is_dense(int operand) const {
-  int64_t expected = item_size;
+  int64_t expected = size_of(operand);
   for (const Dim& dim : dims) {
     if (dim.size != 1 && dim.stride[operand] != expected) return false;
     expected *= dim.size;
@@ -58,9 +59,10 @@ void Layout::coalesce() {
 
 int Layout::transposed_dim(int operand) const {
   constexpr int64_t kShortest = 8;
-  if (dims[0].size < kShortest || dims[0].stride[operand] <= item_size) return 0;
+  const int64_t size = size_of(operand);
+  if (dims[0].size < kShortest || dims[0].stride[operand] <= size) return 0;
   for (size_t d = 1; d < dims.size(); ++d) {
-    if (dims[d].stride[operand] == item_size && dims[d].size >= kShortest) return d;
+    if (dims[d].stride[operand] == size && dims[d].size >= kShortest) return d;
   }
   return 0;
 }

@@ -33,11 +33,13 @@ struct Layout {
   int operands = 0;  // Outputs come first.
   int64_t item_size = 0;
   PerOperand address{};
-  c10::SmallVector<Dim, 4> dims;  // Fastest first, and never empty.
+  c10::SmallVector<Dim, 4> dims;                  // Fastest first, and never empty.
+  std::array<uint8_t, kMaxOperands> own_sizes{};  // Where they are not 0, in place of item_size.
 
   static Layout of(const at::TensorIteratorBase& iter);
 
   int64_t numel() const;
+  int64_t size_of(int operand) const { return own_sizes[operand] ? own_sizes[operand] : item_size; }
   bool is_dense(int operand) const;
 
   // Where each operand has the element of this number, counting with dim 0 fastest.

@@ -68,14 +68,50 @@ at::Tensor fake_result(const Tensors& inputs, at::ScalarType dtype) {
   return inputs[0].new_empty_strided_symint(sizes, strides, at::device(at::kMeta).dtype(dtype));
 }
 
+bool is_plain(at::ScalarType dtype) {
+  return dtype == at::kBFloat16 || (dtype <= at::kBool && dtype != at::kComplexHalf);
+}
+
+// Whether the device's loop can read, or else write, a tensor of `stored` while it computes in
+// `dtype`. A GPU's has room for one word of each operand.
+bool converts(c10::Device device, at::ScalarType stored, at::ScalarType dtype, bool reads) {
+  if (stored == dtype) return true;
+  const bool casts = reads ? c10::canCast(stored, dtype) : c10::canCast(dtype, stored);
+  if (!casts || !is_plain(stored) || !is_plain(dtype)) return false;
+  if (device.is_cpu()) return true;
+  return !isComplexType(dtype) && !isComplexType(stored) && elementSize(dtype) > 1 &&
+         elementSize(stored) <= elementSize(dtype) &&
+         (reads || isFloatingType(stored) == isFloatingType(dtype));
+}
+
+// In any other layout, a GPU is faster with temporaries.
+bool converts_on_gpu(const Layout& layout, at::ScalarType dtype) {
+  for (int k = 1; k < layout.operands; ++k) {
+    if (layout.transposed_dim(k)) return false;
+  }
+  return layout.is_dense(0) && layout.dims[0].size * elementSize(dtype) >= 16;
+}
+
+// Returns nothing if the operands have to be cast first.
 at::Tensor run(const PointwiseKernel& kernel, Pointwise& call, const at::Tensor& out,
                const Tensors& inputs, c10::ArrayRef<at::Scalar> factors) {
   at::TensorIteratorConfig config;
   config.add_output(out);
-  for (const at::Tensor& input : inputs) config.add_const_input(input);
+  bool is_mixed = out.defined() && out.scalar_type() != call.dtype;
+  for (const at::Tensor& input : inputs) {
+    config.add_const_input(input);
+    is_mixed |= input.scalar_type() != call.dtype;
+  }
+  if (is_mixed) {
+    config.check_all_same_dtype(false);
+    if (!out.defined()) config.declare_static_dtype(call.dtype);
+  }
   at::TensorIterator iter = config.build();
-  if (!out.defined()) prefer_huge_pages(iter.output());
   call.layout = Layout::of(iter);
+  call.stored.clear();
+  for (int k = 0; is_mixed && k < iter.ntensors(); ++k) call.stored.push_back(iter.dtype(k));
+  if (is_mixed && !iter.device().is_cpu() && !converts_on_gpu(call.layout, call.dtype)) return {};
+  if (!out.defined()) prefer_huge_pages(iter.output());
   kernel.on(iter.device())(call, factors);
   return iter.output();
 }
@@ -133,6 +169,10 @@ at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Te
   Pointwise call{dtype == at::kComplexHalf ? at::kComplexFloat : dtype};
   Tensors tensors;
   bool in_place = false;
+  int64_t largest = 0;
+  for (const Input& input : inputs) {
+    if (input.tensor && !leader.is_meta()) largest = std::max(largest, input.tensor->numel());
+  }
   for (const Input& input : inputs) {
     if (input.number) {
       call.constants.emplace_back(*input.number);
@@ -146,11 +186,21 @@ at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Te
     call.constants.push_back(is_number ? std::optional(tensor.item()) : std::nullopt);
     if (is_number) continue;
     check_device(op, tensor, leader.device());
-    tensors.push_back(leader.is_meta() ? tensor : cast(tensor, call.dtype));
+    // A CPU would convert a broadcast operand again for each of its repeats.
+    const bool stays =
+        leader.is_meta() || (converts(leader.device(), tensor.scalar_type(), call.dtype, true) &&
+                             !(leader.is_cpu() && tensor.numel() < largest / 8));
+    tensors.push_back(stays ? tensor : cast(tensor, call.dtype));
   }
 
-  if (!leader.is_meta() && call.dtype == (out.defined() ? out.scalar_type() : dtype)) {
-    return run(kernel, call, out, tensors, factors);
+  if (!leader.is_meta()) {
+    const at::ScalarType written = out.defined() ? out.scalar_type() : dtype;
+    // A complex32 result is rounded to halves, whatever it is then written to.
+    if (dtype == call.dtype && converts(leader.device(), written, dtype, false)) {
+      if (at::Tensor done = run(kernel, call, out, tensors, factors); done.defined()) return done;
+    }
+    for (at::Tensor& tensor : tensors) tensor = cast(tensor, call.dtype);
+    if (written == call.dtype) return run(kernel, call, out, tensors, factors);
   }
   const at::Tensor result =
       leader.is_meta() ? fake_result(tensors, dtype) : run(kernel, call, {}, tensors, factors);

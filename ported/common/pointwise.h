@@ -27,8 +27,8 @@ const at::Tensor& leading_tensor(c10::ArrayRef<Input> inputs);
 void check_castable(const char* op, at::ScalarType dtype, const at::Tensor& out);
 
 // Runs `kernel` over the inputs, with `factors` as its second argument. The result goes to `out`,
-// or to a fresh tensor if that is undefined. Inputs of other dtypes are cast first, to
-// `result_dtype` if that is given and else to the one that they promote to.
+// or to a fresh tensor if that is undefined. The kernel's loop gets its values in `result_dtype` if
+// that is given, and else in the dtype that the inputs promote to.
 at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Tensor& out,
                      c10::ArrayRef<Input> inputs, c10::ArrayRef<at::Scalar> factors = {},
                      std::optional<at::ScalarType> result_dtype = {});

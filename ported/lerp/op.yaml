@@ -12,8 +12,8 @@ ops:
     dtypes: [float16, bfloat16, float32, float64, complex64, complex128]
     dispatch: {cpu: ported, cuda: ported}
 
-# Operands of other dtypes would be cast to temporaries, which is slower than torch. On a CPU, so
-# are contiguous float32 results under 16 MiB.
+# A GPU casts some mixes of dtypes to temporaries, which is slower than torch. On a CPU, float32
+# results under 16 MiB are no faster than torch's.
 integration:
   lerp: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
 

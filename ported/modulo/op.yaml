@@ -24,7 +24,7 @@ ops:
     dtypes: [uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64]
     dispatch: {cpu: ported, cuda: ported}
 
-# Operands of other dtypes would be cast to temporaries, which is slower than torch.
+# A GPU casts some mixes of dtypes to temporaries, which is slower than torch.
 integration:
   fmod: {mixed_dtypes: false}
   remainder: {mixed_dtypes: false}

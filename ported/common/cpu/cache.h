@@ -14,6 +14,14 @@ namespace atenport::cpu {
 constexpr int64_t kLine = 64;
 constexpr int64_t kNear = 1024;  // How many bytes ahead to prefetch along a stream.
 
+// Every line of the `Bytes` that lie `ahead` of `data`.
+template <int64_t Bytes, int ToWrite>
+inline void prefetch(const void* data, int64_t ahead) {
+  for (int64_t line = 0; line < Bytes; line += kLine) {
+    __builtin_prefetch(static_cast<const char*>(data) + ahead + line, ToWrite);
+  }
+}
+
 // One element, repeated.
 struct Line {
   char bytes[kLine];

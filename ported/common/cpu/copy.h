@@ -25,6 +25,15 @@ struct Square {
 #endif
   }
 
+  template <size_t... Lane>
+  static Line evens(Line a, Line b, std::index_sequence<Lane...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, (2 * Lane)...);
+#else
+    return __builtin_shuffle(a, b, Line{(2 * Lane)...});
+#endif
+  }
+
   // Zipping the first half of the lines with the second, log2(kSide) times, transposes them.
   static void transpose(char* to, int64_t to_pitch, const char* from, int64_t from_pitch) {
     constexpr auto kLanes = std::make_index_sequence<kSide>();
@@ -40,6 +49,25 @@ struct Square {
     for (int i = 0; i < kSide; ++i) std::memcpy(to + i * to_pitch, &lines[i], 16);
   }
 };
+
+template <class T>
+void copy_every_other(char* __restrict out, const char* __restrict in, int64_t count) {
+  constexpr int64_t kSize = sizeof(T);
+  int64_t done = 0;  // In bytes of the output.
+  if constexpr (kSize < 16) {
+    for (; done + kLine < count * kSize; done += kLine) {  // The last element has no gap to read.
+      prefetch<2 * kLine, 0>(in + 2 * done, 4 * kNear);
+      for (int64_t at = done; at < done + kLine; at += 16) {
+        typename Square<T>::Line first, second;
+        std::memcpy(&first, in + 2 * at, 16);
+        std::memcpy(&second, in + 2 * at + 16, 16);
+        first = Square<T>::evens(first, second, std::make_index_sequence<Square<T>::kSide>());
+        std::memcpy(out + at, &first, 16);
+      }
+    }
+  }
+  for (; done < count * kSize; done += kSize) std::memcpy(out + done, in + 2 * done, kSize);
+}
 
 template <class T>
 void copy_elements(Plane to, Plane from, int64_t cols, int64_t rows) {
@@ -66,7 +94,7 @@ void copy_elements(Plane to, Plane from, int64_t cols, int64_t rows) {
     } else if (from.col_stride == kSize) {
       loop(kOne, kOne);
     } else if (from.col_stride == 2 * kSize) {
-      loop(kOne, std::integral_constant<int64_t, 2 * kSize>());
+      copy_every_other<T>(out, in, cols);
     } else {
       loop(kOne, from.col_stride);
     }

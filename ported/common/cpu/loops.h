@@ -9,8 +9,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/cpu/tiles.h"
-#include "common/kernel.h"
+#include "common/cpu/casts.h"
 
 namespace atenport::cpu {
 
@@ -85,33 +84,44 @@ struct Block {
 // One input of a row: contiguous memory, or a value that stays in a register.
 template <class T>
 struct Stream {
-  const T* data = nullptr;
-  int64_t ahead = 0;
+  const T* data = nullptr;  // Null for a constant.
+  bool repeats = true;
+  int64_t ahead = 0, pitch = 0;
   Vec<T> held{};
 
   static Stream of(const Row& row, int operand) {
-    const T* data = reinterpret_cast<const T*>(row.data[operand]);
-    if (!row.repeats[operand]) return {data, row.ahead[operand]};
-    return {nullptr, 0, Vec<T>(static_cast<at::opmath_type<T>>(*data))};
+    return {reinterpret_cast<const T*>(row.data[operand]), row.repeats[operand], row.ahead[operand],
+            row.pitch[operand]};
+  }
+
+  C10_ALWAYS_INLINE void start_line() {
+    if (repeats && data) held = Vec<T>(static_cast<at::opmath_type<T>>(*data));
+  }
+
+  C10_ALWAYS_INLINE void end_line() {
+    data = reinterpret_cast<const T*>(reinterpret_cast<const char*>(data) + pitch);
   }
 
   C10_ALWAYS_INLINE Block<T> load(int64_t index) const {
-    if (!data) return {held, held};
-    __builtin_prefetch(reinterpret_cast<const char*>(data + index) + ahead);
+    if (repeats) return {held, held};
+    prefetch<sizeof(T) * Block<T>::kSize, 0>(data + index, ahead);
     return Block<T>::load(data + index);
   }
 };
 
 // `op` maps one vector of each input to an array with one vector for each output.
-// `count` is at least one block.
+// The row has at least one block.
 template <class T, size_t Outputs, size_t Inputs, class Op, size_t... I>
-C10_NOINLINE __attribute__((flatten)) void map_blocks(const std::array<T*, Outputs>& to,
+C10_NOINLINE __attribute__((flatten)) void map_blocks(const Row& row,
                                                       const std::array<Stream<T>, Inputs>& from,
-                                                      int64_t count, bool past_cache, Op op,
-                                                      std::index_sequence<I...>) {
+                                                      Op op, std::index_sequence<I...>) {
   constexpr int64_t kSize = Block<T>::kSize;
-  const auto outputs = to;  // Copies stay in registers: a store might change what `to` refers to.
-  const auto inputs = from;
+  // Copies stay in registers: a store might change what the arguments refer to.
+  const int64_t count = row.count, ahead = row.ahead[0];
+  const bool past_cache = row.past_cache;
+  auto inputs = from;
+  std::array<char*, Outputs> outputs;
+  std::copy_n(row.data.begin(), Outputs, outputs.begin());
   auto compute = [&](int64_t index) {
     const Block<T> blocks[] = {inputs[I].load(index)...};
     return std::pair{op(blocks[I].low...), op(blocks[I].high...)};
@@ -119,38 +129,53 @@ C10_NOINLINE __attribute__((flatten)) void map_blocks(const std::array<T*, Outpu
   auto store = [&](int64_t index, const auto& halves) {
     for (size_t k = 0; k < Outputs; ++k) {
       const Block<T> block{halves.first[k], halves.second[k]};
-      past_cache ? block.store_past_cache(outputs[k] + index) : block.store(outputs[k] + index);
+      T* to = reinterpret_cast<T*>(outputs[k]) + index;
+      if (past_cache) {
+        block.store_past_cache(to);
+      } else {
+        prefetch<sizeof(T) * kSize, 1>(to, ahead);
+        block.store(to);
+      }
     }
   };
-  int64_t index = 0;
-  for (; index + 2 * kSize <= count; index += kSize) store(index, compute(index));
-  // The last two blocks overlap. Both are computed before either is stored, for in-place calls.
-  const auto penultimate = compute(index), last = compute(count - kSize);
-  store(index, penultimate);
-  store(count - kSize, last);
+  for (int64_t left = row.lines; left > 0; --left) {
+    (inputs[I].start_line(), ...);
+    int64_t index = 0;
+    for (; index + 2 * kSize < count; index += kSize) store(index, compute(index));
+    // The last two blocks overlap. Both are computed before either is stored, for in-place calls.
+    const auto penultimate = compute(index), last = compute(count - kSize);
+    store(index, penultimate);
+    store(count - kSize, last);
+    (inputs[I].end_line(), ...);
+    for (size_t k = 0; k < Outputs; ++k) outputs[k] += row.pitch[k];
+  }
 }
 
 template <class T, size_t Outputs, size_t Inputs, class Op>
 void map_row(const Row& row, std::array<Stream<T>, Inputs>& inputs, const Op& op) {
   constexpr int64_t kSize = Block<T>::kSize;
   constexpr auto kEachInput = std::make_index_sequence<Inputs>();
-  std::array<T*, Outputs> outputs;
-  for (size_t k = 0; k < Outputs; ++k) outputs[k] = reinterpret_cast<T*>(row.data[k]);
-  if (row.count >= kSize)
-    return map_blocks(outputs, inputs, row.count, row.past_cache, op, kEachInput);
+  if (row.count >= kSize) return map_blocks<T, Outputs>(row, inputs, op, kEachInput);
 
   // Padding repeats a real element, so that the op sees no value that it could not be given.
   T padded[Inputs + Outputs][kSize];
-  for (size_t i = 0; i < Inputs; ++i) {
-    if (!inputs[i].data) continue;
-    std::fill_n(padded[i], kSize, inputs[i].data[0]);
-    std::copy_n(inputs[i].data, row.count, padded[i]);
-    inputs[i].data = padded[i];
+  Row block{kSize};
+  for (size_t k = 0; k < Outputs; ++k) block.data[k] = reinterpret_cast<char*>(padded[Inputs + k]);
+  for (int64_t line = 0; line < row.lines; ++line) {
+    auto streams = inputs;
+    for (size_t i = 0; i < Inputs; ++i) {
+      if (!inputs[i].repeats) {
+        std::fill_n(padded[i], kSize, inputs[i].data[0]);
+        std::copy_n(inputs[i].data, row.count, padded[i]);
+        streams[i].data = padded[i];
+      }
+      inputs[i].end_line();
+    }
+    map_blocks<T, Outputs>(block, streams, op, kEachInput);
+    for (size_t k = 0; k < Outputs; ++k) {
+      std::memcpy(row.data[k] + line * row.pitch[k], padded[Inputs + k], row.count * sizeof(T));
+    }
   }
-  std::array<T*, Outputs> results;
-  for (size_t k = 0; k < Outputs; ++k) results[k] = padded[Inputs + k];
-  map_blocks(results, inputs, kSize, false, op, kEachInput);
-  for (size_t k = 0; k < Outputs; ++k) std::copy_n(results[k], row.count, outputs[k]);
 }
 
 // Applies a function of single values to each lane, for what has no vector instruction.
@@ -175,13 +200,16 @@ void loop(const Pointwise& call, const Op& op) {
   for (size_t i = 0; i < Inputs; ++i) {
     if (call.constants[i]) constants[i].held = Vec<T>(call.constant<at::opmath_type<T>>(i));
   }
-  for_each_row(call.layout, 1, [&](const Row& row) {
-    auto inputs = constants;
-    for (size_t i = 0; i < Inputs; ++i) {
-      if (!call.constants[i]) inputs[i] = Stream<T>::of(row, call.operand_of(i));
-    }
-    map_row<T, 1>(row, inputs, [op](const auto&... x) { return std::array{op(x...)}; });
-  });
+  for_each_cast_row(
+      call, 1,
+      [&](const Row& row) {
+        auto inputs = constants;
+        for (size_t i = 0; i < Inputs; ++i) {
+          if (!call.constants[i]) inputs[i] = Stream<T>::of(row, call.operand_of(i));
+        }
+        map_row<T, 1>(row, inputs, [op](const auto&... x) { return std::array{op(x...)}; });
+      },
+      /*takes_lines=*/true);
 }
 
 }  // namespace atenport::cpu

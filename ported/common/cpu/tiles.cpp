@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kGrain = 32768;         // Fewer elements are not worth a thread.
 constexpr int64_t kBufferedBytes = 4096;  // Per operand, so that all buffers stay in L1.
 constexpr int64_t kDirectBytes = 65536;   // When no buffer is needed.
-constexpr int64_t kShortRow = 128;        // Shorter rows are joined into one.
+constexpr int64_t kShortLineBytes = 128;  // Two of the widest vectors.
 constexpr int64_t kPage = 4096;  // Shorter rows have too many partial lines to go past the cache.
 constexpr int64_t kTransposedRows = 128;  // With rows of a page, the buffer stays in L2.
 
@@ -25,32 +25,33 @@ struct TileShape {
   bool joined, past_cache;
 };
 
-TileShape shape_for(const Layout& layout, const Dim& across, const Dim& down, bool transposed) {
+TileShape shape_for(const Layout& layout, const Dim& across, const Dim& down, bool transposed,
+                    int64_t short_row) {
   const int64_t size = layout.item_size;
   const bool large = outgrows_cache(layout.numel() * size) && layout.address[0] % size == 0;
   bool stepped = false, dense_or_broadcast = true;
   for (int k = 0; k < layout.operands; ++k) {
-    stepped |= across.stride[k] > size;
+    stepped |= across.stride[k] > layout.size_of(k);
     dense_or_broadcast &=
-        !across.stride[k] || !down.stride[k] || down.stride[k] == across.size * size;
+        !across.stride[k] || !down.stride[k] || down.stride[k] == across.size * layout.size_of(k);
   }
   if (transposed) {
     const int64_t cols = std::min(across.size, kPage / size);
     const int64_t rows = std::min({down.size, kTransposedRows, 512 / size});
-    return {cols, rows, cols < kShortRow, large && cols * size == kPage};
+    return {cols, rows, cols < short_row, large && cols * size == kPage};
   }
   if (large && dense_or_broadcast && !stepped && across.size * size < kPage) {
     return {across.size, std::min(down.size, 4 * kPage / (across.size * size)), true, true};
   }
-  const bool joined = across.size < kShortRow;
+  const bool joined = across.size < short_row;
   const int64_t budget = (joined || stepped ? kBufferedBytes : kDirectBytes) / size;
   const int64_t cols = std::min(across.size, budget);
   return {cols, std::min(down.size, budget / cols), joined, large && cols * size >= kPage};
 }
 
 // Only whole lines go past the cache, so a row is run in up to three parts.
-void run_past_cache(Row row, int operands, int64_t item_size,
-                    c10::function_ref<void(const Row&)> work) {
+void run_past_cache(Row row, const Layout& layout, c10::function_ref<void(const Row&)> work) {
+  const int64_t item_size = layout.item_size;
   const int64_t bytes = row.count * item_size, head = bytes_before_line(row.data[0], bytes);
   const int64_t body = (bytes - head) / kLine * kLine;
   if (head + body < bytes) __builtin_prefetch(row.data[0] + bytes - 1, 1);
@@ -59,7 +60,9 @@ void run_past_cache(Row row, int operands, int64_t item_size,
     row.count = part / item_size;
     row.past_cache = part >= kLine;
     work(row);
-    for (int k = 0; k < operands; ++k) row.data[k] += row.repeats[k] ? 0 : part;
+    for (int k = 0; k < layout.operands; ++k) {
+      if (!row.repeats[k]) row.data[k] += row.count * layout.size_of(k);
+    }
   }
 }
 
@@ -94,7 +97,8 @@ void for_each_range(int64_t tasks, int64_t elements_per_task,
   });
 }
 
-void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> work) {
+void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> work,
+                   int64_t short_row) {
   if (layout.numel() == 0) return;
   auto dims = layout.dims;
   if (dims.size() == 1) dims.emplace_back();
@@ -102,7 +106,7 @@ void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> wo
   for (int k = 0; k < layout.operands && !transposed; ++k) transposed = layout.transposed_dim(k);
   if (transposed) std::swap(dims[1], dims[transposed]);
 
-  const TileShape shape = shape_for(layout, dims[0], dims[1], transposed);
+  const TileShape shape = shape_for(layout, dims[0], dims[1], transposed, short_row);
   const int64_t cols = shape.cols, rows = shape.rows;
   const int64_t across = ceil_div(dims[0].size, cols), down = ceil_div(dims[1].size, rows);
   const int64_t batches = layout.numel() / (dims[0].size * dims[1].size);
@@ -134,9 +138,11 @@ void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> wo
   });
 }
 
-void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work) {
-  for_each_tile(layout, [&](const Tile& tile) {
+void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work,
+                  bool takes_lines) {
+  const auto run_tile = [&](const Tile& tile) {
     const bool joined = tile.joined;
+    const auto tile_of = [&](int k) { return Tile{tile.cols, tile.rows, layout.size_of(k)}; };
     Row row;
     row.count = joined ? tile.cols * tile.rows : tile.cols;
     std::array<Plane, kMaxOperands> planes;
@@ -145,23 +151,27 @@ void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(cons
       const Plane& plane = tile.planes[k];
       const bool rows_follow = !joined || plane.row_stride == plane.col_stride * tile.cols;
       row.repeats[k] = k >= outputs && plane.col_stride == 0 && rows_follow;
-      const bool direct = row.repeats[k] || (plane.col_stride == tile.item_size && rows_follow);
-      planes[k] = direct ? plane : tile.buffer(k, joined);
-      if (!direct && k >= outputs) tile.copy(planes[k], plane);
+      const bool direct = row.repeats[k] || (plane.col_stride == layout.size_of(k) && rows_follow);
+      planes[k] = direct ? plane : tile_of(k).buffer(k, joined);
+      if (!direct && k >= outputs) tile_of(k).copy(planes[k], plane);
+      row.pitch[k] = planes[k].row_stride;
       row.ahead[k] = planes[k].ahead(tile.cols);
       const Plane& first = tile.planes[0];
       const int64_t apart = (plane.address - first.address) | (plane.row_stride - first.row_stride);
       // Outputs must agree on where lines start. In place, the lines have been read anyway.
       past_cache &= k < outputs ? direct && apart % kLine == 0 : plane.address != first.address;
     }
-    for (int64_t index = 0; index < (joined ? 1 : tile.rows); ++index) {
+    const int64_t rows = joined ? 1 : tile.rows;
+    if (takes_lines && !past_cache) row.lines = rows;
+    for (int64_t index = 0; index < rows; index += row.lines) {
       for (int k = 0; k < layout.operands; ++k) row.data[k] = planes[k].row(index);
-      past_cache ? run_past_cache(row, layout.operands, tile.item_size, work) : work(row);
+      past_cache ? run_past_cache(row, layout, work) : work(row);
     }
     for (int k = 0; k < outputs; ++k) {
-      if (planes[k].address != tile.planes[k].address) tile.copy(tile.planes[k], planes[k]);
+      if (planes[k].address != tile.planes[k].address) tile_of(k).copy(tile.planes[k], planes[k]);
     }
-  });
+  };
+  for_each_tile(layout, run_tile, takes_lines ? kShortLineBytes / layout.item_size : kShortRow);
 }
 
 }  // namespace atenport::cpu

@@ -55,7 +55,11 @@ struct Tile {
 void for_each_range(int64_t tasks, int64_t elements_per_task,
                     c10::function_ref<void(int64_t, int64_t)> work);
 
-void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> work);
+constexpr int64_t kShortRow = 128;
+
+// Rows of fewer elements than `short_row` are joined into one.
+void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> work,
+                   int64_t short_row = kShortRow);
 
 struct Row {
   int64_t count;
@@ -63,8 +67,12 @@ struct Row {
   std::array<bool, kMaxOperands> repeats;  // An input that is one element, broadcast along the row.
   PerOperand ahead;
   bool past_cache = false;  // Then each output is whole cache lines.
+  int64_t lines = 1;        // It stands for this many rows, which lie `pitch` bytes apart.
+  PerOperand pitch;
 };
 
-void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work);
+// Work that `takes_lines` gets a tile's rows in one call, which matters if they are short.
+void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work,
+                  bool takes_lines = false);
 
 }  // namespace atenport::cpu

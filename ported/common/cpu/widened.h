@@ -10,10 +10,11 @@
 
 namespace atenport::cpu {
 
-template <class T>
+// A loop that converts T itself gives T as `Seen`, and then only gets its rows contiguous.
+template <class T, class Seen = at::opmath_type<T>>
 class Widened {
  public:
-  using Wide = at::opmath_type<T>;
+  using Wide = Seen;
 
   explicit Widened(const Tile& tile) : tile_(tile) {}
 

@@ -1,6 +1,7 @@
 // The loop of the pointwise CUDA ports. An op is one device lambda on single values, and `loop`
-// picks a kernel for it by layout alone:
+// picks a kernel for it:
 //
+//   casting  operands have other dtypes than the op computes in (casts.cuh)
 //   dense    every operand is contiguous and aligned: no index arithmetic at all
 //   tiled    rows are contiguous, broadcast or transposed, and aligned (tiles.cuh)
 //   rows     rows are contiguous or broadcast, at any alignment (rows.cuh)
@@ -10,6 +11,7 @@
 
 #include <ATen/OpMathType.h>
 
+#include "common/cuda/casts.cuh"
 #include "common/cuda/patches.cuh"
 #include "common/cuda/rows.cuh"
 #include "common/cuda/tiles.cuh"
@@ -223,6 +225,64 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class F>
+struct Casting {
+  static constexpr int kResident = sizeof(typename F::Element) == 2 && F::kInputs > 2 ? 6 : 8;
+  F formula;
+  uint32_t numel;
+  Stored output, inputs[F::kInputs];
+};
+
+template <class F>
+__global__ void __launch_bounds__(kThreads, resident(Casting<F>::kResident))
+    casting_kernel(const __grid_constant__ Casting<F> call) {
+  using T = typename F::Element;
+  const uint32_t index = (blockIdx.x * kThreads + threadIdx.x) * kWide<T>;
+  if (index >= call.numel) return;
+  const int count = min(call.numel - index, static_cast<uint32_t>(kWide<T>));
+  uint4 words[F::kInputs] = {};
+  bool gathers[F::kInputs] = {}, repeats[F::kInputs] = {};
+  // A gather waits for its loads, so the others are started first.
+#pragma unroll
+  for (int i = 0; i < F::kInputs; ++i) {
+    if (call.formula.is_constant[i]) continue;
+    const Position at = call.inputs[i].walk.at(index);
+    if (call.inputs[i].template is_one_access<T>(at)) {
+      words[i] = call.inputs[i].template load<T>(at);
+    } else if (call.inputs[i].template is_one_element<T>(at)) {
+      words[i] = call.inputs[i].template load_first<T>(at);
+      repeats[i] = true;
+    } else {
+      gathers[i] = true;
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < F::kInputs; ++i) {
+    const Stored& input = call.inputs[i];
+    if (gathers[i]) words[i] = input.gather<T>(input.walk.at(index), index, count);
+  }
+  Pack<T> in[F::kInputs] = {};
+#pragma unroll
+  for (int i = 0; i < F::kInputs; ++i) {
+    if (!call.formula.is_constant[i]) in[i] = call.inputs[i].template values_in<T>(words[i]);
+    if (!repeats[i]) continue;
+#pragma unroll
+    for (int j = 1; j < kWide<T>; ++j) in[i].lane[j] = in[i].lane[0];
+  }
+  call.output.store(index, count, call.formula(in));
+}
+
+template <class F>
+void launch_casting(const F& formula, const Pointwise& call, const Layout& layout) {
+  const auto stored = [&](int k) { return Stored(layout, k, call.stored[k]); };
+  Casting<F> casting{formula, static_cast<uint32_t>(layout.numel()), stored(0)};
+  for (int i = 0; i < F::kInputs; ++i) {
+    if (!formula.is_constant[i]) casting.inputs[i] = stored(call.operand_of(i));
+  }
+  const int64_t per_block = kThreads * kWide<typename F::Element>;
+  launch(casting_kernel<F>, ceil_div(casting.numel, per_block), casting);
+}
+
+template <class F>
 void launch_dense(const F& formula, const Pointwise& call, const Layout& layout) {
   using T = typename F::Element;
   const uint32_t numel = layout.numel();
@@ -280,6 +340,9 @@ void loop(const Pointwise& call, const Op& op) {
   }
   for_each_launch(call.layout, [&](const Layout& layout) {
     const int operands = layout.operands;
+    if constexpr (kCastsOperands<T>) {
+      if (!call.stored.empty()) return launch_casting(formula, call, layout);
+    }
     if (is_dense_and_aligned(layout, operands)) {
       launch_dense(formula, call, layout);
     } else if (const auto tiling = Tiling::of(layout, operands, /*width_log2=*/8);
