@@ -1,17 +1,16 @@
 // A task takes a strip of neighbouring chains, and walks along them tile by tile with one carry for
 // each. A tile's rows follow the output's memory: they are pieces of chains, or cut across them.
-// No chain is shared between threads, so results do not depend on how many there are.
+// A few long chains are cut into pieces instead. Those cuts depend on the shape alone, so results
+// do not depend on how many threads there are.
 #include <ATen/Parallel.h>
 
-#include <algorithm>
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <limits>
+#include <atomic>
+#include <thread>
 #include <vector>
 
+#include "bfloat16_cpu.h"
 #include "common/cpu/widened.h"
-#include "cumulative.h"
+#include "totals_cpu.h"
 
 namespace atenport::cpu {
 namespace {
@@ -19,124 +18,9 @@ namespace {
 constexpr int64_t kTileElements = 2048;  // With its carries and buffers, a tile stays in L1.
 constexpr int64_t kWidestStrip = 2048;
 constexpr int64_t kTransposedSide = 128;
-
-// Floats are carried as doubles, as in TH and ATen, so that a long chain loses no digits.
-template <class T>
-using Carry =
-    std::conditional_t<std::is_floating_point_v<T>, double,
-                       std::conditional_t<c10::is_complex<T>::value, c10::complex<double>, T>>;
-
-typedef double Quad __attribute__((vector_size(32)));
-typedef float FloatQuad __attribute__((vector_size(16)));
-
-// Lanes 0 to 3 are a's, and 4 to 7 are b's.
-template <int... Lane>
-Quad pick(Quad a, Quad b) {
-#ifdef __clang__
-  return __builtin_shufflevector(a, b, Lane...);
-#else
-  typedef int64_t Lanes __attribute__((vector_size(32)));
-  return __builtin_shuffle(a, b, Lanes{Lane...});
-#endif
-}
-
-template <class Op, class T>
-Carry<T> scan_in_turn(T* out, int64_t out_step, const T* in, int64_t in_step, int64_t count,
-                      Carry<T> carry) {
-  for (int64_t i = 0; i < count; ++i) {
-    carry = Op::combine(carry, static_cast<Carry<T>>(in[i * in_step]));
-    out[i * out_step] = static_cast<T>(carry);
-  }
-  return carry;
-}
-
-// Whether four floats could take a product out of a double's range, and bring it back.
-bool is_near_an_end(double product) {
-  const uint64_t size = std::bit_cast<uint64_t>(product) << 1;
-  constexpr uint64_t kLow = std::bit_cast<uint64_t>(0x1p-400) << 1;
-  constexpr uint64_t kHigh = std::bit_cast<uint64_t>(0x1p400) << 1;
-  return size - kLow > kHigh - kLow && size != 0 && std::isfinite(product);
-}
-
-// Subnormals count: they round so coarsely that the order matters.
-bool leaves_range(Quad products) {
-  constexpr double kLeast = std::numeric_limits<double>::min();
-  const auto left = ((products < kLeast) & (products > -kLeast)) | (products - products != 0);
-  return left[0] | left[1] | left[2] | left[3];
-}
-
-// Four floats are scanned among themselves, so the carry waits for one operation and not for four.
-// Their product cannot overflow a double, so the order changes no more than its last digit.
-template <class Op, class T>
-Carry<T> scan_run(T* out, const T* in, int64_t count, Carry<T> carry) {
-  int64_t i = 0;
-  if constexpr (std::is_same_v<T, float>) {
-    const Quad identity = Quad{} + Op::kIdentity;
-    Quad before{carry, carry, carry, carry};
-#pragma GCC unroll 2
-    for (; i + 4 <= count; i += 4) {
-      __builtin_prefetch(reinterpret_cast<const char*>(in + i) + kNear);
-      __builtin_prefetch(reinterpret_cast<char*>(out + i) + kNear, 1);
-      Quad quad{in[i], in[i + 1], in[i + 2], in[i + 3]};
-      quad = Op::combine(pick<0, 4, 2, 6>(identity, quad), quad);
-      quad = Op::combine(pick<0, 1, 5, 5>(identity, quad), quad);
-      const Quad running = Op::combine(before, quad);
-      if (std::is_same_v<Op, Product> && is_near_an_end(before[0]) && leaves_range(running))
-          [[unlikely]] {
-        carry = scan_in_turn<Op>(out + i, 1, in + i, 1, 4, before[0]);
-        before = Quad{carry, carry, carry, carry};
-        continue;
-      }
-      const FloatQuad rounded = __builtin_convertvector(running, FloatQuad);
-      std::memcpy(out + i, &rounded, sizeof(rounded));
-      before = Op::combine(before, pick<3, 3, 3, 3>(quad, quad));
-    }
-    carry = before[0];
-  }
-  return scan_in_turn<Op>(out + i, 1, in + i, 1, count - i, carry);
-}
-
-template <class Op, class T>
-void scan_rows(const Tile& tile, Plane out, Plane in, Carry<T>* carries) {
-  const int64_t rows = tile.rows, cols = tile.cols;
-  auto each_row = [&](const auto& scan_row) {
-    for (int64_t row = 0; row < rows; ++row) {
-      carries[row] = scan_row(reinterpret_cast<T*>(out.row(row)),
-                              reinterpret_cast<const T*>(in.row(row)), carries[row]);
-    }
-  };
-  if (cols >= 8) {
-    each_row([&](T* to, const T* from, auto carry) { return scan_run<Op>(to, from, cols, carry); });
-  } else {
-    each_row([&](T* to, const T* from, auto carry) {
-      return scan_in_turn<Op>(to, 1, from, 1, cols, carry);
-    });
-  }
-}
-
-template <class Op, class T>
-void scan_columns(const Tile& tile, Plane out, Plane in, Carry<T>* carries) {
-  constexpr int64_t kSize = sizeof(T), kGroup = std::max<int64_t>(32 / kSize, 4);
-  const int64_t grouped = tile.cols / kGroup * kGroup, ahead = in.ahead(tile.cols);
-  for (int64_t row = 0; row < tile.rows && grouped > 0; ++row) {
-    T* to = reinterpret_cast<T*>(out.row(row));
-    const T* from = reinterpret_cast<const T*>(in.row(row));
-    for (int64_t first = 0; first < grouped; first += kGroup) {
-      __builtin_prefetch(reinterpret_cast<const char*>(from + first) + ahead);
-      __builtin_prefetch(reinterpret_cast<char*>(to + first) + out.row_stride, 1);
-#pragma omp simd
-      for (int64_t col = first; col < first + kGroup; ++col) {
-        carries[col] = Op::combine(carries[col], static_cast<Carry<T>>(from[col]));
-        to[col] = static_cast<T>(carries[col]);
-      }
-    }
-  }
-  for (int64_t col = grouped; col < tile.cols; ++col) {
-    carries[col] = scan_in_turn<Op>(reinterpret_cast<T*>(out.row(0)) + col, out.row_stride / kSize,
-                                    reinterpret_cast<const T*>(in.row(0)) + col,
-                                    in.row_stride / kSize, tile.rows, carries[col]);
-  }
-}
+constexpr int64_t kPieceTiles = 16;  // A piece is read twice, the second time from L2.
+constexpr int64_t kPiece = kPieceTiles * kTileElements;
+constexpr int64_t kEnoughChains = 8;
 
 // How a call is cut up, whatever its dtype.
 class Strips {
@@ -161,6 +45,10 @@ class Strips {
       width_ = kTileElements / length_;
     }
     width_ = std::min(width_, across_.size);
+    const int64_t chains = call.chains.numel();
+    cuts_chains = !chains_are_columns && chains < kEnoughChains && along_.size >= 2 * kPiece;
+    past_cache_ = outer_.address[Scan::kOut] != outer_.address[Scan::kSelf] &&
+                  outgrows_cache(chains * along_.size * outer_.item_size);
   }
 
   // `work` is told the number of chains in a tile that starts a strip, and 0 for any other.
@@ -170,28 +58,57 @@ class Strips {
       for (int64_t task = begin; task < end; ++task) {
         const int64_t first = task % strips * width_;
         const int64_t width = std::min(width_, across_.size - first);
-        PerOperand origin = outer_.address;
-        int64_t index = task / strips;
-        for (const Dim& dim : outer_.dims) {
-          for (int k = 0; k < 2; ++k) origin[k] += index % dim.size * dim.stride[k];
-          index /= dim.size;
-        }
+        const PerOperand origin = origin_of(task / strips);
         for (int64_t start = 0; start < along_.size; start += length_) {
           work(tile_at(origin, first, width, start), start == 0 ? width : 0);
         }
       }
+      finish_past_cache();
     });
   }
 
-  bool chains_are_columns;
+  // Threads take a chain's pieces in order. `work` gets a piece's number and its tiles.
+  void for_each_piece(c10::function_ref<void(int64_t, c10::ArrayRef<Tile>)> work) const {
+    const int64_t per_chain = pieces_per_chain(),
+                  pieces = per_chain * across_.size * outer_.numel();
+    std::atomic<int64_t> next = 0;
+    at::parallel_for(0, std::min<int64_t>(pieces, at::get_num_threads()), 1, [&](int64_t, int64_t) {
+      for (int64_t piece; (piece = next++) < pieces;) {
+        const int64_t chain = piece / per_chain, first = piece % per_chain * kPiece;
+        const PerOperand origin = origin_of(chain / across_.size);
+        c10::SmallVector<Tile, kPieceTiles> tiles;
+        for (int64_t start = first; start < std::min(first + kPiece, along_.size);
+             start += length_) {
+          tiles.push_back(tile_at(origin, chain % across_.size, 1, start));
+        }
+        work(piece, tiles);
+      }
+      finish_past_cache();
+    });
+  }
+
+  int64_t pieces_per_chain() const { return ceil_div(along_.size, kPiece); }
+
+  bool chains_are_columns, cuts_chains;
 
  private:
+  PerOperand origin_of(int64_t index) const {
+    PerOperand origin = outer_.address;
+    for (const Dim& dim : outer_.dims) {
+      for (int k = 0; k < 2; ++k) origin[k] += index % dim.size * dim.stride[k];
+      index /= dim.size;
+    }
+    return origin;
+  }
+
   Tile tile_at(const PerOperand& origin, int64_t first, int64_t width, int64_t start) const {
     Tile tile;
     tile.cols = std::min(length_, along_.size - start);
     tile.rows = width;
     tile.item_size = outer_.item_size;
     if (chains_are_columns) std::swap(tile.cols, tile.rows);
+    const Dim& fastest = chains_are_columns ? across_ : along_;
+    tile.past_cache = past_cache_ && fastest.stride[Scan::kOut] == tile.item_size;
     for (int k = 0; k < 2; ++k) {
       Plane& plane = tile.planes[k];
       plane = Plane{origin[k], along_.stride[k], across_.stride[k]}.at(start, first);
@@ -203,20 +120,62 @@ class Strips {
   Dim along_, across_;
   Layout outer_;
   int64_t width_, length_;  // A tile's chains, and its elements of each.
+  bool past_cache_;
 };
+
+template <class T>
+using CarryOf = Carry<at::opmath_type<T>>;
+
+template <class Op, class T>
+void scan_tile(const Tile& tile, bool by_columns, CarryOf<T>* carries) {
+  constexpr bool kIsBFloat16 = std::is_same_v<T, c10::BFloat16>;
+  using Seen = std::conditional_t<kIsBFloat16, T, at::opmath_type<T>>;
+  const Widened<T, Seen> widened(tile);
+  const Plane in = widened.read(Scan::kSelf);
+  widened.write(Scan::kOut, [&](Plane out) {
+    if constexpr (kIsBFloat16) {
+      (by_columns ? scan_bfloat16_columns<Op> : scan_bfloat16_rows<Op>)(tile, out, in, carries);
+    } else {
+      (by_columns ? scan_columns<Op, Seen> : scan_rows<Op, Seen>)(tile, out, in, carries);
+    }
+  });
+}
+
+// A thread totals its piece, waits for the carry, hands the next one on, and only then scans.
+template <class Op, class T>
+void scan_in_pieces(const Strips& strips) {
+  using Wide = at::opmath_type<T>;
+  std::atomic<int64_t> turn = 0;
+  CarryOf<T> handed_on{};
+  strips.for_each_piece([&](int64_t piece, c10::ArrayRef<Tile> tiles) {
+    c10::SmallVector<Total<Op, Wide>, kPieceTiles> totals;
+    for (const Tile& tile : tiles) {
+      const Plane in = Widened<T>(tile).read(Scan::kSelf);
+      totals.push_back(Total<Op, Wide>::of(Widened<T>::row(in, 0), tile.cols));
+    }
+    while (turn.load(std::memory_order_acquire) != piece) std::this_thread::yield();
+    const auto hand_on = [&](CarryOf<T> carry) {
+      handed_on = carry;
+      turn.store(piece + 1, std::memory_order_release);
+    };
+    CarryOf<T> carry = piece % strips.pieces_per_chain() ? handed_on : CarryOf<T>(Op::kIdentity);
+    std::optional<CarryOf<T>> next = carry;
+    for (const auto& total : totals) next = next ? total.after(*next) : next;
+    if (next) hand_on(*next);
+    for (const Tile& tile : tiles) scan_tile<Op, T>(tile, false, &carry);
+    if (!next) hand_on(carry);
+  });
+}
 
 template <class Op>
 void scan(const Scan& call) {
   const Strips strips(call);
   dispatch_scan(call.dtype, [&]<class T>(T) {
-    using Wide = typename Widened<T>::Wide;
-    const auto scan_tile = strips.chains_are_columns ? scan_columns<Op, Wide> : scan_rows<Op, Wide>;
+    if (strips.cuts_chains) return scan_in_pieces<Op, T>(strips);
     strips.for_each_tile([&](const Tile& tile, int64_t new_chains) {
-      thread_local std::vector<Carry<Wide>> carries;
-      if (new_chains) carries.assign(new_chains, Carry<Wide>(Op::kIdentity));
-      const Widened<T> widened(tile);
-      const Plane in = widened.read(Scan::kSelf);
-      widened.write(Scan::kOut, [&](Plane out) { scan_tile(tile, out, in, carries.data()); });
+      thread_local std::vector<CarryOf<T>> carries;
+      if (new_chains) carries.assign(new_chains, CarryOf<T>(Op::kIdentity));
+      scan_tile<Op, T>(tile, strips.chains_are_columns, carries.data());
     });
   });
 }

@@ -2,7 +2,9 @@
 // groups, each is totalled in pieces first. The cuts depend on the layout alone, and not on the
 // number of threads, so neither do the results.
 #include <algorithm>
+#include <bit>
 
+#include "common/cpu/pairs.h"
 #include "common/cpu/widened.h"
 #include "reduction.h"
 
@@ -74,6 +76,74 @@ void scale_tile(const Tile& tile, const double* factors) {
   });
 }
 
+// bfloat16 is read where it lies: widening it to a buffer would take as long as the work.
+using Unwidened = Widened<c10::BFloat16, c10::BFloat16>;
+
+// In floats, unless the squares come near the ends of their range.
+double sum_of_squares(const c10::BFloat16* data, int64_t count) {
+  Pairs::Floats sums[4] = {};
+  int64_t i = 0;
+  for (; i + 2 * Pairs::kSize <= count; i += 2 * Pairs::kSize) {
+    __builtin_prefetch(reinterpret_cast<const char*>(data + i) + kNear);
+    for (const int half : {0, 1}) {
+      const auto [even, odd] = Pairs::load(data + i + half * Pairs::kSize);
+      sums[2 * half] += even * even;
+      sums[2 * half + 1] += odd * odd;
+    }
+  }
+  const Pairs::Floats s = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  double total = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+  if (!(total > 0x1p-80 && total < 0x1p120)) total = i = 0;
+#pragma omp simd reduction(+ : total)
+  for (int64_t rest = i; rest < count; ++rest) {
+    const double value = std::bit_cast<float>(uint32_t{data[rest].x} << 16);
+    total += value * value;
+  }
+  return total;
+}
+
+void add_bfloat16_tile(const Tile& tile, const Norm<double>& norm, double* totals) {
+  const Plane slice = tile.planes[kSlice];
+  if (norm.order != norm.kTwo || slice.col_stride != 0) {
+    return add_tile<c10::BFloat16>(tile, norm, totals);
+  }
+  const Plane in = Unwidened(tile).read(Renorm::kSelf);
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    totals[slice.at(0, row).address] += sum_of_squares(Unwidened::row(in, row), tile.cols);
+  }
+}
+
+void scale_bfloat16_tile(const Tile& tile, const double* factors) {
+  const Unwidened planes(tile);
+  const Plane in = planes.read(Renorm::kSelf), slice = tile.planes[kSlice];
+  const int64_t cols = tile.cols, grouped = cols / Pairs::kSize * Pairs::kSize;
+  planes.write(Renorm::kOut, [&](Plane out) {
+    const bool streams = tile.past_cache && out.address == tile.planes[Renorm::kOut].address;
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      const c10::BFloat16* from = Unwidened::row(in, row);
+      c10::BFloat16* to = Unwidened::row(out, row);
+      const double* factor = factors + slice.at(0, row).address;
+      const bool past_cache = streams && Pairs::fill_lines(to, cols);
+      const auto scale = [&](const auto& factors_at) {
+        for (int64_t col = 0; col < grouped; col += Pairs::kSize) {
+          __builtin_prefetch(reinterpret_cast<const char*>(from + col) + kNear);
+          const Pairs given = Pairs::load(from + col), by = factors_at(col);
+          Pairs{given.even * by.even, given.odd * by.odd}.store(to + col, past_cache);
+        }
+      };
+      if (slice.col_stride == 0) {
+        const Pairs::Floats held = static_cast<float>(*factor) - Pairs::Floats{};
+        scale([held](int64_t) { return Pairs{held, held}; });
+      } else {
+        scale([factor](int64_t col) { return Pairs::of(factor + col); });
+      }
+      for (int64_t col = grouped; col < cols; ++col) {
+        to[col] = from[col] * static_cast<float>(factor[slice.col_stride ? col : 0]);
+      }
+    }
+  });
+}
+
 // Tiles of the input that all add to the same totals, so one thread takes them in order.
 void for_each_tile_in_turn(const Layout& layout, c10::function_ref<void(const Tile&)> work) {
   layout.split(kTileBytes / layout.item_size, 2, [&](const Layout& part) {
@@ -109,7 +179,8 @@ int64_t slices_per_group(const Renorm& call) {
   return std::clamp<int64_t>(std::max(least, cached), 1, call.slices.size);
 }
 
-void renorm_group(const Renorm& group, const TileKernels& kernels, bool in_pieces) {
+void renorm_group(const Renorm& group, const TileKernels& kernels, bool in_pieces,
+                  bool past_cache) {
   const Norm<double> norm(group);
   const Layout layout = group.with_factors(0, 1);
   const int64_t count = group.slices.size;
@@ -132,12 +203,23 @@ void renorm_group(const Renorm& group, const TileKernels& kernels, bool in_piece
     scales_any |= totals[slice] != 1;
   }
   if (group.in_place() && !scales_any) return;
-  for_each_tile(layout, [&](const Tile& tile) { kernels.scale(tile, totals.data()); });
+  for_each_tile(layout, [&](Tile tile) {
+    tile.past_cache = past_cache;
+    kernels.scale(tile, totals.data());
+    if (past_cache) finish_past_cache();
+  });
 }
 
 void renorm(const Renorm& call) {
-  const TileKernels kernels = ATENPORT_DISPATCH_FLOATS(
-      call.dtype, "renorm", [] { return TileKernels{add_tile<scalar_t>, scale_tile<scalar_t>}; });
+  const TileKernels kernels = ATENPORT_DISPATCH_FLOATS(call.dtype, "renorm", [] {
+    if constexpr (std::is_same_v<scalar_t, c10::BFloat16>) {
+      return TileKernels{add_bfloat16_tile, scale_bfloat16_tile};
+    } else {
+      return TileKernels{add_tile<scalar_t>, scale_tile<scalar_t>};
+    }
+  });
+  const int64_t bytes = call.slices.size * call.within.numel() * call.within.item_size;
+  const bool past_cache = !call.in_place() && outgrows_cache(bytes);
   const int64_t width = slices_per_group(call), numel = width * call.within.numel();
   const int64_t groups = (call.slices.size + width - 1) / width;
   const bool in_pieces = groups < kEnoughTasks && numel * call.within.item_size > 2 * kGroupBytes;
@@ -146,7 +228,7 @@ void renorm(const Renorm& call) {
       Renorm group = call;
       group.slices.size = std::min(width, call.slices.size - first);
       for (int k = 0; k < 2; ++k) group.within.address[k] += first * call.slices.stride[k];
-      renorm_group(group, kernels, in_pieces);
+      renorm_group(group, kernels, in_pieces, past_cache);
     }
   };
   in_pieces ? run(0, groups) : for_each_range(groups, numel, run);
