@@ -23,7 +23,7 @@ struct Add {
   static Task task(const Tensor& self, Input other, const Scalar& alpha) {
     const at::ScalarType dtype = result_type({self, other});
     check_alpha(kName, alpha, dtype);
-    return {{self, other}, alpha, dtype};
+    return {self, other, alpha, dtype};
   }
 };
 
@@ -31,18 +31,25 @@ struct Sub {
   static constexpr const char* kName = "foreach_sub";
   static constexpr Operation kOperation = Operation::kAdd;
 
-  static Task task(const Tensor& self, Input other, const Scalar& alpha) {
+  // Negating the least int64 wraps, which is right only if the result wraps too.
+  struct Factor {
+    explicit Factor(const Scalar& alpha) : alpha(alpha), wrapped(alpha), exact(alpha) {
+      if (alpha.isSymbolic() || alpha.isBoolean()) return;  // The call is fake, or refused.
+      wrapped = -alpha;
+      exact = alpha.isIntegral(false) ? Scalar(-alpha.toDouble()) : wrapped;
+    }
+    Scalar alpha, wrapped, exact;
+  };
+
+  static Task task(const Tensor& self, Input other, const Factor& factor) {
     const bool other_is_bool =
         other.tensor ? other.tensor->scalar_type() == at::kBool : other.number->isBoolean();
     TORCH_CHECK(self.scalar_type() != at::kBool && !other_is_bool,
                 "foreach_sub: subtraction with a bool tensor or a bool scalar is not supported. "
                 "To invert a mask, use logical_not()");
     const at::ScalarType dtype = result_type({self, other});
-    check_alpha(kName, alpha, dtype);
-    if (alpha.isSymbolic()) return {{self, other}, alpha, dtype};  // The call is fake.
-    // Negating the least int64 wraps, which is right only if the result wraps too.
-    const bool stays_whole = isIntegralType(dtype, true) || !alpha.isIntegral(false);
-    return {{self, other}, stays_whole ? -alpha : Scalar(-alpha.toDouble()), dtype};
+    check_alpha(kName, factor.alpha, dtype);
+    return {self, other, isIntegralType(dtype, true) ? factor.wrapped : factor.exact, dtype};
   }
 };
 
@@ -51,7 +58,7 @@ struct Mul {
   static constexpr Operation kOperation = Operation::kMul;
 
   static Task task(const Tensor& self, Input other, const Scalar& one) {
-    return {{self, other}, one, result_type({self, other})};
+    return {self, other, one, result_type({self, other})};
   }
 };
 
@@ -63,8 +70,7 @@ struct Div {
     const at::ScalarType dtype = result_type({self, other});
     TORCH_CHECK_NOT_IMPLEMENTED(dtype != at::kComplexHalf,
                                 "foreach_div is not implemented for 'ComplexHalf'");
-    return {{self, other},
-            one,
+    return {self, other, one,
             isIntegralType(dtype, true) ? c10::get_default_dtype_as_scalartype() : dtype};
   }
 };
@@ -119,7 +125,9 @@ auto for_each(const MakeTask& make_task, TensorList self, const Arguments&... ar
 
 template <class Op, bool InPlace, class Other>
 auto scaled(TensorList self, Other other, const Scalar& alpha) {
-  return for_each<Op, InPlace>(Op::task, self, other, alpha);
+  const std::conditional_t<std::is_same_v<Op, Sub>, Sub::Factor, Scalar> factor(alpha);
+  auto task = [&](const Tensor& self, Input other) { return Op::task(self, other, factor); };
+  return for_each<Op, InPlace>(task, self, other);
 }
 
 template <class Op, bool InPlace, class Other>
@@ -131,7 +139,7 @@ template <class Op, bool InPlace, class Value>
 auto ternary(TensorList self, TensorList tensor1, TensorList tensor2, Value value) {
   auto task = [](const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& value) {
     Op::check(self, a, b);
-    return Task{{self, a, b}, value, result_type({self, a, b})};
+    return Task{self, a, b, value, result_type({self, a, b})};
   };
   return for_each<Op, InPlace>(task, self, tensor1, tensor2, value);
 }

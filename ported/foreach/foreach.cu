@@ -258,22 +258,35 @@ class Launcher {
   uint32_t blocks_ = 0;
 };
 
-WideEntry wide_entry(const Member& member) {
-  WideEntry entry{member.address[0], member.address[1], {{member.address[2], member.address[3]}}};
-  ATENPORT_DISPATCH_ALL(member.dtype, "foreach", [&] {
-    using math_t = at::opmath_type<scalar_t>;
-    entry.factor = Number::of(member.factor.to<math_t>());
-    if (member.second == Second::kConstant)
-      entry.constant = Number::of(operand_as<math_t>(member.constant));
-  });
-  entry.numel = member.numel;
-  entry.dtype = member.dtype;
-  entry.second = member.second;
-  return entry;
-}
+// Converts a member's numbers only if they are not the last one's.
+class Entries {
+ public:
+  WideEntry wide(const Member& member) {
+    if (!last_ || member.dtype != last_->dtype || member.factor != last_->factor ||
+        member.constant != last_->constant) {
+      ATENPORT_DISPATCH_ALL(member.dtype, "foreach", [&] {
+        using math_t = at::opmath_type<scalar_t>;
+        factor_ = Number::of(member.factor->to<math_t>());
+        if (member.constant) constant_ = Number::of(operand_as<math_t>(*member.constant));
+      });
+    }
+    last_ = &member;
+    WideEntry entry{member.address[0], member.address[1], {{member.address[2], member.address[3]}}};
+    if (member.second == Second::kConstant) entry.constant = constant_;
+    entry.factor = factor_;
+    entry.numel = member.numel;
+    entry.dtype = member.dtype;
+    entry.second = member.second;
+    return entry;
+  }
 
-GeneralEntry general_entry(const Batch& batch, const Member& member) {
-  GeneralEntry entry{wide_entry(member), {}, 1, {}, {{1}, {1}, {1}, {1}}};
+ private:
+  const Member* last_ = nullptr;
+  Number factor_{}, constant_{};
+};
+
+GeneralEntry general_entry(const Batch& batch, const Member& member, const WideEntry& wide) {
+  GeneralEntry entry{wide, {}, 1, {}, {{1}, {1}, {1}, {1}}};
   std::copy_n(member.input_dtypes, kMaxInputs, entry.input_dtypes);
   if (member.layout < 0) return entry;
   const Layout& layout = batch.layouts[member.layout];
@@ -290,13 +303,15 @@ template <Operation F, size_t Bytes>
 void launch_tables(const Batch& batch) {
   Launcher wide(wide_kernel<F, Bytes>);
   Launcher general(general_kernel<F>);
+  Entries entries;
   for (const Member& member : batch.members) {
+    const WideEntry entry = entries.wide(member);
     int64_t addresses = member.address[0] | member.address[1];
     if (member.second == Second::kElements) addresses |= member.address[2] | member.address[3];
     if (member.layout < 0 && addresses % 16 == 0 && !member.casts(inputs_of(F))) {
-      wide.add(wide_entry(member), wide_steps(F) * kThreads * 16 / elementSize(member.dtype));
+      wide.add(entry, wide_steps(F) * kThreads * 16 / elementSize(member.dtype));
     } else {
-      general.add(general_entry(batch, member), kGeneralSteps * kThreads);
+      general.add(general_entry(batch, member, entry), kGeneralSteps * kThreads);
     }
   }
   wide.flush();

@@ -35,8 +35,8 @@ struct Member {
   Second second = Second::kElements;
   int layout = -1;  // Its place in Batch::layouts, or -1 if all its tensors are dense and alike.
   int64_t numel;
-  int64_t address[1 + kMaxInputs];  // The output, then the inputs.
-  c10::Scalar constant, factor;
+  int64_t address[1 + kMaxInputs];       // The output, then the inputs.
+  const c10::Scalar *constant, *factor;  // Most members share theirs, so they convert only once.
 
   bool casts(int inputs) const {
     return std::any_of(input_dtypes, input_dtypes + inputs, [&](auto own) { return own != dtype; });

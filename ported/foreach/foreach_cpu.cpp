@@ -19,7 +19,7 @@ void run(const Batch& batch, const Piece& piece) {
   const int inputs = inputs_of(batch.operation);
   Pointwise call{member.dtype};
   call.constants.resize(inputs);
-  if (member.second == Second::kConstant) call.constants[1] = member.constant;
+  if (member.second == Second::kConstant) call.constants[1] = *member.constant;
   float floats[kMaxInputs][kCastPiece];
   if (member.layout >= 0) {
     call.layout = batch.layouts[member.layout];
@@ -42,7 +42,7 @@ void run(const Batch& batch, const Piece& piece) {
       layout.address[layout.operands++] = address;
     }
   }
-  pointwise_kernel_of(batch.operation).cpu(call, member.factor);
+  pointwise_kernel_of(batch.operation).cpu(call, *member.factor);
 }
 
 void run_batch(const Batch& batch) {

@@ -30,16 +30,18 @@ bool has_lazy_bits(const Tensor& tensor) {
 }
 
 // What pointwise() and its kernels would refuse only when this member's turn came.
-void check(const char* op, const Task& task, bool in_place, bool may_overlap) {
+void check_dtypes(const char* op, const Task& task, bool in_place) {
   if (task.dtype != at::kComplexHalf) {
     ATENPORT_DISPATCH_ALL(task.dtype, "foreach",
-                          [&] { task.factor.to<at::opmath_type<scalar_t>>(); });
+                          [&] { task.factor->to<at::opmath_type<scalar_t>>(); });
   }
-  if (!in_place) return;
+  if (in_place) check_castable(op, task.dtype, task.self());
+}
+
+void check_in_place(const char* op, const Task& task, bool may_overlap) {
   const Tensor& self = task.self();
-  check_castable(op, task.dtype, self);
   if (!self.is_contiguous()) at::assert_no_internal_overlap(self);
-  for (const Input& input : c10::ArrayRef<Input>(task.inputs).slice(1)) {
+  for (const Input& input : task.inputs().slice(1)) {
     if (!input.tensor) continue;
     const Tensor& tensor = *input.tensor;
     if (!is_cpu_scalar(tensor)) check_device(op, tensor, self.device());
@@ -51,26 +53,50 @@ void check(const char* op, const Task& task, bool in_place, bool may_overlap) {
   }
 }
 
+using Range = std::pair<const char*, const char*>;
+
+// An allocator hands out long ascending runs, so it nearly always does to sort those as wholes.
+void sort_by_runs(std::vector<Range>& ranges) {
+  std::vector<c10::ArrayRef<Range>> runs;
+  for (auto begin = ranges.begin(); begin != ranges.end();) {
+    const auto end = std::is_sorted_until(begin, ranges.end());
+    runs.emplace_back(&*begin, end - begin);
+    begin = end;
+  }
+  if (runs.size() <= 1) return;
+  if (8 * runs.size() < ranges.size()) {
+    std::ranges::sort(runs, {}, [](const auto& run) { return run.front(); });
+    std::vector<Range> joined;
+    joined.reserve(ranges.size());
+    for (const auto& run : runs) joined.insert(joined.end(), run.begin(), run.end());
+    ranges.swap(joined);
+    if (std::ranges::is_sorted(ranges)) return;
+  }
+  std::ranges::sort(ranges);
+}
+
 // Whether a tensor that is written overlaps another, other than by being its own member's input.
 bool order_matters(c10::ArrayRef<Task> tasks) {
-  using Range = std::pair<const char*, const char*>;
   std::vector<Range> written;
   written.reserve(tasks.size());
   for (const Task& task : tasks) {
     if (task.self().numel() > 0) written.push_back(address_range(task.self()));
   }
-  if (!std::is_sorted(written.begin(), written.end())) std::sort(written.begin(), written.end());
+  sort_by_runs(written);
   for (size_t i = 1; i < written.size(); ++i) {
     if (written[i].first < written[i - 1].second) return true;
   }
+  auto next = written.begin();  // The first that ends after an input begins.
   for (const Task& task : tasks) {
-    for (const Input& input : task.inputs) {
+    for (const Input& input : task.inputs()) {
       if (!input.tensor || input.tensor->is_same(task.self()) || input.tensor->numel() == 0)
         continue;
       const auto [begin, end] = address_range(*input.tensor);
-      const auto next = std::partition_point(
-          written.begin(), written.end(),
-          [begin = begin](const Range& range) { return range.second <= begin; });
+      const auto is_before = [begin = begin](const Range& range) { return range.second <= begin; };
+      if (next != written.end() && is_before(*next)) ++next;
+      const bool is_found = (next == written.begin() || is_before(next[-1])) &&
+                            (next == written.end() || !is_before(*next));
+      if (!is_found) next = std::partition_point(written.begin(), written.end(), is_before);
       if (next != written.end() && next->first < end) return true;
     }
   }
@@ -80,7 +106,7 @@ bool order_matters(c10::ArrayRef<Task> tasks) {
 Tensor run_slowly(const char* op, Operation operation, const Task& task, bool in_place) {
   RECORD_FUNCTION("atenport::slow_route", c10::ArrayRef<const c10::IValue>());
   const Tensor& self = task.self();
-  auto inputs = task.inputs;
+  c10::SmallVector<Input, kMaxInputs> inputs(task.inputs().begin(), task.inputs().end());
   Tensor resolved[kMaxInputs];
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].tensor || !has_lazy_bits(*inputs[i].tensor)) continue;
@@ -88,7 +114,7 @@ Tensor run_slowly(const char* op, Operation operation, const Task& task, bool in
   }
   const bool directly = in_place && !has_lazy_bits(self);
   const Tensor result = pointwise(op, pointwise_kernel_of(operation), directly ? self : Tensor(),
-                                  inputs, task.factor, task.dtype);
+                                  inputs, *task.factor, task.dtype);
   return in_place && !directly ? self.copy_(result) : result;
 }
 
@@ -97,42 +123,13 @@ class FastRoute {
   FastRoute(Operation operation, size_t members, bool in_place)
       : operation_(operation), members_(members), in_place_(in_place) {}
 
-  // Returns the member's result, still to be computed, or nothing if it must go the slow way.
-  Tensor add(const Task& task) {
-    const Tensor& self = task.self();
-    const bool writes_own_dtype = !in_place_ || self.scalar_type() == task.dtype;
-    if (task.dtype == at::kComplexHalf || !writes_own_dtype || self.numel() > kMaxDense) return {};
-    Member member{task.dtype, {task.dtype, task.dtype, task.dtype}};
-    member.factor = task.factor;
-    c10::SmallVector<const Tensor*, kMaxInputs> tensors;
-    bool dense = self.is_non_overlapping_and_dense();
-    for (size_t i = 0; i < task.inputs.size(); ++i) {
-      const Tensor* tensor = task.inputs[i].tensor;
-      if (tensor && has_lazy_bits(*tensor)) return {};
-      if (i == 1 && task.inputs.size() == 2) tensor = second_input(task, member);
-      if (!tensor) continue;
-      if (tensor->device() != self.device()) return {};
-      tensors.push_back(tensor);
-      member.input_dtypes[i] = tensor->scalar_type();
-      member.address[1 + i] = reinterpret_cast<int64_t>(tensor->const_data_ptr());
-      dense &= (i == 1 && member.second == Second::kRepeated) || is_alike(*tensor, self);
-    }
-    if (member.casts(task.inputs.size()) && !(dense && casts_to_float(member))) return {};
-
-    Batch& batch = batch_on(self.device());
-    Tensor result = in_place_ ? self : Tensor();
-    if (!dense) {
-      result = add_layout(batch, member, result, tensors);
-    } else if (!in_place_) {
-      result = at::empty_strided(self.sizes(), self.strides(), self.options().dtype(task.dtype));
-      prefer_huge_pages(result);
-    }
-    if (result.defined() && result.numel() > 0) {
-      member.numel = result.numel();
-      member.address[0] = reinterpret_cast<int64_t>(result.mutable_data_ptr());
-      batch.members.push_back(std::move(member));
-    }
-    return result;
+  // False if it must go the slow way. Unless in place, `fresh` gets its result, yet to be computed.
+  bool add(const Task& task, Tensor& fresh) {
+    Batch& batch = batch_on(task.self().device());
+    Member& member = batch.members.emplace_back();
+    const bool is_fast = describe(task, batch, member, fresh);
+    if (!is_fast || member.numel == 0) batch.members.pop_back();
+    return is_fast;
   }
 
   void run() const {
@@ -145,6 +142,45 @@ class FastRoute {
   }
 
  private:
+  bool describe(const Task& task, Batch& batch, Member& member, Tensor& fresh) {
+    const Tensor& self = task.self();
+    const bool writes_own_dtype = !in_place_ || self.scalar_type() == task.dtype;
+    if (task.dtype == at::kComplexHalf || !writes_own_dtype || self.numel() > kMaxDense)
+      return false;
+    member.dtype = task.dtype;
+    std::fill_n(member.input_dtypes, kMaxInputs, task.dtype);
+    member.factor = task.factor;
+    c10::SmallVector<const Tensor*, kMaxInputs> tensors;
+    bool dense = self.is_contiguous() || self.is_non_overlapping_and_dense(), casts = false;
+    for (size_t i = 0; i < task.inputs().size(); ++i) {
+      const Tensor* tensor = task.inputs()[i].tensor;
+      if (tensor && has_lazy_bits(*tensor)) return false;
+      if (i == 1 && task.inputs().size() == 2) tensor = second_input(task, member);
+      if (!tensor) continue;
+      tensors.push_back(tensor);
+      member.input_dtypes[i] = tensor->scalar_type();
+      member.address[1 + i] = reinterpret_cast<int64_t>(tensor->const_data_ptr());
+      casts |= member.input_dtypes[i] != task.dtype;
+      if (i == 0) continue;
+      if (tensor->device() != self.device()) return false;
+      dense &= (i == 1 && member.second == Second::kRepeated) || is_alike(*tensor, self);
+    }
+    if (casts && !(dense && casts_to_float(member))) return false;
+
+    if (!dense) {
+      fresh = add_layout(batch, member, in_place_ ? self : Tensor(), tensors);
+      if (!fresh.defined()) return false;
+    } else if (!in_place_) {
+      fresh = at::empty_strided(self.sizes(), self.strides(),
+                                at::dtype(task.dtype).device(self.device()));
+      prefer_huge_pages(fresh);
+    }
+    const Tensor& result = in_place_ ? self : fresh;
+    member.numel = result.numel();
+    member.address[0] = reinterpret_cast<int64_t>(result.mutable_data_ptr());
+    return true;
+  }
+
   static bool is_alike(const Tensor& a, const Tensor& b) {
     return a.sizes() == b.sizes() &&
            ((a.is_contiguous() && b.is_contiguous()) || a.strides() == b.strides());
@@ -160,7 +196,7 @@ class FastRoute {
 
   // The tensor to read, or null for a constant. A 0-dim tensor is treated as pointwise() treats it.
   const Tensor* second_input(const Task& task, Member& member) {
-    const Tensor *tensor = task.inputs[1].tensor, &self = task.self();
+    const Tensor *tensor = task.inputs()[1].tensor, &self = task.self();
     if (tensor && (tensor->dim() > 0 || (self.dim() == 0 && self.is_cpu() == tensor->is_cpu())))
       return tensor;
     if (tensor && !tensor->is_cpu()) {
@@ -170,9 +206,9 @@ class FastRoute {
       const Tensor*& cast = latest_casts_[static_cast<int>(task.dtype)];
       return cast = cast ? cast : &casts_.emplace_back(tensor->to(task.dtype));
     }
-    if (tensor && tensor != numbered_) number_ = (numbered_ = tensor)->item();
+    if (tensor && tensor != numbered_) numbers_.push_back((numbered_ = tensor)->item());
     member.second = Second::kConstant;
-    member.constant = tensor ? number_ : *task.inputs[1].number;
+    member.constant = tensor ? &numbers_.back() : task.inputs()[1].number;
     return nullptr;
   }
 
@@ -208,7 +244,7 @@ class FastRoute {
   std::vector<std::pair<c10::Device, Batch>> batches_;
   // One 0-dim tensor usually serves every member, so it is read, or cast to each dtype, only once.
   const Tensor *numbered_ = nullptr, *shared_ = nullptr;
-  at::Scalar number_;
+  std::deque<at::Scalar> numbers_;
   std::array<const Tensor*, static_cast<int>(at::ScalarType::NumOptions)> latest_casts_{};
   std::deque<Tensor> casts_;
 };
@@ -218,18 +254,23 @@ class FastRoute {
 std::vector<Tensor> run_tasks(const char* op, Operation operation, c10::ArrayRef<Task> tasks,
                               bool in_place) {
   const bool is_fake = std::any_of(tasks.begin(), tasks.end(), [](const Task& task) {
-    return leading_tensor(task.inputs).is_meta();
+    return (task.self().dim() > 0 ? task.self() : leading_tensor(task.inputs())).is_meta();
   });
   const bool in_order = is_fake || (in_place && order_matters(tasks));
-  for (const Task& task : is_fake ? c10::ArrayRef<Task>() : tasks)
-    check(op, task, in_place, in_order);
+  for (size_t i = 0; i < tasks.size() && !is_fake; ++i) {
+    const Task &task = tasks[i], &last = tasks[i ? i - 1 : 0];
+    const bool is_like_last = i && task.factor == last.factor && task.dtype == last.dtype &&
+                              task.self().dtype() == last.self().dtype();
+    if (!is_like_last) check_dtypes(op, task, in_place);
+    if (in_place) check_in_place(op, task, in_order);
+  }
 
   FastRoute fast(operation, tasks.size(), in_place);
-  std::vector<Tensor> results(in_place ? 0 : tasks.size());
+  std::vector<Tensor> results(in_place ? 1 : tasks.size());
   for (size_t i = 0; i < tasks.size(); ++i) {
-    Tensor result = in_order ? Tensor() : fast.add(tasks[i]);
-    if (!result.defined()) result = run_slowly(op, operation, tasks[i], in_place);
-    if (!in_place) results[i] = std::move(result);
+    Tensor& result = results[in_place ? 0 : i];
+    if (in_order || !fast.add(tasks[i], result))
+      result = run_slowly(op, operation, tasks[i], in_place);
   }
   fast.run();
   return results;

@@ -11,16 +11,27 @@
 
 namespace atenport {
 
-// One member's call. It borrows its inputs.
-struct Task {
-  c10::SmallVector<Input, kMaxInputs> inputs;
-  at::Scalar factor;
+// One member's call. It borrows all that it is given: a long list spends its time on copies.
+class Task {
+ public:
+  Task(const at::Tensor& self, Input other, const at::Scalar& factor, at::ScalarType dtype)
+      : factor(&factor), dtype(dtype), count_(2), inputs_{self, other, other} {}
+  Task(const at::Tensor& self, Input a, Input b, const at::Scalar& factor, at::ScalarType dtype)
+      : factor(&factor), dtype(dtype), count_(3), inputs_{self, a, b} {}
+
+  c10::ArrayRef<Input> inputs() const { return {inputs_, count_}; }
+  const at::Tensor& self() const { return *inputs_[0].tensor; }
+
+  const at::Scalar* factor;
   at::ScalarType dtype;
 
-  const at::Tensor& self() const { return *inputs[0].tensor; }
+ private:
+  uint8_t count_;
+  Input inputs_[kMaxInputs];
 };
 
-// Returns the results, or nothing in place. If it raises over its arguments, no tensor has changed.
+// Returns the results, which mean nothing in place. If it raises over its arguments, no tensor has
+// changed.
 std::vector<at::Tensor> run_tasks(const char* op, Operation operation, c10::ArrayRef<Task> tasks,
                                   bool in_place);
 
