@@ -17,8 +17,8 @@ ops:
              float16, bfloat16, float32, float64, complex64, complex128]
     dispatch: {cpu: ported, cuda: ported}
 
-# Operands of other dtypes would be cast to temporaries, which is slower than torch. On a CPU, so
-# are contiguous float32 results under 16 MiB.
+# A GPU casts some mixes of dtypes to temporaries, which is slower than torch. On a CPU, float32
+# results under 16 MiB are no faster than torch's.
 integration:
   addcdiv: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
   addcmul: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
@@ -212,6 +212,11 @@ benchmarks:
     shape: {cpu: [64, 509, 515], cuda: [256, 509, 515]}
     forms: [out]
     layouts: {tensor2: column}
+  - name: mixed dtypes
+    shape: {cpu: [4096, 4096], cuda: [8192, 8192]}
+    forms: [out]
+    dtypes: [float32]
+    tensor_dtypes: {tensor1: bfloat16, tensor2: float16}
   - name: medium
     shape: [512, 512]
     forms: [functional]

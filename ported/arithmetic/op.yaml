@@ -32,8 +32,8 @@ ops:
              float16, bfloat16, float32, float64, complex64, complex128]
     dispatch: {cpu: ported, cuda: ported}
 
-# Operands of other dtypes would be cast to temporaries, which is slower than torch. On a CPU, so
-# are contiguous float32 results under 16 MiB.
+# A GPU casts some mixes of dtypes to temporaries, which is slower than torch. On a CPU, float32
+# results under 16 MiB are no faster than torch's.
 integration:
   add: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
   mul: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
@@ -252,6 +252,32 @@ benchmarks:
     shape: {cpu: [64, 509, 515], cuda: [256, 509, 515]}
     forms: [out]
     layouts: {other: column}
+  - name: times a mask
+    ops: [mul]
+    shape: {cpu: [4096, 4096], cuda: [8192, 8192]}
+    forms: [out]
+    tensor_dtypes: {other: bool}
+  - name: mixed dtypes
+    ops: [add]
+    shape: {cpu: [4096, 4096], cuda: [8192, 8192]}
+    forms: [out]
+    dtypes: [float32]
+    tensor_dtypes: {other: bfloat16}
+  - name: channel bias
+    ops: [add]
+    shape: {cpu: [8, 96, 56, 56], cuda: [64, 96, 56, 56]}
+    forms: [functional]
+    shapes: {other: [96, 1, 1]}
+  - name: NCHW with NHWC
+    ops: [add]
+    shape: {cpu: [8, 96, 56, 56], cuda: [64, 96, 56, 56]}
+    forms: [functional]
+    layouts: {other: channels-last}
+  - name: permuted heads
+    ops: [add]
+    shape: {cpu: [4, 16, 512, 64], cuda: [16, 16, 2048, 64]}
+    forms: [functional]
+    layouts: {other: heads}
   - name: medium
     shape: [512, 512]
     forms: [functional]

@@ -152,6 +152,15 @@ benchmarks:
     forms: [out]
     layouts: {self: transposed}
     args: {dim: 1}
+  - name: one long row
+    shape: {cpu: [16777216], cuda: [67108864]}
+    forms: [out]
+    args: {dim: 0}
+  - name: vocabulary
+    ops: [cumsum]
+    shape: {cpu: [4, 128256], cuda: [64, 128256]}
+    forms: [functional]
+    args: {dim: 1}
   - name: medium
     shape: [512, 512]
     forms: [functional]

@@ -32,6 +32,12 @@ def channels_last(shape: Shape) -> tuple[Shape, int]:
     return strides_in_order(shape, order[:1] + order[2:] + order[1:2]), 0
 
 
+def heads(shape: Shape) -> tuple[Shape, int]:
+    """As attention leaves them: the second and third dims have changed places."""
+    order = list(range(len(shape)))
+    return strides_in_order(shape, order[:1] + order[2:3] + order[1:2] + order[3:]), 0
+
+
 def permuted(number: int) -> Layout:
     """The `number`-th order of the dims, counting round."""
 
@@ -132,4 +138,5 @@ BROADCASTS: dict[str, Callable[[Shape], Shape]] = {
     "row": lambda shape: shape[-1:],
     "column": lambda shape: (*shape[:-1], 1),
 }
-BENCHMARK_LAYOUTS = ("contiguous", *WRITABLE, *BROADCASTS)
+NAMED: dict[str, Layout] = {"contiguous": contiguous, **WRITABLE, "heads": heads}
+BENCHMARK_LAYOUTS = (*NAMED, *BROADCASTS)

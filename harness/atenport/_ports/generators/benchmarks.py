@@ -80,8 +80,9 @@ def _cases(op: Op, device: Device, benchmark: Benchmark, form: Form, dtype: str)
             schema,
             call,
             each,
+            dtypes=benchmark.tensor_dtypes,
             layouts={
-                n: layouts.WRITABLE.get(layout, layouts.contiguous) for n, layout in named.items()
+                n: layouts.NAMED.get(layout, layouts.contiguous) for n, layout in named.items()
             },
             numbers={name: parse_number(text) for name, text in benchmark.args.items()},
         )[0]

@@ -67,6 +67,7 @@ class Benchmark(Entry, frozen=True):
     ops: tuple[str, ...] = ()
     forms: tuple[Form, ...] = ("functional", "out")
     dtypes: tuple[str, ...] = ()
+    tensor_dtypes: dict[str, str] = {}  # Of tensors that do not have the row's.
     layouts: dict[str, str] = {}
     args: dict[str, str] = {}
     shapes: dict[str, Sizes | dict[Device, Sizes]] = {}  # Of tensors that do not have `shape`.

@@ -149,7 +149,8 @@ class _Reader:
     ) -> Benchmark:
         if entry.example and family.has_spec:
             raise self.document.error(place, f"`example` is for an op with no {SPEC_FILE}")
-        describes = entry.layouts or entry.shapes or entry.list_dtypes or entry.count > 1
+        of_tensors = entry.layouts or entry.shapes or entry.tensor_dtypes
+        describes = of_tensors or entry.list_dtypes or entry.count > 1
         if not family.has_spec and (describes or not entry.example):
             cause = f"with no {SPEC_FILE}, a function of {REFERENCE_FILE} makes the whole call"
             raise self.document.error(place, f"{cause}: name it as `example`")
@@ -164,6 +165,13 @@ class _Reader:
             (*place, "layouts"), entry.layouts.values(), BENCHMARK_LAYOUTS, "layout"
         )
         self.document.require_known((*place, "shapes"), entry.shapes, tensors, "tensor")
+        self.document.require_known(
+            (*place, "tensor_dtypes"), entry.tensor_dtypes, tensors, "tensor"
+        )
+        own = self.parsed(
+            (*place, "tensor_dtypes"), _dtypes.canonical, entry.tensor_dtypes.values()
+        )
+        entry = replace(entry, tensor_dtypes=dict(zip(entry.tensor_dtypes, own, strict=True)))
         if entry.overload is not None:
             names = dict.fromkeys(schema.overload for schema in overloads)
             self.document.require_known(place, [entry.overload], names, "overload")
