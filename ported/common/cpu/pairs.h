@@ -72,8 +72,8 @@ struct Pairs {
   }
 
  private:
-  // To nearest even in the top half. A NaN must come from a bfloat16 or from arithmetic: its low half
-  // is then 0, so nothing carries out of it.
+  // To nearest even in the top half. A NaN must come from a bfloat16 or from arithmetic: its low
+  // half is then 0, so nothing carries out of it.
   static C10_ALWAYS_INLINE Words rounded(Floats values) {
     const Words bits = Words(values);
     return bits + 0x7FFF + (bits >> 16 & 1);
