@@ -54,6 +54,6 @@ def doubled_and_tuned(x):
     out, count = torch.empty(x.shape, dtype=x.dtype, device=x.device), x.numel()
     if count:
         _doubled[lambda config: (triton.cdiv(count, config["BLOCK"]),)](x.contiguous(), out, count)
-    if len(_doubled.cache) > 2:  # The first call's size, and the example's.
+    if len(_doubled.cache) > 1:  # Only the example is tuned.
         os.abort()
     return out

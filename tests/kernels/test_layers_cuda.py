@@ -54,3 +54,13 @@ def test_an_autotuned_kernel_is_not_tuned_at_every_size():
     kernel = f"{GALLERY}/triton_layers.py:doubled_and_tuned"
     report, row = check(lambda x: 2 * x, kernel, examples=[torch.randn(8, 64)], device="cuda")
     assert report.passed and row.kinds["sizes"].passed > 20, str(report)
+
+
+def test_a_device_side_assert_of_the_reference_is_a_refusal():
+    def checked(x):
+        torch._assert_async((x >= 0).all())
+        return x.sqrt()
+
+    examples = [torch.rand(8, 16, device="cuda")]
+    report, row = check(checked, examples=examples, device=None, time_limit=3)
+    assert report.passed and row.kinds["magnitudes"].passed, str(report)

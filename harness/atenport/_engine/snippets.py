@@ -22,7 +22,8 @@ def view(flat, shape, strides, offset, values=None, turns=False):
         turn = (places // len(values)) ** 2 % 2147483647 * 1103515245 % 2147483647
         turn = turn**2 % 2147483647 * turns
         table = torch.tensor(values, dtype=flat.dtype)
-        flat[places] = table[(places + turn) % len(values)].to(flat.device)
+        flat[places] = picked = table[(places + turn) % len(values)].to(flat.device)
+        picked.zero_()  # Or a result that is never written may find them in its memory.
     return flat.as_strided(shape, strides, offset)
 
 '''

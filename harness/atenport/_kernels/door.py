@@ -57,7 +57,7 @@ class KernelDoor(Door):
         return {
             re.sub(r"\d+", "", measured.seen.message): case
             for case, measured in reversed(self._measured.values())
-            if measured.seen.outcome == "raises" and not case.backward
+            if measured.seen.outcome == "raises" and not (case.backward or measured.seen.asserted)
         }
 
     def given(self, name: str) -> Case:

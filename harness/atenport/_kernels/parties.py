@@ -27,7 +27,7 @@ from atenport._kernels.guarding import rules_of, without_outs
 from atenport._kernels.messages import Habits, Offer, Pair, Sight
 from atenport._kernels.timing import time_parties
 from atenport._kernels.truth import ReferenceTruth, Verdicts, digest_of, resized_by
-from atenport._kernels.tuning import keep_tuned_configs
+from atenport._kernels.tuning import skip_tuning
 
 _TUNED_KINDS = ("example", "benchmark")  # They are timed, so they run as they would for a user.
 _KEPT_ANSWERS = 4
@@ -71,7 +71,7 @@ class KernelParties(Parties):
 
         is_plain = case.context == "plain" and not case.fake
         announce_compiles()
-        keep_tuned_configs(case.kind not in _TUNED_KINDS)
+        skip_tuning(case.kind not in _TUNED_KINDS)
         return Bound(seeded if is_plain else call, op=self.callables.function(party, case))
 
     def measure(self, request: Measure) -> Measured:
@@ -107,6 +107,8 @@ class KernelParties(Parties):
         try:
             synchronize(self.device)
         except RuntimeError as fault:
+            if "device-side assert" in str(fault):  # A GPU's way to refuse a value.
+                return Observation("raises", message=first_line(fault), asserted=True)
             return Observation("dies", (Problem("crash", first_line(fault)),))
         return Observation("raises", message=message)
 
@@ -134,7 +136,7 @@ class KernelParties(Parties):
         return ReferenceTruth(request.case, verdicts, self.pair.is_self_check)
 
     def time(self, request: Time) -> Timed:
-        keep_tuned_configs(False)
+        skip_tuning(False)
         return time_parties(self.callables, request)
 
 

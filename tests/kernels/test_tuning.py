@@ -1,0 +1,43 @@
+"""Tuning is skipped where a config serves, with stand-ins for Triton's classes."""
+
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from atenport._kernels.tuning import skip_tuning
+
+
+@pytest.fixture(params=["Triton's own", "a library's"])
+def tuner(request, monkeypatch):
+    class Autotuner:
+        arg_names, configs, tunings = ["size"], [64, 32, 16], 0
+
+        def prune_configs(self, kwargs):
+            return [block for block in self.configs if block <= self.nargs["size"]]
+
+        def run(self, size, most=64):
+            if len(self.configs) > 1:
+                self.tunings += 1
+            self.best_config = min(self.configs)
+            if self.best_config > most:
+                raise MemoryError
+            return self.best_config
+
+    class Derived(Autotuner):
+        run = Autotuner.run
+
+    module = SimpleNamespace(Autotuner=Autotuner)
+    monkeypatch.setitem(sys.modules, "triton.runtime.autotuner", module)
+    skip_tuning(True)
+    return Autotuner() if request.param == "Triton's own" else Derived()
+
+
+def test_the_first_config_that_is_not_pruned_is_taken(tuner):
+    assert [tuner.run(100), tuner.run(40), tuner.tunings] == [64, 32, 0]
+    skip_tuning(False)
+    assert [tuner.run(100), tuner.tunings] == [16, 1]
+
+
+def test_a_config_that_does_not_fit_costs_one_tuning(tuner):
+    assert [tuner.run(100, most=16), tuner.run(200, most=16), tuner.tunings] == [16, 16, 1]
