@@ -31,6 +31,9 @@ def pytest_addoption(parser):
         help="Run the tests that are not marked cuda, compiles or slow, with no compiler at hand.",
     )
     parser.addoption(
+        "--thorough", action="store_true", help="Also run the tests that are marked thorough."
+    )
+    parser.addoption(
         "--cold-starts",
         action="store_true",
         help="Let each process import torch itself, instead of forking from one that has.",
@@ -52,16 +55,15 @@ def pytest_collection_finish():
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("quick"):
-        config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
-        items[:] = filter(_is_quick, items)
+    left_out = {"cuda", "compiles", "slow"} if config.getoption("quick") else set()
+    if not config.getoption("thorough"):
+        left_out.add("thorough")
+    is_left_out = {item: any(map(item.get_closest_marker, left_out)) for item in items}
+    config.hook.pytest_deselected(items=[item for item in items if is_left_out[item]])
+    items[:] = [item for item in items if not is_left_out[item]]
     for item in items:
         if item.get_closest_marker("cuda") and (reason := _why_no_gpu()):
             item.add_marker(pytest.mark.skip(reason=reason))
-
-
-def _is_quick(item):
-    return not any(map(item.get_closest_marker, ("cuda", "compiles", "slow")))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -237,6 +237,7 @@ def test_bench_runs_from_an_installed_package(first_run, tmp_path):
     assert result.environment.container == read_result(first_run[1]).environment.container
 
 
+@pytest.mark.thorough
 def test_plain_docker_build_and_run(first_run, engine):
     def plain_docker(*words):
         settings = {"DOCKER_BUILDKIT": "0"}  # BuildKit would not reuse the runner's layers.
@@ -421,6 +422,7 @@ def test_no_image_is_built_for_an_engine_that_shows_no_gpu(
     assert cause in output and "Building the image" not in output
 
 
+@pytest.mark.thorough
 def test_a_migration_is_checked_and_replayed_without_the_hosts_compilers(tmp_path):
     source, root = ROOT / "examples/row_shift", tmp_path / "workspace"
     cli("migrate", "init", source, "--workspace", root, "--device", "cpu", status=0)

@@ -394,8 +394,9 @@ def test_short_integers_have_exact_remainders(dtype, device):
         np.testing.assert_array_equal(ours.cpu().numpy(), exact)
 
 
-def test_parity_passes(device):
-    output = cli("parity", "--device", device, status=0)
+@pytest.mark.parametrize("shard", ["2/3", pytest.param("1/1", marks=pytest.mark.thorough)])
+def test_parity_passes(shard, device):
+    output = cli("parity", "--device", device, "--shard", shard, status=0)
     assert output.count(" pass ") == len(OPS)
 
 

@@ -51,7 +51,10 @@ def copy_of(op, folder):
 
 
 @pytest.mark.compiles
-@pytest.mark.parametrize("op", WRONG_TURNS)
+@pytest.mark.parametrize(
+    "op",
+    [pytest.param(op, marks=() if op == "triu" else pytest.mark.thorough) for op in WRONG_TURNS],
+)
 def test_a_tour_catches_its_wrong_turn_and_ends_at_the_shipped_port(op, tmp_path):
     there = "--workspace", copy_of(op, tmp_path)
     output = cli("tour", op, "--all", *there, env={"CUDA_VISIBLE_DEVICES": ""}, status=0)
