@@ -12,7 +12,8 @@ namespace {
 
 constexpr int kBatch = 4;  // The targets that a thread has in flight.
 constexpr int kMostBlocks = 4 * kThreads;
-constexpr int64_t kTileBytes = 32 << 10, kStrip = 512;
+// The zeros of larger tiles leave the cache too soon. Each tile of an image rereads its targets.
+constexpr int64_t kTileBytes = 8 << 10, kImageTileBytes = 16 << 10, kStrip = 256;
 
 __device__ __forceinline__ bool counts(const Loss& call, int64_t target) {
   if (target == call.ignore_index) return false;
@@ -137,7 +138,8 @@ __global__ void __launch_bounds__(kThreads) write_tile(const Backward backward) 
 
 void loss_backward(const LossBackward& call) {
   AT_DISPATCH_FLOATING_TYPES_AND2(c10::kHalf, c10::kBFloat16, call.dtype, "nll_loss", [&] {
-    const GradientTiles tiles(call, kTileBytes / sizeof(scalar_t), kStrip);
+    const int64_t bytes = call.positions == 1 ? kTileBytes : kImageTileBytes;
+    const GradientTiles tiles(call, bytes / sizeof(scalar_t), kStrip);
     launch(write_tile<scalar_t>, tiles.count, Backward{call, tiles});
   });
 }

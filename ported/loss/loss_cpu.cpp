@@ -96,15 +96,19 @@ void write_run(const LossBackward call, Run run, GradientTiles::Range classes) {
 }
 
 template <class T>
-void write_tile(const LossBackward& call, const GradientTiles::Tile& tile, RowWriter writer) {
+void write_tile(const LossBackward& call, const GradientTiles::Tile& tile, bool past_cache) {
   const auto& [samples, classes, positions] = tile;
   const int64_t strips = positions.size == call.positions ? 1 : classes.size;
   for (int64_t strip = 0; strip < strips; ++strip) {
     T* first = call.place_of<T>(samples.begin, classes.begin + strip, positions.begin);
-    writer.zero(reinterpret_cast<char*>(first),
-                samples.size * classes.size / strips * positions.size * sizeof(T));
+    const int64_t bytes = samples.size * classes.size / strips * positions.size * sizeof(T);
+    if (past_cache) {
+      RowWriter{past_cache}.zero(reinterpret_cast<char*>(first), bytes);
+    } else {
+      std::memset(static_cast<void*>(first), 0, bytes);
+    }
   }
-  if (writer.past_cache) finish_past_cache();
+  if (past_cache) finish_past_cache();
   if (call.positions == 1) return write_run<T>(call, {samples.begin, 0, samples.size}, classes);
   for (int64_t i = 0; i < samples.size; ++i) {
     write_run<T>(call, {samples.begin + i, positions.begin, positions.size}, classes);
@@ -116,10 +120,11 @@ void loss_backward(const LossBackward& call) {
     const GradientTiles tiles(call, kTileBytes / sizeof(scalar_t), kStrip);
     const int64_t elements = call.count() * call.classes / tiles.count;
     // Only if few lines have to be fetched again, for a target.
-    const RowWriter writer{call.classes >= kManyClasses &&
-                           outgrows_cache(elements * tiles.count * sizeof(scalar_t))};
+    const bool past_cache =
+        call.classes >= kManyClasses && outgrows_cache(elements * tiles.count * sizeof(scalar_t));
     for_each_range(tiles.count, elements, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) write_tile<scalar_t>(call, tiles.at(call, i), writer);
+      for (int64_t i = begin; i < end; ++i)
+        write_tile<scalar_t>(call, tiles.at(call, i), past_cache);
     });
   });
 }

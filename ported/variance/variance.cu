@@ -12,8 +12,8 @@
 namespace atenport::cuda {
 namespace {
 
-constexpr int kColumns = 4, kBatch = 4, kMostLoads = 64;  // Of one thread.
-constexpr int kResident = 4;                              // Blocks on each multiprocessor.
+constexpr int kColumns = 4;                // Of one thread.
+constexpr int kBatch = 4, kLongBatch = 8;  // Loads.
 
 template <class T>
 using Wide = at::opmath_type<T>;
@@ -52,7 +52,7 @@ struct Turns {
 template <class T>
 struct Plan {
   Variance call;
-  Moments<Wide<T>>* parts;  // For each slice, those of its splits. Null if there is only one.
+  Moments<Wide<T>>* parts;  // For each split, those of all slices. Null if there is only one.
   int splits;
   int team;    // The threads of a block that share a slice.
   int across;  // Those that lie side by side along columns.
@@ -62,7 +62,7 @@ struct Plan {
                                          const Moments<Wide<T>>& own) const {
     const auto& [near, far] = call.kept;
     if (split >= 0 && parts) {
-      parts[(slice.run * near.size + slice.item) * splits + split] = own;
+      parts[split * call.slices() + slice.run * near.size + slice.item] = own;
     } else {
       static_cast<T*>(call.out)[slice.run * far.out_stride + slice.item * near.out_stride] =
           own.variance(call.divisor);
@@ -95,19 +95,33 @@ __device__ __forceinline__ void total(Moments<Wide<T>> (&own)[Slices], const T* 
       if (item >= turns.wrap_at) address += turns.wrap, item -= turns.wrap_at;
     }
     Wide<T> sums[Slices] = {}, squares[Slices] = {};
+    const auto for_each_value = [&](const auto& visit) {
 #pragma unroll
-    for (int i = 0; i < Batch; ++i) {
-      if (i >= loads) break;
-      const auto values = bits_as<Pack<T, Lanes>>(loaded[i]);
+      for (int i = 0; i < Batch; ++i) {
+        if (i >= loads) break;
+        const auto values = bits_as<Pack<T, Lanes>>(loaded[i]);
 #pragma unroll
-      for (int lane = 0; lane < Lanes; ++lane) {
-        const int slice = lane % Slices;
-        const Wide<T> value = values.lane[lane];
-        if (i == 0 && lane < Slices && own[0].count == 0) own[slice].shift = value;
-        const Wide<T> difference = value - own[slice].shift;
-        sums[slice] += difference, squares[slice] += difference * difference;
+        for (int lane = 0; lane < Lanes; ++lane) {
+          visit(lane % Slices, Wide<T>(values.lane[lane]) - own[lane % Slices].shift);
+        }
+      }
+    };
+    if (own[0].count == 0) {
+      // The first value may lie far out, and only a half type has the digits to spare for that.
+      const auto first = bits_as<Pack<T, Lanes>>(loaded[0]);
+      Wide<T> apart[Slices] = {};
+#pragma unroll
+      for (int slice = 0; slice < Slices; ++slice) own[slice].shift = first.lane[slice];
+      if constexpr (sizeof(T) > 2) {
+        for_each_value([&](int slice, Wide<T> difference) { apart[slice] += difference; });
+        const Wide<T> share = __fdividef(1, loads * (Lanes / Slices));
+#pragma unroll
+        for (int slice = 0; slice < Slices; ++slice) own[slice].shift += apart[slice] * share;
       }
     }
+    for_each_value([&](int slice, Wide<T> difference) {
+      sums[slice] += difference, squares[slice] += difference * difference;
+    });
     const Wide<T> count = own[0].count + loads * (Lanes / Slices);
 #pragma unroll
     for (int slice = 0; slice < Slices; ++slice) {
@@ -116,6 +130,19 @@ __device__ __forceinline__ void total(Moments<Wide<T>> (&own)[Slices], const T* 
       each.centre();
     }
   }
+}
+
+// From Hopper on, the second launch can be set up while the first one runs.
+__device__ __forceinline__ void let_merge_start() {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+__device__ __forceinline__ void await_splits() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
 }
 
 template <class Real>
@@ -127,10 +154,13 @@ __device__ __forceinline__ Moments<Real> merge_team(Moments<Real> own, int team,
 }
 
 // A run has as many aligned words wherever it starts. The singles lie before and after them.
-template <class T>
-__global__ void __launch_bounds__(kThreads, resident(sizeof(T) < 8 ? kResident : 2))
+template <class T, int Batch>
+__global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 8        ? 2
+                                                     : Batch == kLongBatch ? 3
+                                                                           : 4))
     total_rows(const Plan<T> plan) {
   __shared__ Moments<Wide<T>> exchange[kThreads];
+  let_merge_start();
   const auto& [near, far] = plan.call.kept;
   const int split = blockIdx.x % plan.splits, member = threadIdx.x & (plan.team - 1);
   const int64_t number =
@@ -144,10 +174,10 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) < 8 ? kResident :
         static_cast<const T*>(plan.call.in) + slice.run * far.stride + slice.item * near.stride;
     const int thread = split * plan.team + member;
     const auto to_word = [](const T* at) { return -reinterpret_cast<int64_t>(at) & 15; };
-    total<kBatch, kWide<T>>(own, first, plan.words, thread, [&](const T* at, uint32_t) {
+    total<Batch, kWide<T>>(own, first, plan.words, thread, [&](const T* at, uint32_t) {
       return read_once<uint4>(reinterpret_cast<const char*>(at) + to_word(at));
     });
-    total<kBatch, 1>(own, first, plan.singles, thread, [&](const T* at, uint32_t item) {
+    total<Batch, 1>(own, first, plan.singles, thread, [&](const T* at, uint32_t item) {
       return at[item < to_word(at - item) / sizeof(T) ? 0 : plan.words.items * kWide<T>];
     });
   }
@@ -158,9 +188,12 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) < 8 ? kResident :
 // With `Packed`, a thread's columns are neighbours, in one aligned load. Otherwise they lie
 // `across` apart, so that each load of a warp is still contiguous.
 template <class T, bool Packed>
-__global__ void __launch_bounds__(kThreads, resident(sizeof(T) < 8 ? kResident : 2))
+__global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 8 ? 2
+                                                     : Packed       ? 4
+                                                                    : 3))
     total_columns(const Plan<T> plan) {
   __shared__ Moments<Wide<T>> exchange[kColumns][kThreads];
+  let_merge_start();
   const auto& [near, far] = plan.call.kept;
   const int split = blockIdx.y, width = plan.across * kColumns;
   const int beside = threadIdx.x % plan.across, member = threadIdx.x / plan.across % plan.team;
@@ -175,7 +208,7 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) < 8 ? kResident :
   if (has(0)) {
     const T* first =
         static_cast<const T*>(plan.call.in) + strip.run * far.stride + column * near.stride;
-    constexpr int kLoads = Packed && sizeof(T) == 2 ? 2 * kBatch : kBatch;
+    constexpr int kLoads = Packed && sizeof(T) == 2 ? kLongBatch : kBatch;
     const int thread = split * plan.team + member;
     total<kLoads, kColumns>(own, first, plan.singles, thread, [&](const T* at, uint32_t) {
       if constexpr (Packed) {
@@ -198,40 +231,57 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) < 8 ? kResident :
 template <class T>
 __global__ void __launch_bounds__(kThreads) merge_splits(const Plan<T> plan) {
   __shared__ Moments<Wide<T>> exchange[kThreads];
-  const int member = threadIdx.x % plan.team;
-  const int64_t number = (blockIdx.x * kThreads + threadIdx.x) / plan.team;
+  const int member = threadIdx.x / plan.across;
+  const int64_t number = blockIdx.x * plan.across + threadIdx.x % plan.across;
   const bool is_slice = number < plan.call.slices();
   Moments<Wide<T>> own{};
+  await_splits();
 #pragma unroll 4
   for (int split = member; is_slice && split < plan.splits; split += plan.team) {
-    own = own.merged(own, plan.parts[number * plan.splits + split]);
+    own = own.merged(own, plan.parts[split * plan.call.slices() + number]);
   }
-  own = merge_team(own, plan.team, 1, exchange);
+  own = merge_team(own, plan.team, plan.across, exchange);
   if (member == 0 && is_slice) plan.finish(divided(number, plan.call.kept[0].size), -1, own);
 }
 
-// The threads that it takes to keep the GPU's memory busy.
-int64_t enough_threads() {
-  int multiprocessors;
-  C10_CUDA_CHECK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount,
-                                        c10::cuda::current_device()));
-  return int64_t{multiprocessors} * kThreads * kResident;
-}
+// Both were measured on Hopper. More blocks than these cost more to merge than they gain.
+struct Spread {
+  int blocks_per_multiprocessor, most_loads_per_thread;
+};
+constexpr Spread kOfRows{2, 24}, kOfColumns{3, 64};
 
 // Shares out `loads` for each of `lines` rows or strips, as thinly as filling the GPU takes, since
 // merging costs as much as a few loads. Returns the blocks of one split.
 template <class T>
-int64_t share_out(Plan<T>& plan, int64_t lines, int64_t loads) {
-  const int64_t enough = enough_threads(), least = kBatch;
+int64_t share_out(Plan<T>& plan, int64_t lines, int64_t loads, Spread spread) {
+  int multiprocessors;
+  C10_CUDA_CHECK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount,
+                                        c10::cuda::current_device()));
+  const int64_t enough = multiprocessors * spread.blocks_per_multiprocessor;
   const auto blocks = [&] { return ceil_div(lines * plan.across * plan.team, kThreads); };
-  while (plan.across * plan.team < kThreads && loads >= 2 * least * plan.team &&
-         (2 * blocks() * kThreads <= enough || loads > kMostLoads * plan.team)) {
+  while (plan.across * plan.team < kThreads && loads >= kLongBatch * plan.team &&
+         (2 * blocks() <= enough || loads > spread.most_loads_per_thread * plan.team)) {
     plan.team *= 2;
   }
-  const int64_t useful =
-      std::min(enough / (blocks() * kThreads), loads / (2 * least * kThreads / plan.across));
-  plan.splits = std::max<int64_t>(useful, 1);
+  const int64_t useful = loads / (kLongBatch * kThreads / plan.across);
+  plan.splits = std::max<int64_t>(std::min(enough / blocks(), useful), 1);
   return blocks();
+}
+
+template <class T>
+void launch_merge(Plan<T> plan) {
+  plan.team = power_of_two_from(plan.splits / 2);
+  plan.across = kThreads / plan.team;
+  // Code for an older GPU may be running here, and would not wait.
+  cudaFuncAttributes compiled;
+  C10_CUDA_CHECK(cudaFuncGetAttributes(&compiled, merge_splits<T>));
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t launch{dim3(ceil_div(plan.call.slices(), plan.across)), dim3(kThreads)};
+  launch.stream = c10::cuda::getCurrentCUDAStream();
+  launch.attrs = &early;
+  launch.numAttrs = compiled.ptxVersion >= 90;
+  C10_CUDA_CHECK(cudaLaunchKernelEx(&launch, merge_splits<T>, plan));
 }
 
 // Whether each of these runs or rows starts on a multiple of `lanes` elements.
@@ -246,26 +296,36 @@ void variance_of(const Variance& call) {
   const auto& [near, far] = call.kept;
   const auto& [inner, outer] = call.reduced;
   Plan<T> plan{call, nullptr, 1, 1, 1};
-  void (*kernel)(Plan<T>) = total_rows<T>;
+  void (*kernel)(Plan<T>) = total_rows<T, kBatch>;
   int64_t words = 0;
   dim3 grid;
   if (call.has_rows()) {
     const int longest_head = are_aligned<T>(call, kWide<T>, {near, far, outer}) ? 0 : kWide<T> - 1;
     if (inner.stride == 1) words = std::max<int64_t>(inner.size - longest_head, 0) / kWide<T>;
     const int64_t loads = outer.size * (inner.size - words * (kWide<T> - 1));
-    plan.team = power_of_two_from(loads / 4, 8);
-    grid.x = share_out(plan, call.slices(), loads);
+    plan.team = power_of_two_from(loads / kBatch, 8);
+    grid.x = share_out(plan, call.slices(), loads, kOfRows);
+    if constexpr (sizeof(T) < 8) {
+      if (loads >= kLongBatch * plan.team * plan.splits) kernel = total_rows<T, kLongBatch>;
+    }
     grid.x *= plan.splits;
   } else {
     kernel = total_columns<T, false>;
+    int widest = 2 * kWarp;
     if constexpr (sizeof(T) < 8) {
-      const bool is_packed = near.stride == 1 && near.size % kColumns == 0 &&
-                             are_aligned<T>(call, kColumns, {far, inner, outer});
-      if (is_packed) kernel = total_columns<T, true>;
+      if (near.stride == 1 && near.size % kColumns == 0 &&
+          are_aligned<T>(call, kColumns, {far, inner, outer})) {
+        kernel = total_columns<T, true>, widest = 4 * kWarp;
+      }
     }
-    plan.across = power_of_two_from(ceil_div(near.size, kColumns), kWarp);
-    const int64_t strips = ceil_div(near.size, plan.across * kColumns) * far.size;
-    grid.x = share_out(plan, strips, call.length());
+    // Narrow strips may spare the second launch. If they do not, wide ones are read faster.
+    for (const int across : {kWarp, widest}) {
+      plan.team = 1;
+      plan.across = power_of_two_from(ceil_div(near.size, kColumns), across);
+      const int64_t strips = ceil_div(near.size, plan.across * kColumns) * far.size;
+      grid.x = share_out(plan, strips, call.length(), kOfColumns);
+      if (plan.splits == 1) break;
+    }
     grid.y = plan.splits;
   }
   plan.words = Turns(words, kWide<T>, outer, plan.splits * plan.team);
@@ -279,9 +339,7 @@ void variance_of(const Variance& call) {
   }
   kernel<<<grid, kThreads, 0, c10::cuda::getCurrentCUDAStream()>>>(plan);
   C10_CUDA_KERNEL_LAUNCH_CHECK();
-  if (plan.splits == 1) return;
-  plan.team = power_of_two_from(plan.splits / 2);
-  launch(merge_splits<T>, ceil_div(call.slices() * plan.team, kThreads), plan);
+  if (plan.splits > 1) launch_merge(plan);
 }
 
 void variance(const Variance& call) {
