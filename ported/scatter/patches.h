@@ -82,12 +82,12 @@ inline bool reaches_most_bins(const Pairing& call, int64_t width) {
   return bytes <= call.along.size * kLine / 2 && bytes * width <= kMostPacked;
 }
 
+constexpr int64_t kStep = 16;
+
 // Runs along lines in steps, and prefetches what the hardware would fetch late or not at all.
 template <class T, class Index>
 class LineWalk {
  public:
-  static constexpr int64_t kStep = 16;
-
   // With `uses_bins`, the loop reads or writes the indexed tensor itself.
   LineWalk(const Pairing& call, bool uses_bins) : bins_(call.bins) {
     const PerOperand& stride = call.along.stride;
@@ -117,9 +117,11 @@ class LineWalk {
       }
       warmed += per_step;
       if (bins_are_far && i + 4 * kStep <= length) {
-        for (int64_t j = 3 * kStep; j < 4 * kStep; ++j) {
-          __builtin_prefetch(bins.row(element<Index>(own_index.at(0, j).address)));
-        }
+        const auto coming = [&](int64_t j) {
+          return int64_t{element<Index>(own_index.at(0, 3 * kStep + j).address)};
+        };
+        const bool look_sorted = uint64_t(coming(kStep - 1) - coming(0)) < kStep;
+        for (int64_t j = 0; !look_sorted && j < kStep; ++j) __builtin_prefetch(bins.row(coming(j)));
       }
       step(own_dense, own_index, kStep);
     }

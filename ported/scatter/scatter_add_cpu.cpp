@@ -233,7 +233,7 @@ void add_patches(const Pairing& call) {
   };
 
   const Patches whole{call, width, length};
-  const int64_t shortest = std::max(kShortestPart / width, 4 * bins);
+  const int64_t shortest = std::max(kShortestPart / width, 8 * bins);
   const int64_t parts = std::min(length / shortest, kMostParts / whole.count());
   if (parts > 1) {
     const Patches patches{call, width, ceil_div(length, parts)};
