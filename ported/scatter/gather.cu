@@ -1,7 +1,9 @@
 // Elements are only moved, so there is one kernel for each element size, picked by layout:
 //
 //   lines     along the fastest dim: a line's bins are copied to shared memory, and read from there
-//   elements  anything else. Whole rows move in words of up to 16 bytes.
+//   moves     whole rows that are not aligned (masked/moves.cuh)
+//   elements  anything else. Whole aligned rows move in words of up to 16 bytes.
+#include "masked/moves.cuh"
 #include "scatter/indices.cuh"
 
 namespace atenport::cuda {
@@ -26,6 +28,33 @@ __global__ void __launch_bounds__(kThreads)
   for (int step = 0; step < call.kSteps; ++step) {
     if (call.number(step) < call.numel) store_once(call.address(call.dense, step), values[step]);
   }
+}
+
+struct RowRoute {
+  Walk dense, index, indexed;
+  Bins bins;
+
+  RowRoute(const Pairing& call, const Layout& layout)
+      : dense(layout, kDense, 1),
+        index(layout, kIndex, 1),
+        indexed(layout, kIndexed, 1),
+        bins(call) {
+    indexed.end += (bins.count - 1) * bins.stride;
+  }
+
+  __device__ __forceinline__ Move at(uint32_t row) const {
+    const int64_t bin[] = {bins.index_at(index.at(row).address)};
+    if (!bins.check(bin)) return {};
+    return {dense.at(row).address, indexed.at(row).address + bin[0] * bins.stride, &indexed};
+  }
+};
+
+void move_rows(const Pairing& call, Layout layout) {
+  layout.address[kOut] = layout.address[kDense];
+  for (Dim& dim : layout.dims) dim.stride[kOut] = dim.stride[kDense];
+  dispatch_by_size(layout.item_size, [&]<class T>(T) {
+    if constexpr (sizeof(T) <= 4) launch_moves<T>(layout, RowRoute(call, layout), {});
+  });
 }
 
 // Copies contiguous bins in aligned words, and returns where bin 0 is.
@@ -75,14 +104,13 @@ __global__ void __launch_bounds__(1024) lines_kernel(const __grid_constant__ ByL
   }
 }
 
-// False if copying the bins would not pay, or they do not fit. L1 serves as well for a few.
+// False if copying the bins would not pay, or they do not fit.
 bool gather_by_lines(const Pairing& call) {
-  constexpr int64_t kFewestBytes = 1024, kShortestLine = 1024, kShortestPart = 16384;
+  constexpr int64_t kShortestLine = 1024, kShortestPart = 16384;
   const int64_t size = call.lines.item_size, length = call.along.size;
   const int64_t shared_bytes = call.bins * size + 16;
   if (!call.is_along_fastest() || call.along.stride[kIndexed] != size || length < kShortestLine ||
-      shared_bytes < kFewestBytes || shared_bytes > length * 16 ||
-      shared_bytes > shared_memory_limit()) {
+      shared_bytes > length * 16 || shared_bytes > shared_memory_limit()) {
     return false;
   }
   const int64_t share = length * call.lines.numel() / (8 * processors());
@@ -102,6 +130,8 @@ void gather_along(const Pairing& call) {
   if (gather_by_lines(call)) return;
   for_each_strip(call, [&](const Layout& piece) {
     const Layout layout = in_words(call, piece);
+    const bool is_long = layout.dims[0].size * layout.item_size >= 128;
+    if (has_whole_rows(layout) && layout.item_size <= 4 && is_long) return move_rows(call, layout);
     const ByElements by_elements(call, layout);
     dispatch_by_size(layout.item_size, [&]<class T>(T) {
       launch(elements_kernel<T>, by_elements.blocks(), by_elements);

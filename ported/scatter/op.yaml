@@ -59,7 +59,7 @@ benchmarks:
      shape: [16777216], args: {dim: 0, bins: 256, is_skewed: True}}
   - {name: "many bins, sorted", ops: [scatter_add], example: terms, forms: [functional],
      shape: [16777216], args: {dim: 0, bins: 1000000, is_sorted: True}}
-  - {name: "odd rows, skewed", ops: [scatter_add], example: terms, forms: [functional],
+  - {name: "odd rows, skewed", ops: [scatter_add], example: terms, forms: [functional], dtypes: [float32],
      shape: {cpu: [131071, 99], cuda: [524287, 99]},
      args: {dim: 0, bins: 50257, is_expanded: True, is_skewed: True}}
   - {name: first dim, ops: [scatter_add], example: terms, forms: [functional],

@@ -68,6 +68,14 @@ Layout layout_of(const Tensor& tensor) {
   return layout;
 }
 
+void find_tail(Pairing& call, const Tensor& indexed) {
+  const auto address = [](const void* pointer) { return reinterpret_cast<int64_t>(pointer); };
+  const auto [begin, end] = address_range(indexed);
+  const int64_t storage_end = address(indexed.storage().data()) + indexed.storage().nbytes();
+  call.tail_address = std::max(storage_end & ~int64_t{3}, address(begin));
+  call.tail_bytes = std::max<int64_t>(address(end) - call.tail_address, 0);
+}
+
 // `ranks` is undefined unless the index is sorted.
 Pairing pairing_of(const Tensor& dense, const Tensor& index, const Tensor& indexed, int64_t dim,
                    const Tensor& ranks = {}) {
@@ -189,6 +197,7 @@ Tensor scatter_add(const Tensor& out, const Tensor& self, int64_t dim, const Ten
   }
   Pairing call = pairing_of(terms, list, result, dim);
   call.checks_first = in_place;
+  if (self.is_cuda()) find_tail(call, result);
   scatter_add_kernel.on(self.device())(call);
   return result;
 }

@@ -21,7 +21,9 @@ struct Pairing {
   bool has_narrow_indices;  // They are int32.
   bool bins_may_coincide;   // As in a view made by unfold().
   int64_t packed_bytes;     // Those of the indexed tensor, if it has no gaps. Otherwise 0.
-  bool checks_first;        // A CPU's scatter_add must write nothing if an index is bad.
+  // Its last bytes, if their aligned 4-byte word reaches beyond its storage.
+  int64_t tail_address, tail_bytes;
+  bool checks_first;  // A CPU's scatter_add must write nothing if an index is bad.
 
   bool is_along_fastest() const {
     return along.size > 1 && along.stride[kOrder] == lines.item_size;

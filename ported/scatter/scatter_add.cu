@@ -49,9 +49,41 @@ __device__ __forceinline__ void add_runs(const Bins& bins, int64_t bin, T term) 
   if (is_head && bin) add_in_global(bin, term, bins.packed_begin, bins.packed_end);
 }
 
+// An atomic on a narrow element rewrites its whole word, which may reach beyond the storage. Such
+// elements are moved to a word of scratch memory meanwhile.
+class Tail {
+ public:
+  explicit Tail(const Pairing& call) : call_(call) {
+    if (call.tail_bytes) word_ = c10::cuda::CUDACachingAllocator::get()->allocate(4);
+    copy(stand_in(), call.tail_address);
+  }
+
+  int64_t begin() const { return word_ ? call_.tail_address : std::numeric_limits<int64_t>::max(); }
+  int64_t shift() const { return stand_in() - call_.tail_address; }
+  void move_back() const { copy(call_.tail_address, stand_in()); }
+
+ private:
+  int64_t stand_in() const {
+    return reinterpret_cast<int64_t>(word_.get()) + call_.tail_address % 4;
+  }
+
+  void copy(int64_t to, int64_t from) const {
+    if (!word_) return;
+    C10_CUDA_CHECK(cudaMemcpyAsync(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from),
+                                   call_.tail_bytes, cudaMemcpyDeviceToDevice,
+                                   c10::cuda::getCurrentCUDAStream()));
+  }
+
+  const Pairing& call_;
+  c10::DataPtr word_;
+};
+
+struct Adding : ByElements {
+  int64_t tail, tail_shift;
+};
+
 template <class T>
-__global__ void __launch_bounds__(kThreads)
-    elements_kernel(const __grid_constant__ ByElements call) {
+__global__ void __launch_bounds__(kThreads) elements_kernel(const __grid_constant__ Adding call) {
   T terms[call.kSteps];
 #pragma unroll
   for (int step = 0; step < call.kSteps; ++step) {
@@ -61,6 +93,7 @@ __global__ void __launch_bounds__(kThreads)
   const bool are_valid = call.find_bins(bins);
 #pragma unroll
   for (int step = 0; step < call.kSteps; ++step) {
+    if (sizeof(T) < 4 && bins[step] >= call.tail) bins[step] += call.tail_shift;
     add_runs(call.bins, are_valid && call.number(step) < call.numel ? bins[step] : 0, terms[step]);
   }
 }
@@ -236,8 +269,10 @@ void scatter_add(const Pairing& given) {
           return launch(words_kernel<T>, by_words.blocks(), by_words);
         }
       }
-      const ByElements by_elements(call, layout);
-      launch(elements_kernel<T>, by_elements.blocks(), by_elements);
+      const Tail tail(call);
+      const Adding adding{{call, layout}, tail.begin(), tail.shift()};
+      launch(elements_kernel<T>, adding.blocks(), adding);
+      tail.move_back();
     });
   });
 }

@@ -63,7 +63,9 @@ int group_bits_for(const Slices& slices, int64_t k) {
   const int group = std::clamp<int64_t>(balanced, least, 32 * least);
   const int64_t numel = slices.length * slices.starts.numel();
   const bool is_long = slices.length > 32768 || (slices.length >= 2048 && numel >= 1 << 21);
-  const bool shrinks = slices.length >= 4 * k * group && numel / group < kMaxNumel;
+  // Maxima are in L2 already, so groups of them save less.
+  const bool shrinks =
+      slices.length >= (slices.dtype ? 4 : 16) * k * group && numel / group < kMaxNumel;
   return is_long && shrinks ? std::countr_zero<unsigned>(group) : 0;
 }
 

@@ -30,7 +30,8 @@ CALLS = [
     ((2, 40, 50), 1, 3000, ()),
     ((900, 64), 0, 100, (1,)),
     ((3000, 35), 0, 4, (1,)),
-    ((17, 9, 2100), 1, 400, (2,)),
+    ((17, 2, 40), 1, 70, (2,)),
+    ((9, 2100), 0, 4, (1,)),
     ((40, 300), 1, 50, (0,)),
     ((40, 300), 1, 50, (1,)),
 ]
@@ -41,6 +42,7 @@ LARGE_CALLS = [
     ((3000001,), 0, 3001, ()),
     ((100000, 72), 0, 20, (1,)),
     ((2000, 2051), 0, 300, ()),
+    ((5001, 131), 0, 701, (1,)),
 ]
 
 
@@ -126,6 +128,16 @@ def test_a_bin_that_gets_no_term_keeps_the_sign_of_its_zero(device):
 
 
 @on_each_device
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int16, torch.bfloat16], ids=str)
+def test_narrow_bins_may_end_within_a_word(dtype, device):
+    for bins, start in ((1, 0), (3, 1), (7, 0), (7, 6)):
+        memory = torch.ones(bins, dtype=dtype, device=device)
+        index = torch.arange(40, device=device) % (bins - start)
+        ops.scatter_add_(memory[start:], 0, index, torch.ones(40, dtype=dtype, device=device))
+        assert torch.equal(memory.long(), 1 + (index + start).bincount())
+
+
+@on_each_device
 def test_bins_that_share_an_address_get_all_their_terms(device):
     memory = torch.zeros(200, device=device)
     index = torch.randint(64, (137, 1000), device=device)
@@ -156,6 +168,7 @@ def test_a_bad_index_raises_before_anything_is_written(bad):
     [
         "ops.gather(x, 1, index)",
         "ops.gather(x, 1, index[:, -9:])",
+        "ops.gather(x, 0, index[:, -1:].expand(-1, 99))",
         "ops.scatter_add(x, 1, index, x)",
         "ops.scatter_add(x, 1, index[:, -9:], x)",
         "torch.use_deterministic_algorithms(True); ops.scatter_add(x, 1, index, x)",
