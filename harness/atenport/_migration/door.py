@@ -111,7 +111,7 @@ class MigrationDoor(Door):
             hearing.skip(Observation("not-covered", message=ours.message, lacks=GRADIENTS))
         elif ours.outcome == "raises" and not overruns(ours):
             hearing.refused(answer, base)
-        elif case.kind == "lost-checks" or not self._sound(plain, answer, seconds):
+        elif case.kind == "lost-checks" or not self._sound(plain, answer, min(seconds, patience)):
             hearing.skip(Observation("not-covered", message=_NO_ANSWER))
         elif is_plain:
             hearing.unrecorded(answer)

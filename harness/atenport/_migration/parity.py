@@ -240,7 +240,8 @@ class _Entry:
             else:
                 why = "calls that were not recorded, once they had taken their time"
                 self.row.not_covered[why] = self.row.not_covered.get(why, 0) + 1
-        self.door.retire()
+        if self.settings.unrecorded_seconds:
+            self.door.retire()
 
     def _check(self, case: Case) -> Attribution:
         counts = {finding.id: finding.cases for finding in self.row.findings}
