@@ -1,5 +1,6 @@
 """ATen is the truth. These are the first calls of gather and scatter_add, and the large ones."""
 
+import math
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ Shape = tuple[int, ...]
 Call = tuple[Any, ...]
 
 _PIECE = 1 << 26
+_PERIOD = 1_000_003  # Integers repeat, since drawing those of a huge call would take longest.
 
 
 def gather_examples() -> list[Call]:
@@ -24,7 +26,11 @@ def scatter_add_examples() -> list[Call]:
 def _values(shape: Shape, dtype: torch.dtype) -> torch.Tensor:
     if dtype.is_floating_point or dtype.is_complex:
         return torch.randn(shape, dtype=dtype)
-    return torch.randint(2 if dtype == torch.bool else 100, shape, dtype=dtype)
+    count, drawn = (
+        math.prod(shape),
+        torch.randint(2 if dtype == torch.bool else 100, (_PERIOD,), dtype=dtype),
+    )
+    return drawn.repeat(count // _PERIOD + 1)[:count].view(shape)
 
 
 def _drawn(shape: Shape, bins: int, is_sorted: bool, is_skewed: bool) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """ATen's topk is the truth. These are its first calls, and its large ones."""
 
+import math
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ import torch
 import atenport
 
 _CHUNK = 1 << 26
+_PERIOD = 1_000_003  # Integers repeat, since drawing those of a huge call would take longest.
 
 
 def examples() -> list[Any]:
@@ -19,7 +21,8 @@ def examples() -> list[Any]:
 def scores(shape: tuple[int, ...], dtype: torch.dtype, k: int, dim: int = -1) -> tuple[Any, ...]:
     if dtype.is_floating_point:
         return torch.randn(shape, dtype=dtype), k, dim
-    return torch.randint(100, shape, dtype=dtype), k, dim
+    count, drawn = math.prod(shape), torch.randint(100, (_PERIOD,), dtype=dtype)
+    return drawn.repeat(count // _PERIOD + 1)[:count].view(shape), k, dim
 
 
 def rising(shape: tuple[int, ...], dtype: torch.dtype, k: int) -> tuple[Any, ...]:
