@@ -74,7 +74,7 @@ def test_a_run_that_checks_nothing_has_status_3(arguments, message):
     ("arguments", "message"),
     [
         ("parity --op tiru", "Unknown op 'tiru'. Did you mean triu?"),
-        ("build --op tiru", "Unknown op 'tiru'"),
+        ("build --op softmax", "start a port with `atenport new`"),
         ("parity --dtype float33", "unknown dtype 'float33'"),
         ("parity --device tpu", "tpu"),
         ("bench --row \udcff", r"\udcff is not UTF-8"),
@@ -104,10 +104,11 @@ def test_bad_usage_has_status_2(arguments, message, tmp_path):
     [
         ("import os\nimport no_such_module", "kernel.py:2: ModuleNotFoundError"),
         ("def other(): pass", "has no mul"),
+        ("def mull(): pass", "Did you mean mull?"),
         ("mul = 3", "is not callable"),
         ("import os\nos.abort()", "killed by signal"),
     ],
-    ids=["raises", "absent", "not callable", "aborts"],
+    ids=["raises", "absent", "misspelt", "not callable", "aborts"],
 )
 def test_a_candidate_that_does_not_load_has_status_2(source, message, tmp_path):
     write(tmp_path / "kernel.py", source)
@@ -133,7 +134,9 @@ def test_version_is_the_packages():
 
 
 def test_a_shell_can_complete_commands_and_options():
-    for line, expected in (("atenport pa", "parity"), ("atenport parity --dev", "--device")):
+    endings = {"pa": "parity", "parity --dev": "--device", "parity --op cro": "cross"}
+    for start, expected in endings.items():
+        line = f"atenport {start}"
         words = {"COMP_WORDS": line, "COMP_CWORD": line.count(" ")}
         assert cli(env=words | {"_ATENPORT_COMPLETE": "complete_bash"}, status=0) == f"{expected}\n"
     assert "--install-completion" in cli("--help", status=0)

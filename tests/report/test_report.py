@@ -168,6 +168,13 @@ def test_a_bad_file_gets_one_line_and_no_page(damage, message, tmp_path):
     assert message in line and str(file) in line and not (tmp_path / "r.html").exists()
 
 
+@pytest.mark.parametrize("named", [".", "report.html"])
+def test_a_folder_or_a_page_points_to_its_result_file(named, tmp_path):
+    meant = stored(made_up.hostile("words"), tmp_path / "result.json")
+    write(tmp_path / "report.html", "<!doctype html>")
+    assert f"Did you mean {meant}?" in cli("report", tmp_path / named, status=2)
+
+
 def test_a_page_never_replaces_a_result(parity_and_bench):
     file = parity_and_bench[0]
     assert "named twice" in cli("report", file, "--html", file.name, cwd=file.parent, status=2)

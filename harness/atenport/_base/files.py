@@ -163,7 +163,7 @@ def read_json(path: Path, formats: dict[str, type[T]]) -> T:
     try:
         data = msgspec.json.decode(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is cut short or is not JSON: {error}") from None
+        raise UsageError(f"{path} is cut short or is not JSON: {error}. {_advice(path)}") from None
     found = str(data.get("format")) if isinstance(data, dict) else ""
     if found not in formats:
         known = " or ".join(formats)
@@ -171,11 +171,19 @@ def read_json(path: Path, formats: dict[str, type[T]]) -> T:
             raise UsageError(
                 f"{path} has format {found}, and this atenport reads {known}. Upgrade it."
             )
-        raise UsageError(f"{path} is not an {known} file.")
+        raise UsageError(f"{path} is not an {known} file. {_advice(path)}")
     try:
         return msgspec.convert(data, formats[found])
     except msgspec.ValidationError as error:
-        raise UsageError(f"{path} is damaged: {error}") from None
+        raise UsageError(f"{path} is damaged: {error}. {_advice(path)}") from None
+
+
+def _advice(path: Path) -> str:
+    """A report's folder or page is easily named in place of its result file."""
+    meant = (path if os.path.isdir(path) else path.parent) / "result.json"
+    if path.suffix != ".json" and os.path.isfile(meant):
+        return f"Did you mean {meant}?"
+    return "Check the path, or repeat the command that wrote the file."
 
 
 def _stored_text(path: Path) -> str:
@@ -184,7 +192,7 @@ def _stored_text(path: Path) -> str:
             is_too_large = os.fstat(file.fileno()).st_size > _MOST_STORED_BYTES
             data = b"" if is_too_large else file.read(_MOST_STORED_BYTES + 1)  # It may be a pipe.
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}") from None
+        raise UsageError(f"Cannot read {path}: {error.strerror}. {_advice(path)}") from None
     if is_too_large or len(data) > _MOST_STORED_BYTES:
         raise UsageError(
             f"{path} is larger than {_MOST_STORED_BYTES >> 20} MiB, the most that atenport reads. "

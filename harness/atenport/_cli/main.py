@@ -11,7 +11,7 @@ from atenport._report.environment import own_version
 from atenport._report.terminal import new_console, say
 
 app = typer.Typer(
-    help="Port PyTorch kernels from TH to ATen: build both, prove that they agree, and time them.",
+    help="Check and time PyTorch kernels, port them from TH to ATen, and revive old extensions.",
     no_args_is_help=True,
     context_settings={"max_content_width": 100},
     pretty_exceptions_enable=False,

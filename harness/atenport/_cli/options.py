@@ -4,11 +4,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
+from atenport._base.errors import AtenportError
 from atenport._base.files import BUNDLED
 from atenport._base.names import Device
-from atenport._ports.manifest.workspace import is_workspace
+from atenport._ports.manifest.workspace import Workspace, is_workspace
 from atenport._report.model import Arguments
 
 
@@ -21,6 +22,13 @@ class RunnerChoice(StrEnum):
     auto = "auto"
     local = "local"
     container = "container"
+
+
+def _op_names(context: Context) -> list[str]:
+    try:
+        return list(Workspace(chosen_workspace(context.params.get("workspace"))).ops)
+    except AtenportError:  # The command itself will say what is wrong.
+        return []
 
 
 Runner = Annotated[
@@ -44,7 +52,10 @@ GpuNames = Annotated[
         help="all, none, or indices, UUIDs or CDI names, such as 0,1. Default: all, if any.",
     ),
 ]
-Ops = Annotated[list[str] | None, Option("--op", help="An op; repeat for more. Default: all.")]
+Ops = Annotated[
+    list[str] | None,
+    Option("--op", help="An op; repeat for more. Default: all.", autocompletion=_op_names),
+]
 Dtypes = Annotated[
     list[str] | None,
     Option("--dtype", help="Keep to this dtype, or add it to the examples'; repeat for more."),

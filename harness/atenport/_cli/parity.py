@@ -84,7 +84,7 @@ def parity(
     junit_file: options.JunitFile = None,
     folder: options.ReportFolder = None,
 ) -> None:
-    """Build, check, and time briefly."""
+    """Check ports, or a kernel of your own, and time each briefly."""
     share = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard)
     if not share or not 1 <= int(share[1]) <= int(share[2]):
         raise UsageError(f"--shard is I/N with I from 1 to N, such as 2/4, not {shard!r}.")

@@ -54,7 +54,7 @@ def benchmarks(
                 tester.row.miss(f"the benchmark {name}: the kernel {problem}")
     tester.row.cases = counted  # The calls that found the sizes are no rows.
     if not rows:
-        tester.leave_out("no benchmark row matches --row")
+        tester.leave_out("no benchmark row matches --row. Run without it to see their names")
     progress("Timing", len(rows), len(rows), "")
 
 

@@ -35,5 +35,6 @@ def _name_its_op(arguments: Arguments, candidate: str, workspace: Workspace) -> 
     if len(set(arguments.ops)) != 1:
         raise UsageError(
             "--candidate needs exactly one --op, to say which op it implements, "
-            "or else a --reference or --examples."
+            "or else a --reference or --examples. "
+            "For a function that torch has, add --reference torch:NAME."
         )

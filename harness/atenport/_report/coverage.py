@@ -20,7 +20,7 @@ def coverage_lines(result: Result) -> list[tuple[str, str]]:
     least = f" ({largest[0]:,} for every op)" * (0 < largest[0] < largest[-1])
     covered = [
         *_facets(rows, True),
-        f"sizes up to {largest[-1]:,} elements{least}",
+        *[f"sizes up to {largest[-1]:,} elements{least}"] * bool(largest[-1]),
         f"on {' and '.join(devices)}",
     ]
     absent = [f"on {device}" for device in DEVICES if device not in devices]

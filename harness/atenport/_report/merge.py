@@ -93,19 +93,26 @@ def _joined(files: Sequence[tuple[Path, Result]]) -> Result:
         for name in _SHARED_BY_A_RUN.split():
             ours, theirs = getattr(first.arguments, name), getattr(result.arguments, name)
             if ours != theirs:
-                raise UsageError(f"{path} is from another run: its {name} is {theirs}, not {ours}.")
+                raise UsageError(
+                    f"{path} is from another run: its {name} is {theirs}, not {ours}. "
+                    "Report it alone, or run it again with the same options."
+                )
         for row in result.results:
             key = row.op, row.device
             # The file may lie elsewhere on another machine. `sources` covers what is in it.
             kernel = (result.part_of(row).arguments.candidate or "").rpartition(":")[2]
             if candidates.setdefault(row.op, kernel) != kernel:
-                raise UsageError(f"{path} is from another run: it checked another candidate.")
+                raise UsageError(
+                    f"{path} is from another run: it checked another candidate. Report it alone."
+                )
             if row.lacks_a_shard:  # An earlier merge said so, and this one may not.
                 row.reason, row.lacks_a_shard = "", False
             if row.cases or row.not_run or row.not_covered or not row.reason:
                 if repeated := set(shards.setdefault(key, [])) & set(result.arguments.shards):
                     shard = f"shard {min(repeated)} of " if count > 1 else ""
-                    raise UsageError(f"{path} repeats {shard}{row.op} on {row.device}.")
+                    raise UsageError(
+                        f"{path} repeats {shard}{row.op} on {row.device}. Leave it out."
+                    )
                 rows[key] = _added(rows[key], row, path) if shards[key] else row
                 shards[key] += result.arguments.shards
             else:

@@ -45,5 +45,8 @@ def _settled(option: str, address: str) -> str:
         return address
     path = Path(source).expanduser().absolute()
     if not path.is_file():
-        raise UsageError(f"--{option}: there is no file {path}.")
+        raise UsageError(
+            f"--{option}: there is no file {path}. "
+            "Give its path from the current folder, or MODULE:NAME for an installed one."
+        )
     return f"{path.parent.resolve() / path.name}:{name}"

@@ -49,7 +49,7 @@ def show(console: Console, result: Result, result_file: Path) -> None:
     for label, line in text.remarks(result):
         say(console, f"{label}: {line}", "yellow" if label == "not run" else "")
     if met := {each.name for row in result.results for each in row.differences if each.cases}:
-        say(console, f"{counted(len(met), 'declared difference')} occurred.")
+        say(console, f"{counted(len(met), 'declared difference')} occurred, as op.yaml expects.")
     for comparison in result.comparisons:
         for line in comparison.details:
             say(console, line)

@@ -1,5 +1,6 @@
 """Finds a user's callable from FILE.py:NAME or MODULE:NAME, and which forms it has."""
 
+import difflib
 import importlib
 import importlib.util
 import inspect
@@ -40,7 +41,10 @@ def module_at(source: str) -> ModuleType:
     except Exception as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == source]
         place = f"{source}:{frames[-1].lineno}" if frames else source
-        raise UsageError(f"Cannot import {place}: {described(error)}") from None
+        advice = ""
+        if isinstance(error, ModuleNotFoundError):
+            advice = f"\nInstall it for {sys.executable}. In a container, pass --runner local."
+        raise UsageError(f"Cannot import {place}: {described(error)}{advice}") from None
 
 
 def _owner_of(address: str) -> tuple[Any, str]:
@@ -50,7 +54,9 @@ def _owner_of(address: str) -> tuple[Any, str]:
     try:
         getattr(owner := reduce(getattr, path, module), last)
     except AttributeError as error:
-        raise UsageError(f"{source} has no {name}: {error}") from None
+        close = difflib.get_close_matches(name, dir(module), 1)
+        advice = f"Did you mean {close[0]}?" if close else "Check the name after the colon."
+        raise UsageError(f"{source} has no {name}: {error}. {advice}") from None
     return owner, last
 
 

@@ -32,13 +32,14 @@ def run_bench(arguments: Arguments, progress: Progress, check: Callable[[Result]
             progress("Timing", len(rows), len(rows), "")
         except KeyboardInterrupt:
             run.result.interrupted = True
+    advice = ". Run without --row to see their names" * bool(arguments.rows)
     for row in rows:
         row.reason = (
             ""
             if row.cases
             else "interrupted"
             if run.result.interrupted
-            else "no benchmark row matches, or none could be timed"
+            else "no benchmark row matches, or none could be timed" + advice
         )
         settle(row, whole=False)
     return run.finish()

@@ -31,7 +31,10 @@ class Workspace:
         self.root = BUNDLED if folder is None else Path(folder).expanduser().resolve()
         manifests = sorted(self.root.glob(_MANIFESTS))
         if not manifests:
-            raise UsageError(f"{self.root} is not a workspace: it has no ported/<family>/op.yaml.")
+            raise UsageError(
+                f"{self.root} is not a workspace: it has no ported/<family>/op.yaml. "
+                "Name the folder that holds ported/, or start one with `atenport new NAME`."
+            )
         self.ops: dict[str, Op] = {}
         for manifest in manifests:
             for op in read_ops(manifest):
@@ -51,5 +54,9 @@ class Workspace:
             guess = "".join(
                 f" Did you mean {n}?" for n in difflib.get_close_matches(name, self.ops, 1)
             )
-            raise UsageError(f"Unknown op {name!r}.{guess} The ops are: {', '.join(self.ops)}.")
+            raise UsageError(
+                f"Unknown op {name!r}.{guess} The ops are: {', '.join(self.ops)}.\n"
+                "For any other op, check your kernel with `atenport parity --reference`, "
+                "or start a port with `atenport new`."
+            )
         return self.ops[name]

@@ -100,7 +100,10 @@ def _require_free(name: str, root: Path) -> None:
     if is_installed(root):
         raise UsageError(f"{root} belongs to an installed package. Choose a folder of your own.")
     if is_workspace(root) and (op := Workspace(root).ops.get(name)):
-        raise UsageError(f"{name} is in {op.family.folder} already, and is never overwritten.")
+        raise UsageError(
+            f"{name} is in {op.family.folder} already, and is never overwritten. "
+            "To start again, name another folder with --workspace."
+        )
 
 
 def _require_served(schema: Schema, wishes: Wishes) -> None:
