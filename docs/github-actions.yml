@@ -17,6 +17,7 @@ jobs:
           path: ~/.cache/atenport/build
           key: atenport-${{ hashFiles('legacy/**', 'ported/**') }}
           restore-keys: atenport-
+      # Outside a clone of atenport, install it here, and run `atenport parity` with these options.
       - run: pip install nox
       - run: nox -s parity -- --out report --junit report/parity.xml
         env:
