@@ -14,7 +14,7 @@ _WORTH_SAYING = 10  # Seconds.
 
 
 class TimeLeft:
-    """Goes by each stage's pace so far."""
+    """Goes by each stage's pace since its first step ended, which may have waited for a build."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -22,9 +22,11 @@ class TimeLeft:
 
     def __call__(self, stage: str, done: int, total: int) -> str:
         now = self._clock()
+        if done in (0, total):  # A stage may come round again.
+            self._starts.pop(stage, None)
+            return ""
         start, first = self._starts.setdefault(stage, (now, done))
-        if done <= first or done == total:  # A stage may come round again.
-            self._starts[stage] = now, done
+        if done < first + 2:
             return ""
         seconds = (now - start) / (done - first) * (total - done)
         if seconds < _WORTH_SAYING:
