@@ -184,7 +184,7 @@ index[-1, -1] = 2**32
 {call}
 torch.cuda.synchronize()
 """
-    assert "device-side assert" in python("-c", script, status=1).stderr
+    assert "device-side assert" in python("-c", script, status=1).stdout
 
 
 @on_each_device
