@@ -9,7 +9,7 @@ IS_BUILTIN = True
 NONE, MEAN, SUM = 0, 1, 2
 IGNORED = -100
 _SECTOR = 32  # The fewest bytes that memory gives.
-_PIECE = 1 << 26
+_PIECE = (1 << 26) + 15  # A prime, so that an offset which wraps meets other values.
 
 aten = torch.ops.aten
 Arguments = tuple[Any, ...]
@@ -70,8 +70,12 @@ def scores(
     target = torch.randint(classes, shape[:1] + shape[2:])
     target.view(-1)[1::8] = IGNORED
     weight = torch.rand(classes, dtype=dtype) + 0.5 if weighted else None
-    self = torch.empty(() if unread else shape, dtype=dtype).normal_(-2).expand(shape)
-    return self, target, weight, reduction, IGNORED
+    self = torch.empty(() if unread else shape, dtype=dtype)
+    first, *others = self.view(-1).split(_PIECE)
+    first.normal_(-2)
+    for piece in others:  # Drawing billions takes a CPU minutes.
+        piece.copy_(first[: len(piece)])
+    return self.expand(shape), target, weight, reduction, IGNORED
 
 
 def gradients(shape: tuple[int, ...], dtype: torch.dtype, **options: Any) -> Arguments:

@@ -7,7 +7,8 @@ import torch
 
 import atenport
 
-_PIECE = 1 << 26
+_PIECE = 1 << 21
+_DRAWN = (1 << 26) + 15  # A prime, so that an offset which wraps meets other values.
 
 
 def examples() -> list[Any]:
@@ -18,15 +19,24 @@ def examples() -> list[Any]:
     ]
 
 
+def _normal(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+    """Drawing billions takes a CPU minutes, so the first values come again at other scales."""
+    first, *others = (values := torch.empty(shape, dtype=dtype)).view(-1).split(_DRAWN)
+    first.normal_()
+    for number, piece in enumerate(others):
+        torch.mul(first[: len(piece)], 1 + number % 7 / 4, out=piece)
+    return values
+
+
 def over_dims(shape: tuple[int, ...], dtype: torch.dtype, kept: int | None = None) -> Any:
     """All dims but one are reduced."""
-    values = torch.randn(shape, dtype=dtype)
+    values = _normal(shape, dtype)
     values.view(-1)[-values.numel() // 4096 :] *= 16  # So that the last values count.
     return atenport.example(values, [dim for dim in range(len(shape)) if dim != kept])
 
 
 def along(shape: tuple[int, ...], dtype: torch.dtype, dim: int) -> Any:
-    return atenport.example(torch.randn(shape, dtype=dtype), [dim])
+    return atenport.example(_normal(shape, dtype), [dim])
 
 
 def var_verify(results: list[torch.Tensor], input: torch.Tensor, dim: list[int]) -> None:
