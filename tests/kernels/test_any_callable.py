@@ -306,3 +306,11 @@ def test_a_long_compile_is_no_hang(tmp_path):
     report, _ = check(torch.abs, f"{file}:compiles", **options)
     assert report.passed and "did not compile within the timeout" in str(report)
     assert check(torch.abs, f"{file}:hangs", **options)[1].findings[0].symptom == "hang"
+
+
+def test_against_itself_a_function_may_copy_only_some_layouts():
+    def columns_first(x):
+        return x.t().contiguous().t()
+
+    report, row = check(columns_first, examples=[X], where=lambda x: x.numel() < 99)
+    assert report.passed and row.coverage.layouts["permuted"], str(report)

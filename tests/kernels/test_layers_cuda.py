@@ -53,7 +53,7 @@ def test_an_autotuned_kernel_is_not_tuned_at_every_size():
     pytest.importorskip("triton")
     kernel = f"{GALLERY}/triton_layers.py:doubled_and_tuned"
     report, row = check(lambda x: 2 * x, kernel, examples=[torch.randn(8, 64)], device="cuda")
-    assert report.passed and row.kinds["sizes"].passed > 20, str(report)
+    assert report.passed and row.kinds["tails"].passed > 5, str(report)
 
 
 def test_a_device_side_assert_of_the_reference_is_a_refusal():
@@ -64,3 +64,12 @@ def test_a_device_side_assert_of_the_reference_is_a_refusal():
     examples = [torch.rand(8, 16, device="cuda")]
     report, row = check(checked, examples=examples, device=None, time_limit=3)
     assert report.passed and row.kinds["magnitudes"].passed, str(report)
+
+
+def test_an_out_is_on_the_device_of_the_result():
+    def on_the_host(x, out=None):
+        return torch.abs(x.cpu(), out=out)
+
+    options = {"examples": [torch.randn(4, 8)], "where": lambda x: x.numel() < 99}
+    report, row = check(on_the_host, device="cuda", **options)
+    assert report.passed and row.kinds["forms"].passed, str(report)

@@ -252,7 +252,7 @@ class KernelDoor(Door):
         for name, (shape, dtype) in sight.results.items():
             place = len(case.storages) + len(storages)
             views[name.replace("result", OUT, 1)] = View(place, shape, *layouts.contiguous(shape))
-            storages.append(Storage(dtype, 0, 0))
+            storages.append(Storage(dtype, 0, 0, on_cpu=name in sight.left_on_cpu))
         return replace(with_views(case, views, tuple(storages)), overload="out")
 
     def staging(self, case: Case, party: str) -> Staging:

@@ -65,3 +65,4 @@ class Sight(Struct, frozen=True):
     seconds: float
     digest: int
     doubt: str = ""  # Why the case lies outside its domain.
+    left_on_cpu: frozenset[str] = frozenset()  # The results that a GPU's call makes on the host.

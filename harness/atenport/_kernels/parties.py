@@ -98,7 +98,9 @@ class KernelParties(Parties):
         }
         doubt = own.trace.undefined or "it gives NaN" * (answer.gives_nan and not habits.gives_nan)
         largest = max(own.trace.largest, case.numel)
-        sight = Sight(habits, results, largest, answer.seconds, digest_of(own.values), doubt)
+        on_cpu = frozenset(n for n in results if own.values[n].device.type != self.device.type)
+        digest = digest_of(own.values)
+        sight = Sight(habits, results, largest, answer.seconds, digest, doubt, on_cpu)
         written = tuple(sorted(own.written))
         return Measured(Observation("returns"), written, resized=resized_by(answer), facts=sight)
 

@@ -158,7 +158,8 @@ class ReferenceTruth(Truth):
                 symptom = symptom if isinstance(expected, torch.Tensor) else "wrong-values"
                 detail = f"{name} is {_form(value)}, and should be {_form(expected)}"
                 yield Problem(symptom, detail, of=self._place_of(name), form=form_of(expected))
-        if self.case.overload == "functional":
+        # Whether a function such as `contiguous` copies is meant to depend on the layout.
+        if self.case.overload == "functional" and not self.is_self_check:
             for name in sorted(
                 views_of(_results(found, own.written), outcome.tensors) - own.shared
             ):
