@@ -100,7 +100,8 @@ class Checker:
             c.finding.symptom == "hang" and c.features <= self._features(case) for c in self.causes
         ):
             seconds = min(seconds, _KNOWN_HANG_SECONDS)
-        return seconds * (1 + case.numel / 2**26)
+        # Judging a large result takes seconds, and several times as long beside a build.
+        return seconds * (1 + min(case.numel / 2**23, 2) + case.numel / 2**26)
 
     def _features(self, case: Case) -> frozenset[str]:
         door = self.door
