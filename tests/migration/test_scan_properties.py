@@ -145,3 +145,10 @@ def test_a_diff_applies(tool, texts, name):
         done = subprocess.run(tool, input=unified_diff(changes), cwd=root, capture_output=True)
         assert done.returncode == 0, done.stdout + done.stderr
         assert contents(root) == {c.new_path: c.after for c in changes if c.new_path}
+
+
+@pytest.mark.parametrize("start", ["return ", "auto y = "])
+def test_a_type_from_the_global_namespace_leaves_what_precedes_it(start):
+    source = f"at::Tensor f() {{ {start}::at::CPU(at::kFloat).zeros({{2}}); }}\n"
+    after = rewrite(tree({"op.cpp": source.encode()})).tree.files["op.cpp"].decode()
+    assert f"{{ {start}at::zeros({{2}}, ::at::CPU(at::kFloat)); }}" in after

@@ -74,6 +74,9 @@ def _expression_start(file: CppFile, last: int) -> int:
                 return last
             last -= 1
         elif words[last - 1] in (*MEMBER_ACCESS, "::"):
+            owner = words[last - 2]
+            if owner == "return" or not (owner.isidentifier() or owner in (")", "]")):
+                return last - 1 if words[last - 1] == "::" else last
             last -= 2
         else:
             return last
