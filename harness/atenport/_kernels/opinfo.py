@@ -114,9 +114,8 @@ def _samples(
             spread = (n * len(samples) // most for n in range(most))
             for place in sorted({*spread, len(samples) - 1}) if samples else ():
                 sample = samples[place]
-                checked = (
-                    {"unsafe": False} if "unsafe" in sample.kwargs else {}
-                )  # Some are invalid.
+                # Some of the unsafe samples are invalid.
+                checked = {"unsafe": False} if "unsafe" in sample.kwargs else {}
                 call = ExampleCall((sample.input, *sample.args), dict(sample.kwargs) | checked)
                 with suppress(Unstorable, UsageError):  # Sparse tensors, mostly.
                     yield store(call, function, function, is_sample=True)

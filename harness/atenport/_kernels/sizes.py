@@ -109,9 +109,8 @@ class Sizes:
         return min(self.ties, key=lambda tie: tie.is_innermost(self.survey.small), default=None)
 
     def _with_usual_rows(self, case: Case) -> Case:
-        for inner in [t for t in self.ties if t is not self._outermost and t.is_innermost(case)][
-            :1
-        ]:
+        inners = [t for t in self.ties if t is not self._outermost and t.is_innermost(case)]
+        for inner in inners[:1]:
             sizes = [size * inner.step for size in (1024, 128) if size > inner.size_in(case)]
             case = self._first_served(case, inner, sizes)
         return case

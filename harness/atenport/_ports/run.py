@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from atenport._base.names import CANDIDATE, DEVICES, LEGACY, Device, Progress
 from atenport._engine.results import Row
-from atenport._engine.workers.process import Zygote
+from atenport._engine.workers.process import Interrupted, Zygote
 from atenport._engine.workers.session import Session, sanitizer_command
 from atenport._ports.door import setup_of
 from atenport._ports.gpus import usable_gpus
@@ -84,7 +84,7 @@ class Run:
         paths = {name: path for (of, name), path in self._paths.items() if of == op}
         while wait(paths.values(), timeout=0.1).not_done:
             if self.zygote.interrupted.is_set():
-                raise KeyboardInterrupt
+                raise Interrupted
         return {name: str(path.result()) for name, path in paths.items()}
 
     def _compile_cuda_without_gpu(self, names: list[str]) -> None:
