@@ -217,6 +217,9 @@ benchmarks:
     forms: [out]
     dtypes: [float32]
     tensor_dtypes: {tensor1: bfloat16, tensor2: float16}
+  - name: a few MiB
+    shape: [2000, 1000]
+    forms: [functional]
   - name: medium
     shape: [512, 512]
     forms: [functional]

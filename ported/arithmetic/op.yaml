@@ -278,6 +278,19 @@ benchmarks:
     shape: {cpu: [4, 16, 512, 64], cuda: [16, 16, 2048, 64]}
     forms: [functional]
     layouts: {other: heads}
+  - name: a few MiB
+    shape: [2000, 1000]
+    forms: [functional]
+  - name: a column and a row
+    ops: [add]
+    shape: [2000, 1000]
+    forms: [functional]
+    layouts: {self: column, other: row}
+  - name: stepped
+    ops: [add]
+    shape: [2000, 1000]
+    forms: [functional]
+    layouts: {self: stepped}
   - name: medium
     shape: [512, 512]
     forms: [functional]

@@ -130,6 +130,10 @@ benchmarks:
     shape: {cpu: [64, 3, 65539], cuda: [256, 3, 65539]}
     forms: [out]
     args: {dim: 1}
+  - name: a few MiB
+    shape: [666667, 3]
+    forms: [functional]
+    args: {dim: 1}
   - name: medium
     shape: [65536, 3]
     forms: [functional]

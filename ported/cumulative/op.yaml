@@ -161,6 +161,10 @@ benchmarks:
     shape: {cpu: [4, 128256], cuda: [64, 128256]}
     forms: [functional]
     args: {dim: 1}
+  - name: a few MiB
+    shape: [2000, 1000]
+    forms: [functional]
+    args: {dim: 1}
   - name: medium
     shape: [512, 512]
     forms: [functional]

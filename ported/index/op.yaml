@@ -174,6 +174,11 @@ benchmarks:
     shapes: {index: {cpu: [2047], cuda: [4097]}, source: {cpu: [4099, 2047], cuda: [8191, 4097]}}
     args: {dim: 1}
     forms: [functional]
+  - name: a few MiB
+    shape: [2000, 1000]
+    shapes: {index: [1000], source: [1000, 1000]}
+    args: {dim: 0}
+    forms: [functional, in-place]
   - name: medium
     shape: [512, 512]
     shapes: {index: [256], source: [256, 512]}

@@ -79,11 +79,13 @@ benchmarks:
     name: images, weighted
     shape: &images {cpu: [12, 21, 255, 257], cuda: [48, 21, 255, 257]}
     args: {weighted: true}
+  - {<<: *forward, name: a few MiB, shape: [100000, 20]}
   - {<<: *forward, name: tiny, shape: [4, 4], dtypes: [float32]}
   - &backward {<<: *forward, ops: [nll_loss_backward], example: gradients}
   - {<<: *backward, name: "images, weighted", shape: *images, args: {weighted: true}}
   - {<<: *backward, name: 50257 classes, shape: {cpu: [333, 50257], cuda: [1335, 50257]}}
   - {<<: *backward, name: "3 classes, unreduced", shape: {cpu: [5592405, 3], cuda: [22369621, 3]}, args: {reduction: 0}}
+  - {<<: *backward, name: a few MiB, shape: [2000, 1000]}
   - {<<: *backward, name: tiny, shape: [4, 4], dtypes: [float32]}
 
 # The first has over 2^32 elements, and the second over 2^31. float16 cannot count their targets.

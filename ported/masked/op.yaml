@@ -111,6 +111,9 @@ benchmarks:
     shape: {cpu: [4096, 4096], cuda: [8192, 8192]}
     forms: [functional]
     layouts: {self: transposed}
+  - name: a few MiB
+    shape: [2000, 1000]
+    forms: [functional]
   - name: medium
     shape: [512, 512]
     forms: [functional]

@@ -221,6 +221,9 @@ benchmarks:
     shape: {cpu: [4096, 4096], cuda: [8192, 8192]}
     forms: [functional]
     args: {other: 1.5}
+  - name: a few MiB
+    shape: [2000, 1000]
+    forms: [functional]
   - name: medium
     shape: [512, 512]
     forms: [functional]

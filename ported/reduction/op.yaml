@@ -163,6 +163,11 @@ benchmarks:
     shape: {cpu: [64, 512, 512], cuda: [64, 1024, 1024]}
     forms: [out]
     args: {p: 2, dim: 1, maxnorm: 1}
+  - name: a few MiB
+    ops: [renorm]
+    shape: [2000, 1000]
+    forms: [functional]
+    args: {p: 2, dim: 0, maxnorm: 1}
   - name: medium
     ops: [renorm]
     shape: [512, 512]

@@ -44,6 +44,8 @@ benchmarks:
      args: {dim: 0, bins: 50257, is_expanded: True, is_skewed: True}}
   - {name: first dim, ops: [gather], example: lookup, forms: [functional],
      shape: {cpu: [4096, 4096], cuda: [8192, 8192]}, args: {dim: 0, bins: 4096}}
+  - {name: a few MiB, ops: [gather], example: lookup, forms: [functional],
+     shape: [2000, 1000], args: {dim: 1, bins: 1000}}
   - {name: medium, ops: [gather], example: lookup, forms: [functional],
      shape: [256, 512], args: {dim: 1, bins: 512}}
   - {name: tiny, ops: [gather], example: lookup, forms: [functional], dtypes: [float32],
@@ -64,6 +66,8 @@ benchmarks:
      args: {dim: 0, bins: 50257, is_expanded: True, is_skewed: True}}
   - {name: first dim, ops: [scatter_add], example: terms, forms: [functional],
      shape: {cpu: [4096, 4096], cuda: [8192, 8192]}, args: {dim: 0, bins: 4096}}
+  - {name: a few MiB, ops: [scatter_add], example: terms, forms: [functional],
+     shape: [2000, 1000], args: {dim: 1, bins: 1000}}
   - {name: medium, ops: [scatter_add], example: terms, forms: [functional],
      shape: [256, 512], args: {dim: 1, bins: 512}}
   - {name: tiny, ops: [scatter_add], example: terms, forms: [functional], dtypes: [float32],

@@ -46,6 +46,7 @@ benchmarks:
      shape: {cpu: [1024, 4096], cuda: [8192, 4096]}}
   - {name: 100000 of a vector, example: scores, forms: [functional], args: {k: 100000},
      shape: {cpu: [8388608], cuda: [67108864]}}
+  - {name: vocabulary, example: scores, forms: [functional], args: {k: 50}, shape: [16, 128256]}
   - {name: medium, example: scores, forms: [functional], args: {k: 10}, shape: [256, 1000]}
   - {name: tiny, example: scores, forms: [functional], args: {k: 2}, shape: [4, 4], dtypes: [float32]}
 

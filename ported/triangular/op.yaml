@@ -143,6 +143,9 @@ benchmarks:
     layouts: {self: narrowed}
   - name: batches of 16 x 16
     shape: {cpu: [65536, 16, 16], cuda: [262144, 16, 16]}
+  - name: a few MiB
+    shape: [2000, 1000]
+    forms: [functional]
   - name: medium
     shape: [512, 512]
     forms: [functional]

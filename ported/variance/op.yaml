@@ -53,6 +53,7 @@ benchmarks:
     args: {dim: 0}
   - {<<: *row, name: rows of 64, shape: {cpu: [262144, 64], cuda: [1048576, 64]}}
   - {<<: *row, name: middle dim, shape: {cpu: [64, 512, 512], cuda: [64, 1024, 1024]}}
+  - {<<: *row, name: a few MiB, shape: [2000, 1000]}
   - {<<: *row, name: medium, shape: [512, 512]}
   - {<<: *row, name: tiny, shape: [4, 4], dtypes: [float32]}
 

@@ -5,8 +5,10 @@ import random
 
 import pytest
 
+from atenport._engine.results import Timing
 from atenport._engine.statistics import median_interval, paired_ratio
 from atenport._ports.bench.regressions import regressions
+from atenport._report import speed
 from atenport._report.merge import read_result
 from support import cli, write
 
@@ -50,6 +52,36 @@ def test_drift_cancels(theirs, verdict):
 
 def test_few_samples_are_unclear():
     assert paired_ratio([1] * 5, [2] * 5).verdict == "unclear"
+
+
+def timing_of(op, size, **seconds):
+    timing = Timing(
+        op=op,
+        device="cpu",
+        name="",
+        form="out",
+        dtype="float32",
+        size="medium",
+        shape=[],
+        bytes=size,
+        subject="ported",
+    )
+    timing.fill({party: [each] for party, each in {"ported": 1, **seconds}.items()}, {}, {})
+    return timing
+
+
+def test_the_headline_takes_the_faster_peer_and_weighs_ops_alike():
+    timings = [
+        timing_of("add", 2**20, builtin=2, compile=9, legacy=0.1),
+        timing_of("add", 2**30, builtin=9, compile=0.5),
+        timing_of("add", 2**20 - 1, builtin=0.1, compile=0.1),
+        timing_of("foreach_add", 2**30, builtin=9),
+    ]
+    assert speed.summary("cpu", timings) == [
+        "cpu, 3 rows from 1 MiB against the faster of eager and compile: "
+        "geometric mean 3.00x, lowest 0.50x"
+    ]
+    assert speed.summary("cpu", timings[-1:]) == []
 
 
 @pytest.fixture(scope="module")

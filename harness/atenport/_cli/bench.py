@@ -26,9 +26,7 @@ def bench(
     row: Annotated[
         list[str] | None, Option(help="Keep to rows with this name, form or size; repeat for more.")
     ] = None,
-    extra: Annotated[
-        Extra | None, Option("--with", help="Also time torch.compile on the large rows.")
-    ] = None,
+    extra: Annotated[Extra | None, Option("--with", help="Also time torch.compile.")] = None,
     candidate: options.Candidate = None,
     reference: options.ReferenceName = None,
     examples: options.ExamplesName = None,

@@ -77,6 +77,12 @@ def _opening(result: Result) -> Iterator[str]:
     not_run = [f"{device}: {text.NOT_ASKED_FOR}" for device in text.devices_left_out(result)]
     sections = {
         "Findings": findings,
+        "Speed": [
+            line
+            for device, timings in speed.by_device(result.timings).items()
+            if speed.gain_over_torch(timings)
+            for line in speed.summary(device, timings)
+        ],
         "Not run": not_run + [line for label, line in remarks if label == "not run"],
         "Remarks": [f"{label}: {line}" for label, line in remarks if label != "not run"],
         "Compared with an earlier run": [

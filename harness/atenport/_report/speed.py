@@ -5,15 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from atenport._base.names import BUILTIN, COMPILED, LEGACY, ORIGINAL, REFERENCE, Device
+from atenport._base.names import BUILTIN, COMPILED, LEGACY, ORIGINAL, REFERENCE, Device, party_name
+from atenport._base.text import counted
 from atenport._engine.results import Timing
 from atenport._engine.statistics import median_interval
 from atenport._report.model import Result
 
+_FEWEST_BYTES = 1 << 20  # Below this, a call costs little but its launch.
+
 
 @dataclass(frozen=True)
 class Gain:
-    """The subject's speed-up over one rival, on the large rows."""
+    """The subject's speed-up on some rows."""
 
     mean: float  # Geometric.
     lowest: float
@@ -22,6 +25,7 @@ class Gain:
 
 
 def gains(timings: Iterable[Timing]) -> dict[str, Gain]:
+    """Over each rival, on the large rows."""
     ratios: dict[str, list[float]] = defaultdict(list)
     for timing in timings:
         for party, ratio in timing.ratios.items() if timing.size == "large" else ():
@@ -30,6 +34,36 @@ def gains(timings: Iterable[Timing]) -> dict[str, Gain]:
         party: Gain(geometric_mean(values), min(values), max(values), len(values))
         for party, values in ratios.items()
     }
+
+
+def gain_over_torch(timings: Sequence[Timing]) -> Gain | None:
+    """Over the faster of eager and compiled, on rows that move 1 MiB. Each op weighs the same."""
+    if COMPILED not in rivals(timings):
+        return None
+    by_op: dict[str, list[float]] = defaultdict(list)
+    for timing in timings:
+        parties = timing.ratios.keys() & {BUILTIN, REFERENCE, COMPILED}
+        if parties and timing.bytes >= _FEWEST_BYTES:
+            by_op[timing.op].append(min(timing.ratios[party].value for party in parties))
+    if not (ratios := [ratio for each in by_op.values() for ratio in each]):
+        return None
+    mean = geometric_mean(map(geometric_mean, by_op.values()))
+    return Gain(mean, min(ratios), max(ratios), len(ratios))
+
+
+def summary(device: str, timings: Sequence[Timing]) -> list[str]:
+    lines = {
+        f"{counted(gain.rows, 'large row')} against {party_name(party)}": gain
+        for party, gain in gains(timings).items()
+    }
+    if gain := gain_over_torch(timings):
+        lines[f"{counted(gain.rows, 'row')} from 1 MiB against the faster of eager and compile"] = (
+            gain
+        )
+    return [
+        f"{device}, {rows}: geometric mean {gain.mean:.2f}x, lowest {gain.lowest:.2f}x"
+        for rows, gain in lines.items()
+    ]
 
 
 def rivals(timings: Iterable[Timing]) -> list[str]:

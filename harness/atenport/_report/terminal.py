@@ -99,12 +99,8 @@ def _show_benchmarks(console: Console, device: str, subject: str, timings: list[
         names = map(printable, (timing.op, timing.name, timing.form, timing.dtype))
         table.add_row(*names, *_figures(timing, rivals))
     console.print(table)
-    for party, gain in speed.gains(timings).items():
-        say(
-            console,
-            f"{device}, {counted(gain.rows, 'large row')} against {party_name(party)}: "
-            f"geometric mean {gain.mean:.2f}x, lowest {gain.lowest:.2f}x",
-        )
+    for line in speed.summary(device, timings):
+        say(console, line)
 
 
 def _figures(timing: Timing, rivals: list[str]) -> list[str | Text]:

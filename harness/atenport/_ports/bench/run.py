@@ -58,8 +58,10 @@ def _time_row(run: Run, row: Row, stream_library: str | None) -> None:
             ):
                 continue
             parties = [run.subject, *rivals(session, op, case)]
-            if size == "large":
-                parties += [COMPILED, LIMIT] if arguments.with_compile else [LIMIT]
+            # A list of hundreds of small tensors would take minutes to compile.
+            compiles = size == "large" if op.schemas[case.overload].lists else size != "tiny"
+            parties += [COMPILED] * (arguments.with_compile and compiles)
+            parties += [LIMIT] * (size == "large")
             request = Time(
                 case, tuple(dict.fromkeys(parties)), arguments.seconds, MIN_ROUNDS, stream_library
             )

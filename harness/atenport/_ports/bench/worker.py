@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from atenport._base.errors import first_line
 from atenport._base.names import BUILTIN, COMPILED, LIMIT
@@ -72,7 +73,7 @@ class _Row:
         in_place = self.schema.form == "in-place"
         self.changed = [self.tensors[name] for name in self.written if in_place]
         self.clock = Clock(self.device, self.changed, size_of(self.op, self.case) == "tiny")
-        self.right_list: list[torch.Tensor] = []
+        self.right_outputs: list[torch.Tensor] = []
         self.limit_scale = 1.0
 
     def bind(self, party: str) -> Thunk | None:
@@ -100,14 +101,13 @@ class _Row:
         before = {name: state_of(self.tensors[name]) for name in self.written}
         returned = call()
         outputs = [self.tensors[name] for name in self.written] or returned
-        if self.schema.lists and self.right_list and same_results(outputs, self.right_list):
-            return None  # Judging thousands of members again would take seconds.
+        if self.right_outputs and same_results(outputs, self.right_outputs):
+            return None  # To judge them again could take seconds.
         problems = self.truth.judge(BUILTIN, Outcome(returned, self.tensors, before)).problems
         for problem in problems:
             if problem.symptom.startswith("wrong-"):
                 return problem
-        if self.schema.lists:
-            self.right_list = [tensor.clone() for tensor in outputs]
+        self.right_outputs = [tensor.clone() for tensor in tree_leaves(outputs)]
         return None
 
     def _limit(self) -> Thunk:

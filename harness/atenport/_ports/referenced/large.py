@@ -93,8 +93,9 @@ class LargeCalls:
         has_legacy = LEGACY in self.session.setup.sources.loadable.libraries
         takes = subject != CANDIDATE and self.op.legacy_takes(self.row.device, {making.dtype})
         parties = [subject, *[LEGACY] * (has_legacy and takes), self.truth]
-        if size_of(making.numel) == "large" and arguments.command == "bench":
-            parties += [COMPILED, LIMIT] if arguments.with_compile else [LIMIT]
+        size = size_of(making.numel)
+        parties += [COMPILED] * (arguments.with_compile and size != "tiny")
+        parties += [LIMIT] * (arguments.command == "bench" and size == "large")
         return tuple(dict.fromkeys(parties))
 
     def _case(self, kind: str) -> Case:
