@@ -136,8 +136,49 @@ __global__ void __launch_bounds__(kThreads) write_tile(const Backward backward) 
   }
 }
 
+// The gradient of a matrix whose rows are whole words. Each word is written once, from its target.
+struct ByWords {
+  LossBackward call;
+  uint32_t words;
+  Divider per_row;
+};
+
+template <class T>
+__global__ void __launch_bounds__(kThreads) write_words(const __grid_constant__ ByWords job) {
+  const LossBackward& call = job.call;
+  const auto word_of = [](int i) { return (blockIdx.x * kBatch + i) * kThreads + threadIdx.x; };
+  const auto divisor = call.divisor<T>();
+  int64_t targets[kBatch];
+  T incoming[kBatch];
+#pragma unroll
+  for (int i = 0; i < kBatch; ++i) {
+    const uint32_t sample = job.per_row.div(min(word_of(i), job.words - 1));
+    targets[i] = *call.targets.at<int64_t>(sample, 0);
+    incoming[i] = *call.incoming.at<T>(sample, 0);
+  }
+#pragma unroll
+  for (int i = 0; i < kBatch; ++i) {
+    if (word_of(i) >= job.words) break;
+    const uint32_t lane = uint32_t(targets[i]) - job.per_row.mod(word_of(i)) * kWide<T>;
+    Pack<T> pack{};
+    if (counts(call, targets[i]) && lane < kWide<T>) {
+      const T slope = call.slope(targets[i], incoming[i], divisor);
+#pragma unroll
+      for (int j = 0; j < kWide<T>; ++j) pack.lane[j] = j == lane ? slope : T{};
+    }
+    __stwb(static_cast<uint4*>(call.gradient) + word_of(i), bits_as<uint4>(pack));
+  }
+}
+
 void loss_backward(const LossBackward& call) {
   AT_DISPATCH_FLOATING_TYPES_AND2(c10::kHalf, c10::kBFloat16, call.dtype, "nll_loss", [&] {
+    constexpr int kLanes = kWide<scalar_t>;
+    const int64_t numel = call.samples * call.classes;
+    if (call.positions == 1 && call.classes % kLanes == 0 && numel <= kMaxNumel &&
+        call.classes * sizeof(scalar_t) < kTileBytes) {
+      const ByWords job{call, uint32_t(numel / kLanes), Divider(call.classes / kLanes)};
+      return launch(write_words<scalar_t>, ceil_div(job.words, kBatch * kThreads), job);
+    }
     const int64_t bytes = call.positions == 1 ? kTileBytes : kImageTileBytes;
     const GradientTiles tiles(call, bytes / sizeof(scalar_t), kStrip);
     launch(write_tile<scalar_t>, tiles.count, Backward{call, tiles});

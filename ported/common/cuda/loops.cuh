@@ -2,7 +2,7 @@
 // picks a kernel for it:
 //
 //   casting  operands have other dtypes than the op computes in (casts.cuh)
-//   dense    every operand is contiguous and aligned: no index arithmetic at all
+//   dense    operands are contiguous and aligned, or hold one value for each row
 //   tiled    rows are contiguous, broadcast or transposed, and aligned (tiles.cuh)
 //   rows     rows are contiguous or broadcast, at any alignment (rows.cuh)
 //   patched  an input is transposed, at any alignment (patches.cuh)
@@ -52,27 +52,37 @@ struct Dense {
   F formula;
   uint32_t numel;
   typename F::Element* output;
-  const typename F::Element* inputs[F::kInputs];
+  Walk inputs[F::kInputs];
+  bool repeats[F::kInputs];
 };
 
+// Words run on across the ends of rows, so rows of any length leave no partial word.
 template <class F>
 __global__ void __launch_bounds__(kThreads) dense_kernel(const __grid_constant__ Dense<F> call) {
   using T = typename F::Element;
   const uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
   const uint32_t packs = call.numel / kWide<T>;
   if (thread < packs) {
-    Pack<T> in[F::kInputs] = {};
+    uint4 words[F::kInputs] = {};
 #pragma unroll
     for (int i = 0; i < F::kInputs; ++i) {
-      if (call.formula.is_constant[i]) continue;
-      in[i] = bits_as<Pack<T>>(reinterpret_cast<const uint4*>(call.inputs[i])[thread]);
+      if (call.formula.is_constant[i] || call.repeats[i]) continue;
+      words[i] = (&element_at<uint4>(call.inputs[i].begin))[thread];
     }
+#pragma unroll
+    for (int i = 0; i < F::kInputs; ++i) {
+      if (call.repeats[i]) words[i] = repeated_word<T>(call.inputs[i], thread * kWide<T>);
+    }
+    Pack<T> in[F::kInputs];
+#pragma unroll
+    for (int i = 0; i < F::kInputs; ++i) in[i] = bits_as<Pack<T>>(words[i]);
     __stwb(reinterpret_cast<uint4*>(call.output) + thread, bits_as<uint4>(call.formula(in)));
   } else if (const uint32_t index = packs * kWide<T> + thread - packs; index < call.numel) {
     Pack<T, 1> in[F::kInputs] = {};
 #pragma unroll
     for (int i = 0; i < F::kInputs; ++i) {
-      if (!call.formula.is_constant[i]) in[i].lane[0] = call.inputs[i][index];
+      if (call.formula.is_constant[i]) continue;
+      in[i].lane[0] = element_at<T>(call.inputs[i].at(index).address);
     }
     call.output[index] = call.formula(in).lane[0];
   }
@@ -282,13 +292,23 @@ void launch_casting(const F& formula, const Pointwise& call, const Layout& layou
   launch(casting_kernel<F>, ceil_div(casting.numel, per_block), casting);
 }
 
+inline bool is_dense_or_repeated(const Layout& layout) {
+  for (int k = 0; k < layout.operands; ++k) {
+    const bool is_in_words = layout.is_dense(k) && layout.address[k] % 16 == 0;
+    if (!is_in_words && !(k > 0 && repeats_for_a_word(layout, k))) return false;
+  }
+  return true;
+}
+
 template <class F>
 void launch_dense(const F& formula, const Pointwise& call, const Layout& layout) {
   using T = typename F::Element;
   const uint32_t numel = layout.numel();
   Dense<F> dense{formula, numel, reinterpret_cast<T*>(layout.address[0])};
   for (int i = 0; i < F::kInputs; ++i) {
-    dense.inputs[i] = reinterpret_cast<const T*>(layout.address[call.operand_of(i)]);
+    if (formula.is_constant[i]) continue;
+    dense.inputs[i] = Walk(layout, call.operand_of(i));
+    dense.repeats[i] = repeats_for_a_word(layout, call.operand_of(i));
   }
   launch(dense_kernel<F>, ceil_div(numel / kWide<T> + numel % kWide<T>, kThreads), dense);
 }
@@ -343,7 +363,7 @@ void loop(const Pointwise& call, const Op& op) {
     if constexpr (kCastsOperands<T>) {
       if (!call.stored.empty()) return launch_casting(formula, call, layout);
     }
-    if (is_dense_and_aligned(layout, operands)) {
+    if (is_dense_or_repeated(layout)) {
       launch_dense(formula, call, layout);
     } else if (const auto tiling = Tiling::of(layout, operands, /*width_log2=*/8);
                tiling && tiling->aligned) {

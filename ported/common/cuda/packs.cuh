@@ -133,6 +133,26 @@ __device__ __forceinline__ void store(const Slot& slot, const Pack<T>& pack) {
   }
 }
 
+// Whether the operand holds one value for each row, and a word's lanes meet at most two of them.
+inline bool repeats_for_a_word(const Layout& layout, int operand) {
+  const Dim& along = layout.dims[0];
+  return along.stride[operand] == 0 && along.size * layout.item_size >= 16 && along.size > 1;
+}
+
+// The lanes from `index` on of such an operand. All of them exist.
+template <class T>
+__device__ __forceinline__ uint4 repeated_word(const Walk& operand, uint32_t index) {
+  using Lane = Bits<sizeof(T)>;
+  const Position at = operand.at(index);
+  const Lane first = element_at<Lane>(at.address);
+  const Lane second =
+      at.run < kWide<T> ? element_at<Lane>(operand.at(index + at.run).address) : Lane{};
+  Pack<Lane> pack;
+#pragma unroll
+  for (int j = 0; j < kWide<T>; ++j) pack.lane[j] = j < at.run ? first : second;
+  return bits_as<uint4>(pack);
+}
+
 // Whether every operand among the first `operands` is contiguous and starts on a word.
 inline bool is_dense_and_aligned(const Layout& layout, int operands) {
   for (int k = 0; k < operands; ++k) {
