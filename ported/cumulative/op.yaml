@@ -153,7 +153,14 @@ benchmarks:
     layouts: {self: transposed}
     args: {dim: 1}
   - name: one long row
+    ops: [cumsum]
     shape: {cpu: [16777216], cuda: [67108864]}
+    forms: [out]
+    args: {dim: 0}
+  # A longer product of these values overflows, at a place that rounding decides.
+  - name: one long row
+    ops: [cumprod]
+    shape: [16777216]
     forms: [out]
     args: {dim: 0}
   - name: vocabulary

@@ -22,6 +22,13 @@ struct Flags {
     return element_at<Read>(static_cast<uint64_t>(scaled) / sizeof(T));
   }
 
+  // A word's read must wait for its flags, so they should come from the cache.
+  static __device__ __forceinline__ void prefetch_after(const Walk& mask, int64_t address) {
+    constexpr int64_t kAhead = 16 << 18;  // About as many words as a large GPU has threads.
+    if (!mask.holds(address + kAhead, 16)) return;
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(uint64_t(address + kAhead) / sizeof(T)));
+  }
+
   static __device__ __forceinline__ Flags repeated(int64_t address) {
     return {address && read<uint8_t>(address) ? kAll : Bytes{0}};
   }
@@ -176,9 +183,10 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 6 : 8))
   const RowSlot slot = call.rows.of_thread<T>();
   if (slot.count <= 0) return;
   const int64_t row = call.mask.rows.at(slot.row).address;
-  const auto flags = call.mask.repeats
-                         ? Flags<T>::repeated(row)
-                         : Flags<T>::unaligned(call.mask.rows, row + slot.col * int64_t{sizeof(T)});
+  const int64_t own = row + slot.col * int64_t{sizeof(T)};
+  if (!call.mask.repeats) Flags<T>::prefetch_after(call.mask.rows, own);
+  const auto flags =
+      call.mask.repeats ? Flags<T>::repeated(row) : Flags<T>::unaligned(call.mask.rows, own);
   if (!flags.writes(call.in_place)) return;
   Load<T> load;
   if (flags.reads(call.in_place)) call.self.start(load, slot);
@@ -252,13 +260,14 @@ void launch_strided(const Layout& layout, const FillValue& value, bool in_place)
 
 template <class T>
 void launch_fill(const Layout& layout, const FillValue& value, bool in_place) {
+  const bool has_short_rows = layout.dims.size() > 1 && layout.dims[0].size < 256;
   if (rows_move_whole(layout, {kOut, kSelf}, kMask)) {
     const MaskedRows<T> route{{layout, kOut, 1}, {layout, kSelf, 1}, {layout, kMask, 1}, in_place};
     launch_moves<T>(layout, route, value);
   } else if (in_place && output_may_overlap_itself(layout)) {
     launch_strided<T>(layout, value, in_place);
   } else if (const auto tiling = Tiling::of(layout, 3, /*width_log2=*/8);
-             tiling && tiling->aligned && layout.dims.size() > 1) {
+             tiling && tiling->aligned && (tiling->shared_bytes() || has_short_rows)) {
     const TiledFill call{value, in_place, tiling->tiles, tiling->plane(kSelf),
                          tiling->plane(kMask)};
     // The last term is for the gaps of StagedFlags, whose bytes fill a buffer when T is a byte.

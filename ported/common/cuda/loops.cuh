@@ -2,8 +2,8 @@
 // picks a kernel for it:
 //
 //   casting  operands have other dtypes than the op computes in (casts.cuh)
-//   dense    operands are contiguous and aligned, or hold one value for each row
-//   tiled    rows are contiguous, broadcast or transposed, and aligned (tiles.cuh)
+//   dense    the output is contiguous; each input's rows are aligned words, or one value
+//   tiled    the output has gaps or an input is transposed, and all are aligned (tiles.cuh)
 //   rows     rows are contiguous or broadcast, at any alignment (rows.cuh)
 //   patched  an input is transposed, at any alignment (patches.cuh)
 //   strided  anything else, such as steps or very short rows: one element at a time
@@ -15,6 +15,7 @@
 #include "common/cuda/patches.cuh"
 #include "common/cuda/rows.cuh"
 #include "common/cuda/tiles.cuh"
+#include "common/cuda/words.cuh"
 #include "common/kernel.h"
 
 namespace atenport::cuda {
@@ -27,7 +28,7 @@ struct Formula {
 
   Op op;
   bool is_constant[Inputs];
-  Math constant[Inputs];
+  Math constant[Inputs];  // 0 for an input that is none.
 
   template <int Lanes>
   __device__ __forceinline__ Pack<T, Lanes> operator()(const Pack<T, Lanes> (&in)[Inputs]) const {
@@ -37,13 +38,23 @@ struct Formula {
   template <int Lanes, size_t... I>
   __device__ __forceinline__ Pack<T, Lanes> apply(const Pack<T, Lanes> (&in)[Inputs],
                                                   std::index_sequence<I...>) const {
-    Pack<T, Lanes> result;
+    Math results[Lanes];
 #pragma unroll
-    for (int j = 0; j < Lanes; ++j) {
-      const Math value = op((is_constant[I] ? constant[I] : static_cast<Math>(in[I].lane[j]))...);
-      result.lane[j] = static_cast<T>(value);
+    for (int j = 0; j < Lanes; ++j) results[j] = op(value_of(I, in[I], j)...);
+    return narrowed<T>(results);
+  }
+
+  // Half types leave so little time for each element that every instruction counts.
+  template <int Lanes>
+  __device__ __forceinline__ Math value_of(int input, const Pack<T, Lanes>& pack, int j) const {
+    if constexpr (std::is_same_v<T, c10::BFloat16> && Lanes > 1) {
+      // One permutation takes the constant, or puts a lane above two of its bytes, which are 0.
+      const uint32_t pair = bits_as<Pack<uint32_t, Lanes / 2>>(pack).lane[j / 2];
+      const uint32_t bytes = is_constant[input] ? 0x7654 : j % 2 ? 0x3244 : 0x1044;
+      return __uint_as_float(__byte_perm(pair, __float_as_uint(constant[input]), bytes));
+    } else {
+      return is_constant[input] ? constant[input] : static_cast<Math>(pack.lane[j]);
     }
-    return result;
   }
 };
 
@@ -52,8 +63,8 @@ struct Dense {
   F formula;
   uint32_t numel;
   typename F::Element* output;
+  Words words[F::kInputs];
   Walk inputs[F::kInputs];
-  bool repeats[F::kInputs];
 };
 
 // Words run on across the ends of rows, so rows of any length leave no partial word.
@@ -66,12 +77,13 @@ __global__ void __launch_bounds__(kThreads) dense_kernel(const __grid_constant__
     uint4 words[F::kInputs] = {};
 #pragma unroll
     for (int i = 0; i < F::kInputs; ++i) {
-      if (call.formula.is_constant[i] || call.repeats[i]) continue;
+      if (call.words[i] != Words::kDense) continue;
       words[i] = (&element_at<uint4>(call.inputs[i].begin))[thread];
     }
 #pragma unroll
     for (int i = 0; i < F::kInputs; ++i) {
-      if (call.repeats[i]) words[i] = repeated_word<T>(call.inputs[i], thread * kWide<T>);
+      if (call.words[i] != Words::kInRows && call.words[i] != Words::kRepeated) continue;
+      words[i] = word_at<T>(call.inputs[i], call.words[i], thread * kWide<T>);
     }
     Pack<T> in[F::kInputs];
 #pragma unroll
@@ -292,14 +304,6 @@ void launch_casting(const F& formula, const Pointwise& call, const Layout& layou
   launch(casting_kernel<F>, ceil_div(casting.numel, per_block), casting);
 }
 
-inline bool is_dense_or_repeated(const Layout& layout) {
-  for (int k = 0; k < layout.operands; ++k) {
-    const bool is_in_words = layout.is_dense(k) && layout.address[k] % 16 == 0;
-    if (!is_in_words && !(k > 0 && repeats_for_a_word(layout, k))) return false;
-  }
-  return true;
-}
-
 template <class F>
 void launch_dense(const F& formula, const Pointwise& call, const Layout& layout) {
   using T = typename F::Element;
@@ -308,7 +312,7 @@ void launch_dense(const F& formula, const Pointwise& call, const Layout& layout)
   for (int i = 0; i < F::kInputs; ++i) {
     if (formula.is_constant[i]) continue;
     dense.inputs[i] = Walk(layout, call.operand_of(i));
-    dense.repeats[i] = repeats_for_a_word(layout, call.operand_of(i));
+    dense.words[i] = words_of(layout, call.operand_of(i));
   }
   launch(dense_kernel<F>, ceil_div(numel / kWide<T> + numel % kWide<T>, kThreads), dense);
 }
@@ -363,7 +367,7 @@ void loop(const Pointwise& call, const Op& op) {
     if constexpr (kCastsOperands<T>) {
       if (!call.stored.empty()) return launch_casting(formula, call, layout);
     }
-    if (is_dense_or_repeated(layout)) {
+    if (runs_in_words(layout)) {
       launch_dense(formula, call, layout);
     } else if (const auto tiling = Tiling::of(layout, operands, /*width_log2=*/8);
                tiling && tiling->aligned) {

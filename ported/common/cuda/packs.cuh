@@ -5,6 +5,10 @@
 // shifted, and a broadcast one is read as a single element.
 #pragma once
 
+#include <c10/util/Half.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include <cstring>
 
 #include "common/bits.h"
@@ -27,6 +31,26 @@ __device__ __forceinline__ To bits_as(From from) {
   To to;
   memcpy(&to, &from, sizeof(To));
   return to;
+}
+
+// Half types are rounded in pairs, by one instruction.
+template <class T, class Wide, int Lanes>
+__device__ __forceinline__ Pack<T, Lanes> narrowed(const Wide (&values)[Lanes]) {
+  if constexpr (sizeof(T) == 2 && std::is_same_v<Wide, float> && Lanes > 1) {
+    Pack<uint32_t, Lanes / 2> pairs;
+#pragma unroll
+    for (int j = 0; j < Lanes; j += 2) {
+      pairs.lane[j / 2] = std::is_same_v<T, c10::Half>
+                              ? bits_as<uint32_t>(__floats2half2_rn(values[j], values[j + 1]))
+                              : bits_as<uint32_t>(__floats2bfloat162_rn(values[j], values[j + 1]));
+    }
+    return bits_as<Pack<T, Lanes>>(pairs);
+  } else {
+    Pack<T, Lanes> pack;
+#pragma unroll
+    for (int j = 0; j < Lanes; ++j) pack.lane[j] = static_cast<T>(values[j]);
+    return pack;
+  }
 }
 
 struct Slot {
@@ -131,26 +155,6 @@ __device__ __forceinline__ void store(const Slot& slot, const Pack<T>& pack) {
       element_at<T>(slot.address + j * sizeof(T)) = pack.lane[j];
     }
   }
-}
-
-// Whether the operand holds one value for each row, and a word's lanes meet at most two of them.
-inline bool repeats_for_a_word(const Layout& layout, int operand) {
-  const Dim& along = layout.dims[0];
-  return along.stride[operand] == 0 && along.size * layout.item_size >= 16 && along.size > 1;
-}
-
-// The lanes from `index` on of such an operand. All of them exist.
-template <class T>
-__device__ __forceinline__ uint4 repeated_word(const Walk& operand, uint32_t index) {
-  using Lane = Bits<sizeof(T)>;
-  const Position at = operand.at(index);
-  const Lane first = element_at<Lane>(at.address);
-  const Lane second =
-      at.run < kWide<T> ? element_at<Lane>(operand.at(index + at.run).address) : Lane{};
-  Pack<Lane> pack;
-#pragma unroll
-  for (int j = 0; j < kWide<T>; ++j) pack.lane[j] = j < at.run ? first : second;
-  return bits_as<uint4>(pack);
 }
 
 // Whether every operand among the first `operands` is contiguous and starts on a word.
