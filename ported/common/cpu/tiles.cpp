@@ -18,7 +18,9 @@ constexpr int64_t kBufferedBytes = 4096;  // Per operand, so that all buffers st
 constexpr int64_t kDirectBytes = 65536;   // When no buffer is needed.
 constexpr int64_t kShortLineBytes = 128;  // Two of the widest vectors.
 constexpr int64_t kPage = 4096;  // Shorter rows have too many partial lines to go past the cache.
-constexpr int64_t kTransposedRows = 128;  // With rows of a page, the buffer stays in L2.
+constexpr int64_t kTransposedRows = 128;
+// Memory is read fastest in long rows, though their buffer then outgrows L2.
+constexpr int64_t kWideCols = 4608, kTilesPerThread = 4;
 
 struct TileShape {
   int64_t cols, rows;
@@ -36,9 +38,12 @@ TileShape shape_for(const Layout& layout, const Dim& across, const Dim& down, bo
         !across.stride[k] || !down.stride[k] || down.stride[k] == across.size * layout.size_of(k);
   }
   if (transposed) {
-    const int64_t cols = std::min(across.size, kPage / size);
     const int64_t rows = std::min({down.size, kTransposedRows, 512 / size});
-    return {cols, rows, cols < short_row, large && cols * size == kPage};
+    const int64_t wide = ceil_div(across.size, ceil_div(across.size, kWideCols));
+    const bool are_many = layout.numel() / (wide * rows) >= kTilesPerThread * at::get_num_threads();
+    const int64_t narrow = std::min(across.size, kPage / size);
+    const int64_t cols = large && are_many ? std::max(wide, narrow) : narrow;
+    return {cols, rows, cols < short_row, large && cols * size >= kPage};
   }
   if (large && dense_or_broadcast && !stepped && across.size * size < kPage) {
     return {across.size, std::min(down.size, 4 * kPage / (across.size * size)), true, true};
