@@ -52,19 +52,28 @@ struct Square {
 
 template <class T>
 void copy_every_other(char* __restrict out, const char* __restrict in, int64_t count) {
-  constexpr int64_t kSize = sizeof(T);
+  constexpr int64_t kSize = sizeof(T), kStreams = 4, kShortestStream = 4096;
   int64_t done = 0;  // In bytes of the output.
   if constexpr (kSize < 16) {
-    for (; done + kLine < count * kSize; done += kLine) {  // The last element has no gap to read.
-      prefetch<2 * kLine, 0>(in + 2 * done, 4 * kNear);
-      for (int64_t at = done; at < done + kLine; at += 16) {
+    const auto copy_line = [&](int64_t start, int64_t ahead) {
+      prefetch<2 * kLine, 0>(in + 2 * start, ahead);
+      for (int64_t at = start; at < start + kLine; at += 16) {
         typename Square<T>::Line first, second;
         std::memcpy(&first, in + 2 * at, 16);
         std::memcpy(&second, in + 2 * at + 16, 16);
         first = Square<T>::evens(first, second, std::make_index_sequence<Square<T>::kSide>());
         std::memcpy(out + at, &first, 16);
       }
+    };
+    const int64_t whole = (count - 1) * kSize / kLine * kLine;  // The last has no gap to read.
+    // One stream alone gets only part of a core's bandwidth.
+    if (const int64_t part = whole / kLine / kStreams * kLine; part >= kShortestStream) {
+      for (int64_t at = 0; at < part; at += kLine) {
+        for (int64_t i = 0; i < kStreams; ++i) copy_line(i * part + at, kNear / 2);
+      }
+      done = kStreams * part;
     }
+    for (; done < whole; done += kLine) copy_line(done, 4 * kNear);
   }
   for (; done < count * kSize; done += kSize) std::memcpy(out + done, in + 2 * done, kSize);
 }

@@ -14,8 +14,8 @@ namespace atenport::cpu {
 namespace {
 
 constexpr int64_t kGrain = 32768;         // Fewer elements are not worth a thread.
-constexpr int64_t kBufferedBytes = 4096;  // Per operand, so that all buffers stay in L1.
-constexpr int64_t kDirectBytes = 65536;   // When no buffer is needed.
+constexpr int64_t kJoinedBytes = 4096;    // Per operand, so that all buffers stay in L1.
+constexpr int64_t kTileBytes = 65536;     // Long enough for the hardware to prefetch.
 constexpr int64_t kShortLineBytes = 128;  // Two of the widest vectors.
 constexpr int64_t kPage = 4096;  // Shorter rows have too many partial lines to go past the cache.
 constexpr int64_t kTransposedRows = 128;
@@ -49,7 +49,7 @@ TileShape shape_for(const Layout& layout, const Dim& across, const Dim& down, bo
     return {across.size, std::min(down.size, 4 * kPage / (across.size * size)), true, true};
   }
   const bool joined = across.size < short_row;
-  const int64_t budget = (joined || stepped ? kBufferedBytes : kDirectBytes) / size;
+  const int64_t budget = (joined ? kJoinedBytes : kTileBytes) / size;
   const int64_t cols = std::min(across.size, budget);
   return {cols, std::min(down.size, budget / cols), joined, large && cols * size >= kPage};
 }
