@@ -24,7 +24,7 @@ CUDA_TORCH = nox.project.dependency_groups(PYPROJECT, "image-torch")[0].partitio
 BESIDE_TORCH = [d for d in PYPROJECT["project"]["dependencies"] if not re.match(r"torch\b", d)]
 NATIVE_SUFFIXES = (".c", ".cpp", ".cu", ".cuh", ".h")
 CONTAINER_TESTS = "tests/container/test_container.py"
-PYTEST = ("python", "-m", "pytest", "-n", "2", "--dist", "worksteal", "--ignore", CONTAINER_TESTS)
+PYTEST = ("python", "-m", "pytest", "-n", "2", "--ignore", CONTAINER_TESTS)
 
 WITH_A_RUNNER = ["parity", "bench"]
 WITH_TORCH = ["replay", "build", "doctor", "tour", "new", "status", "switch", "migrate"]
@@ -110,7 +110,8 @@ def tests(session: nox.Session) -> None:
     install_project(session, "test")
     install_torch(session)
     session.run("python", "-m", "atenport", "build")
-    session.run(*PYTEST, *session.posargs)
+    # A file stays with one worker, so that its fixtures are built once. The last files are short.
+    session.run(*PYTEST, "--dist", "loadfile", "--no-loadscope-reorder", *session.posargs)
 
 
 @nox.session
@@ -118,7 +119,7 @@ def quick(session: nox.Session) -> None:
     """Run the tests that need no compiler and are not slow."""
     install_project(session, "test")
     install_torch(session)
-    session.run(*PYTEST, "--quick", *session.posargs)
+    session.run(*PYTEST, "--dist", "worksteal", "--quick", *session.posargs)
 
 
 @nox.session
