@@ -20,8 +20,8 @@ ops:
 # A GPU casts some mixes of dtypes to temporaries, which is slower than torch. On a CPU, float32
 # results under 16 MiB are no faster than torch's.
 integration:
-  addcdiv: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
-  addcmul: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
+  addcdiv: {mixed_dtypes: contiguous, min_elements: {cpu: 4194304}}
+  addcmul: {mixed_dtypes: contiguous, min_elements: {cpu: 4194304}}
 
 implementations:
   legacy:

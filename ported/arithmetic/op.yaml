@@ -35,8 +35,8 @@ ops:
 # A GPU casts some mixes of dtypes to temporaries, which is slower than torch. On a CPU, float32
 # results under 16 MiB are no faster than torch's.
 integration:
-  add: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
-  mul: {mixed_dtypes: false, min_elements: {cpu: 4194304}}
+  add: {mixed_dtypes: contiguous, min_elements: {cpu: 4194304}}
+  mul: {mixed_dtypes: contiguous, min_elements: {cpu: 4194304}}
 
 implementations:
   legacy:

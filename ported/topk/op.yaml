@@ -8,6 +8,10 @@ ops:
     dtypes: [uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64]
     dispatch: {cpu: ported, cuda: ported}
 
+integration:
+  # For a larger k, sorting the results can take longer than all of the built-in.
+  topk: {at_most: {cuda: {k: 2048}}}
+
 implementations:
   legacy:
     runtime: th

@@ -1,6 +1,7 @@
 """atenport.enable(): torch's own functions run on the ports, and nothing else changes."""
 
 import copy
+import itertools
 import runpy
 import shutil
 import threading
@@ -118,7 +119,8 @@ class TestWithTheBundledOps:
             lambda x: x + x.to_sparse(),
             lambda x: x.to(torch.uint16).cumsum(0),
             lambda x: x.to(torch.complex32).triu(),
-            lambda x: x * (x > 0.5),
+            lambda x: x.T * (x.T > 0.5),
+            lambda x: x * x.long(),
             lambda x: x.int() * 0.5,
             lambda x: x.half() * 1j,
             lambda x: x.half().add(x.half(), alpha=1e6),
@@ -136,6 +138,22 @@ class TestWithTheBundledOps:
         x = torch.rand(4, 3, device=device)
         both_ways(ports, lambda: call(x.clone()))
         assert not ports.ported_calls
+
+    @pytest.mark.parametrize("name", ["add", "mul", "addcmul", "addcdiv"])
+    def test_contiguous_floats_and_masks_mix_as_in_torch(self, name, ports, device):
+        dtypes = [torch.bool, torch.float16, torch.bfloat16, torch.float32, torch.float64]
+        shapes = [(2, 3, 4, 5), (3, 1, 1), (2, 1, 4, 5)][: 2 + name.startswith("addc")]
+        given = [torch.randint(1, 5, shape, device=device) for shape in shapes]
+        for chosen in itertools.product(dtypes, repeat=len(shapes)):
+            x, *others = map(torch.Tensor.to, given, chosen)
+            for form in (name, f"{name}_"):
+                both_ways(ports, lambda: getattr(x.clone(), form)(*others))  # noqa: B023
+        assert ports.ported_calls[name] > len(dtypes) ** len(shapes)
+
+    def test_an_argument_past_its_limit_is_left_to_torch(self, ports, device):
+        x = torch.randperm(3000, device=device).float()
+        both_ways(ports, lambda: (x.topk(2048), x.topk(2049)))
+        assert ports.ported_calls["topk"] == (1 if device == "cuda" else 2)
 
     def test_deterministic_mode_is_left_to_torch(self, ports, device):
         torch.use_deterministic_algorithms(True)
@@ -269,6 +287,7 @@ def test_a_bad_request_is_an_error(options, message):
         ("crosss: {}", "unknown op 'crosss'"),
         ("cross: {smallest: 1}", "unknown key 'smallest'"),
         ("cross: {dtypes: {cpu: [quad]}}", "unknown dtype 'quad'"),
+        ("cross: {at_most: {cpu: {k: 1}}}", "unknown integer argument 'k'"),
         ("- cross", "an entry for each op"),
     ],
 )

@@ -33,8 +33,9 @@ class Override:
     overload: str
     dtypes: tuple[str, ...]
     min_elements: int
-    mixed_dtypes: bool
+    mixed_dtypes: bool | str
     ranks: tuple[int, ...]
+    at_most: dict[str, int]
 
 
 def prepare(
@@ -102,6 +103,7 @@ def _overrides_of(
                 integration.min_elements_on(device) if min_elements is None else min_elements,
                 integration.mixed_dtypes,
                 ranks,
+                integration.at_most.get(device, {}),
             )
 
 
@@ -160,7 +162,8 @@ def install(overrides: Iterable[Override]) -> None:
     _call("remove_all")
     for each in overrides:
         dtypes = [getattr(torch, dtype) for dtype in each.dtypes]
-        limits = dtypes, each.min_elements, each.mixed_dtypes, each.ranks
+        mixes = each.mixed_dtypes is True, each.mixed_dtypes == "contiguous"
+        limits = dtypes, each.min_elements, *mixes, each.ranks, each.at_most
         _call("install", each.builtin, each.port, each.overload, each.device == "cuda", *limits)
 
 

@@ -65,11 +65,22 @@ bool fits(const at::Scalar& number, at::ScalarType dtype) {
   });
 }
 
+// Among such tensors ATen's casts cannot change the result's layout, and a port casts none first.
+bool is_plain_to_mix(const IValue& value) {
+  if (value.isList()) return std::ranges::all_of(value.toListRef(), is_plain_to_mix);
+  if (!has_dims(value)) return true;
+  const Tensor& tensor = value.toTensor();
+  const at::ScalarType dtype = tensor.scalar_type();
+  const bool is_usual = dtype == at::kBool || (isFloatingType(dtype) && elementSize(dtype) > 1);
+  return is_usual && tensor.is_contiguous();
+}
+
 struct Limits {
   std::vector<at::ScalarType> dtypes;
   int64_t min_elements;
-  bool mixed_dtypes;
+  bool mixed_dtypes, mixes_contiguous;
   std::vector<int64_t> ranks;  // Of `self`. If there are none, it may have any.
+  c10::Dict<std::string, int64_t> at_most;
 };
 
 class Override final : public c10::OperatorKernel {
@@ -109,6 +120,11 @@ class Override final : public c10::OperatorKernel {
         self && is_tensor(arguments[*self])) {
       if (!std::ranges::count(limits_.ranks, arguments[*self].toTensor().dim())) return false;
     }
+    for (const auto& limit : limits_.at_most) {
+      const auto index = schema.argumentIndexWithName(limit.key());
+      if (index && arguments[*index].isInt() && arguments[*index].toInt() > limit.value())
+        return false;
+    }
 
     // The first tensor with dims leads, or the first such list, member by member.
     const auto leads = [](const IValue& value) {
@@ -122,13 +138,14 @@ class Override final : public c10::OperatorKernel {
     for (const IValue& leader : leaders) {
       if (!std::ranges::count(limits_.dtypes, leader.toTensor().scalar_type())) return false;
     }
+    const bool mixes = limits_.mixes_contiguous && std::ranges::all_of(arguments, is_plain_to_mix);
     for (size_t i = 0; i < arguments.size(); ++i) {
       const Arguments members = members_of(arguments[i]);
       const bool is_number = holds_numbers(*schema.arguments()[i].type());
       for (size_t j = 0; !members.empty() && j < std::max(members.size(), leaders.size()); ++j) {
         const IValue& member = members[j % members.size()];
         const at::ScalarType dtype = leaders[j % leaders.size()].toTensor().scalar_type();
-        if (is_tensor(member) && !suits(member.toTensor(), dtype, device)) return false;
+        if (is_tensor(member) && !suits(member.toTensor(), dtype, device, mixes)) return false;
         if (is_number && !member.isNone() && !suits(member.toScalar(), dtype)) return false;
       }
     }
@@ -140,14 +157,15 @@ class Override final : public c10::OperatorKernel {
     return inner.empty() ? type.kind() == c10::NumberType::Kind : holds_numbers(*inner[0]);
   }
 
-  bool suits(const Tensor& tensor, at::ScalarType dtype, c10::Device device) const {
+  bool suits(const Tensor& tensor, at::ScalarType dtype, c10::Device device, bool mixes) const {
     if ((tensor.key_set() | kPlainKeys) != kPlainKeys) return false;
     if (tensor.dim() == 0 && tensor.is_cpu() && tensor.scalar_type() != dtype) {
       const bool is_usual = tensor.scalar_type() <= at::kBool || tensor.dtype() == at::kBFloat16;
       return is_usual && suits(tensor.item(), dtype);
     }
     const bool is_at_hand = tensor.device() == device || (tensor.dim() == 0 && tensor.is_cpu());
-    return is_at_hand && (limits_.mixed_dtypes || tensor.scalar_type() == dtype);
+    return is_at_hand &&
+           (limits_.mixed_dtypes || (mixes && tensor.dim() > 0) || tensor.scalar_type() == dtype);
   }
 
   bool suits(const at::Scalar& number, at::ScalarType dtype) const {
@@ -196,12 +214,14 @@ std::vector<Installed>& installed = *new std::vector<Installed>;
 
 void install(const std::string& builtin, const std::string& port, const std::string& overload,
              bool on_gpu, std::vector<at::ScalarType> dtypes, int64_t min_elements,
-             bool mixed_dtypes, std::vector<int64_t> ranks) {
+             bool mixed_dtypes, bool mixes_contiguous, std::vector<int64_t> ranks,
+             c10::Dict<std::string, int64_t> at_most) {
   const DispatchKey key = on_gpu ? DispatchKey::CUDA : DispatchKey::CPU;
   const auto find = [&](const std::string& name) {
     return c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
   };
-  Limits limits{std::move(dtypes), min_elements, mixed_dtypes, std::move(ranks)};
+  Limits limits{std::move(dtypes), min_elements,     mixed_dtypes,
+                mixes_contiguous,  std::move(ranks), std::move(at_most)};
   auto kernel = std::make_unique<Override>(find(builtin), find(port), key, std::move(limits));
   Installed entry{torch::Library(torch::Library::IMPL, "aten", key, __FILE__, __LINE__),
                   kernel.get()};
@@ -230,7 +250,8 @@ std::vector<int64_t> count_calls() {
 TORCH_LIBRARY(_atenport_override, library) {
   library.def(
       "install(str builtin, str port, str overload, bool on_gpu, ScalarType[] dtypes, "
-      "int min_elements, bool mixed_dtypes, int[] ranks) -> ()",
+      "int min_elements, bool mixed_dtypes, bool mixes_contiguous, int[] ranks, Dict(str, int) "
+      "at_most) -> ()",
       install);
   library.def("remove_all", remove_all);
   library.def("count_calls", count_calls);
