@@ -14,6 +14,7 @@ from atenport._ports.gpus import usable_gpus
 from atenport._ports.integration import Integration, integrations_of
 from atenport._ports.libraries import has_source_for, namespace_of, native_library
 from atenport._ports.load import device_names, load_ops
+from atenport._ports.lookup import overload_in
 from atenport._ports.manifest.model import Op
 from atenport._ports.manifest.workspace import Workspace
 from atenport._ports.schema import Schema
@@ -113,8 +114,7 @@ def _builtins_of(
     suffix = schema.function.removeprefix(op.name)
     # ATen starts some names with an underscore.
     for name, ranks in (integration.builtins or {op.name: (), f"_{op.name}": ()}).items():
-        packet = getattr(torch.ops.aten, name + suffix, None)
-        builtin = getattr(packet, schema.overload or "default", None)
+        builtin = overload_in("aten", name + suffix, schema)
         if builtin is not None and _has_kernels(builtin.name()) and _serves(schema, builtin):
             yield f"aten::{name}{suffix}", ranks
             if not integration.builtins:

@@ -23,6 +23,7 @@ from atenport._ports.door import Loadable
 from atenport._ports.generators.levels import default_cases
 from atenport._ports.libraries import namespace_of
 from atenport._ports.load import register
+from atenport._ports.lookup import builtin_of, overload_in
 from atenport._ports.manifest.reader import read_ops
 from atenport._ports.manifest.specs import blame_spec, spec_of
 from atenport._ports.oracle.contract import contract_of
@@ -79,11 +80,11 @@ class PortParties(Parties):
             function = self._candidate_in_place if schema.form == "in-place" else self._candidate
             positional, named = split_arguments(schema, values, self.op.keyword_only)
         else:
-            namespace = getattr(torch.ops, "aten" if party == BUILTIN else namespace_of(party))
-            packet = getattr(namespace, schema.function, None)
-            if packet is None and party == BUILTIN:  # ATen starts some names with an underscore.
-                packet = getattr(namespace, f"_{schema.function}", None)
-            function = getattr(packet, schema.overload or "default", None)
+            function = (
+                builtin_of(schema)
+                if party == BUILTIN
+                else overload_in(namespace_of(party), schema.function, schema)
+            )
             positional, named = split_arguments(schema, values)
         return None if function is None else partial(function, *positional, **named)
 

@@ -20,12 +20,12 @@ from atenport._kernels.messages import Offer, Pair
 from atenport._kernels.parties import KernelParties
 from atenport._ports.libraries import namespace_of
 from atenport._ports.load import register
+from atenport._ports.lookup import builtin_of
 from atenport._ports.manifest.reader import read_ops
 from atenport._ports.overloads import Variants, variants_of
 from atenport._ports.referenced.calls import expression_for, expression_of, schema_for
 from atenport._ports.referenced.made import MadeCall
 from atenport._ports.referenced.messages import INVALID, Cast, Making, Refusal
-from atenport._ports.referenced.scout import builtin_of
 
 _KEYS = ("CompositeImplicitAutograd", "CompositeExplicitAutograd")
 

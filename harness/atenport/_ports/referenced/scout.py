@@ -1,10 +1,8 @@
 """In a worker of its own: finds each overload's reference and examples."""
 
 from pathlib import Path
-from typing import Any
 
 import msgspec
-import torch
 
 from atenport._base.errors import UsageError
 from atenport._engine.workers import callables
@@ -12,6 +10,7 @@ from atenport._engine.workers.protocol import Ready, Setup
 from atenport._kernels.call import ExampleCall
 from atenport._kernels.scout import Scouted, examples_at
 from atenport._kernels.storing import store, store_all
+from atenport._ports.lookup import builtin_of
 from atenport._ports.manifest.model import REFERENCE_FILE, Op
 from atenport._ports.manifest.reader import read_ops
 from atenport._ports.referenced.fitting import fitted
@@ -50,14 +49,6 @@ def _given_examples(op: Op, family: list[Op]) -> list[ExampleCall]:
             listed = "".join(f"\n  {schema.text}" for schema in schemas)
             raise UsageError(f"{address}: example {number} fits none of these schemas:{listed}")
     return examples
-
-
-def builtin_of(schema: Schema) -> Any:
-    for name in (schema.function, f"_{schema.function}"):
-        packet = getattr(torch.ops.aten, name, None)
-        if (schema.overload or "default") in getattr(packet, "overloads", tuple)():
-            return getattr(packet, schema.overload or "default")
-    return None
 
 
 def _basis(op: Op, schema: Schema, given: list[ExampleCall], inquiry: Inquiry) -> Basis:
