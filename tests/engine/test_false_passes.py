@@ -138,7 +138,7 @@ def test_a_rivals_crash_in_the_timing_is_not_the_kernels(space):
 SPECS"""
     edit(space / "ported/neg/spec.py", "\nSPECS", builtin)
     output, _ = run(space, "neg", status=0)
-    assert "builtin was in a worker that died" in output
+    assert "built-in was in a worker that died" in output
     assert list(read_result(space / "parity.json").timings[0].medians) == ["candidate"]
 
 

@@ -117,7 +117,7 @@ def test_a_finding_shows_what_a_person_needs(one_fault):
         "mul on cpu: candidate gives wrong values",
         f"other: int8, shape {other.shape}, strides {other.strides}",
         f"at {list(element.index)} expected {element.expected}, got {element.actual}",
-        "builtin is right",
+        "built-in is right",
         "likely fault: input layout",
     ):
         assert text in one_fault.output

@@ -54,6 +54,7 @@ def test_an_autotuned_kernel_is_not_tuned_at_every_size():
     kernel = f"{GALLERY}/triton_layers.py:doubled_and_tuned"
     report, row = check(lambda x: 2 * x, kernel, examples=[torch.randn(8, 64)], device="cuda")
     assert report.passed and row.kinds["tails"].passed > 5, str(report)
+    assert row.kinds["tuned"].passed == 1
 
 
 def test_a_device_side_assert_of_the_reference_is_a_refusal():

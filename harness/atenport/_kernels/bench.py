@@ -23,6 +23,8 @@ def brief_timing(tester: Tester, examples: list[str], grows: bool = False) -> It
     door = tester.door
     for case in sorted(map(door.given, examples), key=lambda case: -case.numel):
         if door.sight(case) and not door.has_refused(case):
+            if not tester.passes_when_tuned(case):  # Any other config's time would be unfair.
+                return
             if grows and size_of(case.numel) != "large":
                 sizes = CasePlan(tester, case.recording, "whole").sizes
                 case = sizes.with_a_larger_batch(case, _LARGE[door.device]) or case

@@ -23,7 +23,7 @@ from atenport._engine.workers.protocol import Check, Measure, Measured
 from atenport._engine.workers.session import Session
 from atenport._kernels.examples import OUT, outs_of, stored_example
 from atenport._kernels.guarding import rules_of, without_outs
-from atenport._kernels.messages import Habits, Offer, Pair, Sight
+from atenport._kernels.messages import TUNED_KINDS, Habits, Offer, Pair, Sight
 from atenport._kernels.ties import Tie, resized, tied_numbers
 from atenport._kernels.values import has_new_repeats
 
@@ -46,6 +46,10 @@ class KernelDoor(Door):
         self.offer = msgspec.convert(session.ready.facts, Offer)
         self.habits: dict[str, Habits] = {}  # By example.
         self.ties: dict[str, list[Tie]] = {}
+        self.compiles_until: float | None = None
+        self.has_tuner = False
+        self._was_untuned = False  # The last call skipped tuning, if the kernel has any.
+        self._failed: set[str] = set()
         self._measured: dict[str, tuple[Case, Measured]] = {}
         self._fails_later = False  # The last failure was one of a later call.
         self._differentiates = False
@@ -74,11 +78,19 @@ class KernelDoor(Door):
     def measured(self, case: Case) -> Measured:
         key = replace(case, kind="").id
         if key not in self._measured:
-            request = Measure(case, REFERENCE, known=self.habits[case.recording])
+            habits, until = self.habits[case.recording], self._last_compile_for(case)
+            request = Measure(case, REFERENCE, known=habits, compiles_until=until)
             measured = self.session.measure(request, self.timeout * (3 + case.numel / 2**22))
             sight = measured.facts and msgspec.convert(measured.facts, Sight)
+            self.has_tuner |= bool(sight and sight.skipped_tuning)
             self._measured[key] = case, replace(measured, facts=sight)
         return self._measured[key][1]
+
+    def _last_compile_for(self, case: Case) -> float | None:
+        """There is always time for an example, and to confirm a failure."""
+        is_example = self.is_given(case) and case.kind != "tuned"
+        is_needed = is_example or replace(case, kind="").id in self._failed
+        return None if is_needed else self.compiles_until
 
     def sight(self, case: Case) -> Sight | None:
         """None unless the reference serves the case, and it lies within its domain."""
@@ -107,7 +119,11 @@ class KernelDoor(Door):
             why = theirs.message if not theirs.ran else "the reference does not serve the call"
             return Judgement({self.subject: Observation("not-covered", message=why)})
         repeats = _REPEATS if case.kind == "repeats" else 1
+        if case.kind in TUNED_KINDS and self.has_tuner and self._was_untuned:
+            self.retire()  # A library may have kept the untuned kernel for this call.
+        self._was_untuned = case.kind not in TUNED_KINDS
         request = Check(case, (self.subject,), repeats=repeats, known=sight.habits)
+        request = replace(request, compiles_until=self._last_compile_for(case))
         seconds = repeats * (seconds + _JUDGING_RUNS * sight.seconds)
         seen = self.session.check(request, seconds * (10 if case.copies else 1))[self.subject]
         if any(each.sign == "compiling" for each in seen.problems):
@@ -155,6 +171,7 @@ class KernelDoor(Door):
             )
             return Judgement({self.subject: idle})
         for problem in seen.problems[:1]:
+            self._failed.add(replace(case, kind="").id)
             self._fails_later = problem.sign == "later-call" or problem.symptom == "reuses-result"
         failures = [Failure(self.subject, problem) for problem in seen.problems]
         return Judgement({self.subject: seen}, failures, set(seen.notes))

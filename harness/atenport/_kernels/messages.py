@@ -7,6 +7,7 @@ from atenport._engine.cases.model import Shape
 
 WORKER, SCOUT = "atenport._kernels.parties", "atenport._kernels.scout"
 DIGESTED = 1 << 16  # A result with more elements is left out of a digest.
+TUNED_KINDS = ("tuned", "benchmark")  # An autotuner chooses their config, as it would for a user.
 
 
 class Errand(Struct, frozen=True):
@@ -66,3 +67,4 @@ class Sight(Struct, frozen=True):
     digest: int
     doubt: str = ""  # Why the case lies outside its domain.
     left_on_cpu: frozenset[str] = frozenset()  # The results that a GPU's call makes on the host.
+    skipped_tuning: bool = False  # An earlier call in this worker did.

@@ -19,17 +19,16 @@ from atenport._engine.workers.large import filled_tensors
 from atenport._engine.workers.memory import Image, Memory
 from atenport._engine.workers.parties import Bound, Parties, Tensors, Truth
 from atenport._engine.workers.protocol import Check, Measure, Measured, Ready, Setup, Time, Timed
-from atenport._engine.workers.tensors import dtype_name, synchronize
+from atenport._engine.workers.tensors import dtype_name, is_device_assert, synchronize
 from atenport._kernels.answer import ReferenceAnswer, learn
 from atenport._kernels.calling import Callables, seed, with_arguments
-from atenport._kernels.compiles import announce_compiles
+from atenport._kernels.compiles import watch_compiles
 from atenport._kernels.guarding import rules_of, without_outs
-from atenport._kernels.messages import Habits, Offer, Pair, Sight
+from atenport._kernels.messages import TUNED_KINDS, Habits, Offer, Pair, Sight
 from atenport._kernels.timing import time_parties
 from atenport._kernels.truth import ReferenceTruth, Verdicts, digest_of, resized_by
-from atenport._kernels.tuning import skip_tuning
+from atenport._kernels.tuning import has_skipped_tuning, skip_tuning
 
-_TUNED_KINDS = ("example", "benchmark")  # They are timed, so they run as they would for a user.
 _KEPT_ANSWERS = 4
 _KEPT_ELEMENTS = 1 << 18  # A larger answer is kept only until the next is made.
 
@@ -38,6 +37,7 @@ class KernelParties(Parties):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._answers: OrderedDict[Hashable, Verdicts] = OrderedDict()
+        self._compiles_until: float | None = None
         self.ready = Ready(facts=self.load())
 
     def load(self) -> Offer:
@@ -70,12 +70,17 @@ class KernelParties(Parties):
             return call()
 
         is_plain = case.context == "plain" and not case.fake
-        announce_compiles()
-        skip_tuning(case.kind not in _TUNED_KINDS)
+        self._prepare_triton(case)
         return Bound(seeded if is_plain else call, op=self.callables.function(party, case))
 
+    def _prepare_triton(self, case: Case) -> None:
+        """Before each call, since the one before may have been the first to import it."""
+        watch_compiles(self._compiles_until)
+        skip_tuning(case.kind not in TUNED_KINDS)
+
     def measure(self, request: Measure) -> Measured:
-        case = request.case
+        case, self._compiles_until = request.case, request.compiles_until
+        self._prepare_triton(case)
         try:
             if request.known is None:
                 habits = learn(self.callables, case)
@@ -100,7 +105,9 @@ class KernelParties(Parties):
         largest = max(own.trace.largest, case.numel)
         on_cpu = frozenset(n for n in results if own.values[n].device.type != self.device.type)
         digest = digest_of(own.values)
-        sight = Sight(habits, results, largest, answer.seconds, digest, doubt, on_cpu)
+        sight = Sight(
+            habits, results, largest, answer.seconds, digest, doubt, on_cpu, has_skipped_tuning()
+        )
         written = tuple(sorted(own.written))
         return Measured(Observation("returns"), written, resized=resized_by(answer), facts=sight)
 
@@ -109,7 +116,7 @@ class KernelParties(Parties):
         try:
             synchronize(self.device)
         except RuntimeError as fault:
-            if "device-side assert" in str(fault):  # A GPU's way to refuse a value.
+            if is_device_assert(fault):  # A GPU's way to refuse a value.
                 return Observation("raises", message=first_line(fault), asserted=True)
             return Observation("dies", (Problem("crash", first_line(fault)),))
         return Observation("raises", message=message)
@@ -134,10 +141,13 @@ class KernelParties(Parties):
         return self._answers[key]
 
     def truth_of(self, request: Check) -> Truth:
+        self._compiles_until = request.compiles_until
+        self._prepare_triton(request.case)
         verdicts = self._verdicts(request.case, msgspec.convert(request.known, Habits))
         return ReferenceTruth(request.case, verdicts, self.pair.is_self_check)
 
     def time(self, request: Time) -> Timed:
+        watch_compiles(None)
         skip_tuning(False)
         return time_parties(self.callables, request)
 

@@ -192,6 +192,8 @@ class CasePlan:
             steps["largest"] = partial(sizes.largest, small)
         if self.door.device == "cuda" and not self.habits.is_random:
             steps["streams"] = partial(self._streams, odd)
+        if whole and self.example.dtype_in(small) == self.example.dtype:
+            steps["tuned"] = partial(self.tester.passes_when_tuned, self.given)
         if whole and self.is_huge:
             steps["huge"] = partial(sizes.huge, small)
         if whole:  # Last, since a kernel may compile anew for each size.

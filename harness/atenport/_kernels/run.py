@@ -1,8 +1,11 @@
 """A check of a kernel against its reference, or of torch against itself, from end to end."""
 
 import hashlib
+import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -64,6 +67,7 @@ class KernelRun:
         self.machine = zygote.probe()
         self.result = Result(environment=environment_of(self.machine), arguments=arguments)
         self.pairs: dict[tuple[str, Device], Pair] = {}
+        self._idle: dict[int, list[Worker]] = defaultdict(list)  # By GPU.
 
     def perform(self) -> None:
         arguments, rows = self.arguments, self.result.results
@@ -77,7 +81,7 @@ class KernelRun:
             rows.append(Row(op=name, device=device, sources=_sources(pair), reason=reason))
         wanted = [row for row in rows if self.pairs[row.op, row.device].examples]
         if arguments.opinfo:
-            check_rows(wanted, self._check_one_of_many, self.machine, self.zygote, self.progress)
+            self._check_many(wanted)
         else:
             for row in wanted:
                 self._check_row(row, 0)
@@ -87,6 +91,13 @@ class KernelRun:
             raise SetupError(
                 f"CUDA was asked for, but {self.machine.why_no_gpu}. `atenport doctor` says more."
             )
+
+    def _check_many(self, rows: list[Row]) -> None:
+        try:
+            check_rows(rows, self._check_one_of_many, self.machine, self.zygote, self.progress)
+        finally:
+            for worker in itertools.chain(*self._idle.values()):
+                worker.close()
 
     def _check_one_of_many(self, row: Row, gpu: int) -> None:
         try:
@@ -123,12 +134,21 @@ class KernelRun:
                 arguments.devices and not arguments.opinfo
             )
 
-    def _session(self, row: Row, pair: Pair, gpu: int) -> Session:
+    @contextmanager
+    def _session(self, row: Row, pair: Pair, gpu: int) -> Iterator[Session]:
         sanitized = self.arguments.sanitize and row.device == "cuda"
         where = self.arguments.where
         setup = Setup(WORKER, row.op, row.device, pair, gpu, sanitized, pair.candidate, where)
         wrapper = sanitizer_command(Toolchain(self.machine, True).cuda_home) if sanitized else []
-        return Session(self.zygote, setup, wrapper)
+        # Starting a worker on a GPU takes as long as checking most ops does.
+        is_shared = self.arguments.opinfo and row.device == "cuda" and not sanitized
+        with Session(self.zygote, setup, wrapper) as session:
+            if is_shared:
+                with suppress(IndexError):
+                    session.adopt(self._idle[gpu].pop())
+            yield session
+            if is_shared and not row.findings and (worker := session.hand_over()):
+                self._idle[gpu].append(worker)
 
 
 def _sources(pair: Pair) -> str:

@@ -17,7 +17,9 @@ from atenport._report.model import Arguments
 
 Ending = Literal["passed", "failed", "refused", "unjudged", "invalid"]
 
-_SECONDS_FOR_A_DTYPE = 40  # With the start, and a last compile, a run stays within a minute.
+_SECONDS_FOR_A_DTYPE = 40
+_GRACE_SECONDS = 4  # With these, the start and a last compile, a run stays within a minute.
+_NOT_TUNED = "the config that the autotuner would choose, for lack of time; level full tries it"
 
 
 def _pace(door: KernelDoor, arguments: Arguments) -> float:
@@ -46,6 +48,8 @@ class Tester:
         pace = _pace(door, arguments)
         self._late_at = time.monotonic() + pace
         self.is_hurried = min(pace, self._time_limit) < math.inf
+        if self.is_hurried and arguments.command != "bench":
+            door.compiles_until = min(self._late_at + _GRACE_SECONDS, self._deadline)
         self._forms, self._endings = arguments.forms, dict[str, Ending]()
         self._seconds: dict[str, float] = {}
         self.has_passed_an_example = self.has_told_right_from_wrong = False
@@ -97,6 +101,18 @@ class Tester:
                 ending = self.try_out(case) if decides else "passed"
             self._endings[key], self._seconds[key] = ending, time.monotonic() - start
         return self._endings[key]
+
+    def passes_when_tuned(self, given: Case) -> bool:
+        """Tuning compiles every config, so it waits until the other kinds have had their turn."""
+        if not self.door.has_tuner:
+            return True
+        case = replace(given, poison=1)  # Or it would count as checked.
+        is_new = replace(case, kind="").id not in self._endings
+        is_too_late = is_new and time.monotonic() > min(self._late_at, self._deadline)
+        ending = "unjudged" if is_too_late else self.check("tuned", case, decides=True)
+        if ending == "unjudged":
+            self.leave_out(_NOT_TUNED)
+        return ending == "passed"
 
     def seconds_of(self, case: Case) -> float:
         """What it took when it was checked, with any compile."""

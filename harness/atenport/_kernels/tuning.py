@@ -9,6 +9,14 @@ from collections.abc import Callable, Iterator
 from functools import cache, partialmethod
 from typing import Any
 
+from atenport._engine.problems import NotRun
+
+_has_skipped = False
+
+
+def has_skipped_tuning() -> bool:
+    return _has_skipped
+
 
 def skip_tuning(skips: bool) -> None:
     if base := getattr(sys.modules.get("triton.runtime.autotuner"), "Autotuner", None):
@@ -30,13 +38,17 @@ def _own_run(tuner: Any) -> Any:
 
 
 def _run(tuner: Any, tuning_run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    global _has_skipped
     configs, last = tuner.configs, getattr(tuner, "best_config", None)
     tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))  # Pruning reads them.
     allowed = list(tuner.prune_configs(kwargs)) if len(configs) > 1 else []
+    _has_skipped |= len(allowed) > 1
     for config in allowed[:1] + [last] * (last is not None and last in allowed[1:]):
         tuner.configs = [config]  # With one config it neither times nor caches.
         try:
             return tuning_run(tuner, *args, **kwargs)
+        except NotRun:
+            raise
         except Exception:  # The config may not fit this size, and then tuning passes over it.
             continue
         finally:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from atenport._base.names import DEVICES, Device
+from atenport._base.names import DEVICES, Device, party_name
 from atenport._base.text import counted
 from atenport._engine.cases.model import Case, parameter_of
 from atenport._engine.results import Finding, Row, Verdict
@@ -84,7 +84,7 @@ def headline(row: Row, finding: Finding) -> str:
 def explanation(finding: Finding) -> Iterator[str]:
     yield from finding.detail.split("\n")
     if finding.others:
-        yield "; ".join(f"{party} {what}" for party, what in finding.others.items())
+        yield "; ".join(f"{party_name(party)} {what}" for party, what in finding.others.items())
     if finding.likely:
         yield f"likely fault: {finding.likely}"
     if not finding.confirmed:
@@ -157,7 +157,7 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
     for timing in result.timings:
         for party, problem in timing.problems.items():
             label = "timed, but wrong" if party in timing.medians else "not timed"
-            found[label, timing.device, f"{party} {problem}"].append(f"{timing.op} ({timing.name})")
+            found[label, timing.device, f"{party_name(party)} {problem}"].append(f"{timing.op} ({timing.name})")
     for (label, device, text), ops in found.items():
         yield label, f"{', '.join(dict.fromkeys(ops))} on {device}: {text}"
 

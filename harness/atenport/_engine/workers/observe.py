@@ -31,7 +31,7 @@ from atenport._engine.workers.memory import GUARD_BYTES, Image, Memory
 from atenport._engine.workers.parties import Bound, Outcome, Parties, Truth, state_of
 from atenport._engine.workers.protocol import Check
 from atenport._engine.workers.repeats import reuse, same_results, warm_up
-from atenport._engine.workers.tensors import synchronize
+from atenport._engine.workers.tensors import is_device_assert, synchronize
 
 
 @cache
@@ -50,8 +50,12 @@ def _use_threads(count: int) -> None:
 
 
 def check(parties: Parties, request: Check) -> Iterator[Observation]:
-    case, truth = request.case, parties.truth_of(request)
-    trial = Trial(parties, case, truth.rules)
+    try:
+        case, truth = request.case, parties.truth_of(request)
+        trial = Trial(parties, case, truth.rules)
+    except NotRun as reason:
+        yield from (reason.observation for _ in request.parties)
+        return
     for party in request.parties:
         try:
             for _ in range(request.repeats):
@@ -180,7 +184,7 @@ class Trial:
         try:
             synchronize(self.device)
         except RuntimeError as fault:
-            if self.rules.may_assert and "device-side assert" in str(fault):
+            if self.rules.may_assert and is_device_assert(fault):
                 return Observation("raises", message=first_line(fault), asserted=True)
             return Observation("dies", (Problem("crash", first_line(fault)),))
         if error and self.case.context == "graph":  # A failed capture ruins the allocator.

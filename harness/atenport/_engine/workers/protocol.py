@@ -56,6 +56,7 @@ class Check(Message, frozen=True):
     repeats: int = 1  # To look for a race. The first run that is not right ends them.
     excuse_to: str | None = None  # Where to store that answer, less what this party gets wrong.
     known: Any = None  # What the door has learnt of the truth. A worker may be new.
+    compiles_until: float | None = None  # A time of the monotonic clock. None starts after it.
 
 
 class Measure(Message, frozen=True):
@@ -67,6 +68,7 @@ class Measure(Message, frozen=True):
     ulps: float = 0
     seconds: float = 0
     known: Any = None
+    compiles_until: float | None = None
 
 
 class Measured(Message, frozen=True):

@@ -71,6 +71,7 @@ class Session:
         self.setup = setup
         self._zygote, self._wrapper = zygote, wrapper
         self._worker: Worker | None = None
+        self._spare: Worker | None = None
         self._served: set[Hashable] = set()  # The kinds of call that this worker has answered.
 
     def __enter__(self) -> Self:
@@ -81,14 +82,22 @@ class Session:
 
     def retire(self) -> None:
         """The next request gets a fresh worker."""
-        if self._worker:
-            self._worker.close()
-        self._worker = None
+        for worker in filter(None, (self._worker, self._spare)):
+            worker.close()
+        self._worker = self._spare = None
         self._served.clear()
+
+    def hand_over(self) -> Worker | None:
+        """Its worker, which another session can `adopt` to save a start."""
+        worker, self._worker = self._worker, None
+        return worker
+
+    def adopt(self, worker: Worker) -> None:
+        self._spare = worker
 
     def start(self) -> Worker:
         if self._worker is None:
-            self._worker = Worker(self._zygote, self._wrapper)
+            self._worker, self._spare = self._spare or Worker(self._zygote, self._wrapper), None
             try:
                 self.ready = self._worker.ask(self.setup, Ready, START_SECONDS)
             except Died as death:

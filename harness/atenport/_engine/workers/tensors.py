@@ -91,6 +91,10 @@ def synchronize(device: torch.device) -> None:
         torch.cuda.synchronize(device)
 
 
+def is_device_assert(fault: RuntimeError) -> bool:
+    return getattr(fault, "error_code", None) == 710  # cudaErrorAssert
+
+
 def read_out_of_bounds(device: torch.device) -> None:
     """Just past an allocation's end, where it harms nothing if no sanitizer is watching."""
     inside = torch.zeros(1024, dtype=torch.uint8, device=device)
