@@ -100,6 +100,12 @@ def test_a_predicate_narrows_a_run_which_says_so():
     assert row.not_covered["calls that the predicate leaves out"] > 5
 
 
+def test_the_reference_is_not_blamed_for_what_a_predicate_leaves_out():
+    report, _ = check(torch.abs, lambda x: x.abs(), examples=[X], where=lambda x: False)
+    assert not (report.passed or report.notes) and len(set(report.not_run)) == len(report.not_run)
+    assert all("predicate" in reason for reason in report.not_run)
+
+
 def test_a_workspaces_op_is_narrowed_by_overload_form_and_predicate():
     def of_tensors(a, b):
         return a * b.clone()
@@ -156,6 +162,7 @@ def test_a_crash_at_another_size_is_a_finding():
         ((lambda x: x, torch.abs), {}, "needs an example"),
         (("softmax", torch.abs), {"examples": [X]}, "torch:softmax"),
         ((torch.abs, abs), {"examples": [X], "where": lambda: 1}, "`where` raises TypeError"),
+        ((torch.abs, lambda x: x.abs()), {"examples": [X], "forms": "out"}, "has no out form"),
     ],
 )
 def test_a_bad_request_names_its_cause(callables, options, message):

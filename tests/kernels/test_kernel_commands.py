@@ -64,7 +64,7 @@ def test_bench_runs_the_backward_of_a_kernel_that_only_writes(tmp_path):
 
 def test_a_full_run_is_reproduced_whatever_the_clock_says(tmp_path):
     file = tmp_path / "full.json"
-    kernel = of("rmsnorm_in_plain_order")
+    kernel = of("torch:exp", "torch:exp", "softmax_examples")
     cli("parity", *kernel, "--level", "full", "--budget", 0.3, "--json", file, status=0)
     edit(file, '"budget": 0.3', '"budget": 0.001')
     assert read_result(file).results[0].kinds["random"].passed > 1

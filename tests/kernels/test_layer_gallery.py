@@ -60,8 +60,6 @@ FAULTS = [
     ("rmsnorm", "rmsnorm_with_a_narrow_sum", "rmsnorm_in_bfloat16", VALUES, NARROW),
     ("rmsnorm", "rmsnorm_without_its_tail", None, VALUES, "tail"),
     ("rmsnorm", "rmsnorm_without_its_weight", None, VALUES, "example's own values"),
-    ("rmsnorm", "rmsnorm_of_dense_rows", None, VALUES, "input layout"),
-    ("layer_norm", "LayerNormOfDenseGradients.apply", None, GRADIENT, "layout of the incoming"),
     ("layer_norm", "LayerNormWithNoBiasGradient.apply", None, GRADIENT, "backward formula"),
     ("layer_norm", "layer_norm_in_one_pass", None, VALUES, "cancellation"),
     ("softmax", "softmax_online_from_minus_infinity", None, VALUES, "minus infinity"),
@@ -93,14 +91,17 @@ def test_a_fault_is_found_and_named(reference, candidate, examples, symptom, lik
 
 
 @pytest.mark.parametrize(
-    ("reference", "faulty", "mended"),
+    ("reference", "faulty", "symptom", "likely", "mended"),
     [
-        ("rmsnorm", "rmsnorm_of_dense_rows", "rmsnorm_in_plain_order"),
-        ("layer_norm", "LayerNormOfDenseGradients", "LayerNorm"),
+        ("rmsnorm", "rmsnorm_of_dense_rows", VALUES, "input layout", "rmsnorm_in_plain_order"),
+        ("layer_norm", "LayerNormOfDenseGradients", GRADIENT, "of the incoming", "LayerNorm"),
     ],
 )
-def test_a_findings_script_fails_until_the_kernel_is_mended(reference, faulty, mended, tmp_path):
+def test_a_findings_script_fails_until_the_kernel_is_mended(
+    reference, faulty, symptom, likely, mended, tmp_path
+):
     _, row = run(reference, faulty + ".apply" * faulty[0].isupper(), findings=1)
+    assert row.findings[0].symptom == symptom and likely in row.findings[0].likely
     script = row.findings[0].script
     assert "atenport" not in script.replace(layer("").rpartition("/tests/")[0], "")
     assert "AssertionError" in python(write(tmp_path / "before.py", script), status=1).stdout

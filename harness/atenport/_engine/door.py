@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from atenport._base.names import Device
+from atenport._base.names import Device, party_name
 from atenport._engine.cases.model import Case
 from atenport._engine.problems import Observation, Problem
 from atenport._engine.results import Finding
@@ -64,7 +64,7 @@ class Door(ABC):
         return "functional"
 
     def title(self, failure: Failure) -> str:
-        return f"{failure.party} {DESCRIPTIONS[failure.problem.symptom]}"
+        return f"{party_name(failure.party)} {DESCRIPTIONS[failure.problem.symptom]}"
 
     def blamed(self, failure: Failure) -> str:
         return failure.party

@@ -59,11 +59,17 @@ class CasePlan:
         self.door.ties[self.given.recording] = survey.ties
         if not self.door.has_samples:
             for tie in survey.fixed:
-                self.tester.leave_out(f"other sizes of {tie}, which the reference refuses")
+                self.tester.leave_out(f"other sizes of {tie}, which {self._gatekeeper} refuses")
             for name in self.example.floats:
                 if structure := model_of(self.given.recording, name).structure:
                     self.tester.leave_out(f"other values of {name} than {structure[0]}")
         return Sizes(self.tester, survey, self.is_whole)
+
+    @property
+    def _gatekeeper(self) -> str:
+        return (
+            "the reference or the predicate" if self.door.session.setup.where else "the reference"
+        )
 
     def _with_other_values(self) -> Case:
         """Ones and zeros, as a fresh layer has, would hide a kernel that ignores them."""
@@ -141,7 +147,7 @@ class CasePlan:
             if other := next(filter(self.tester.accepts, choices), None):
                 yield other
             else:
-                self.tester.row.miss(f"{dtype}, which the reference refuses")
+                self.tester.row.miss(f"{dtype}, which {self._gatekeeper} refuses")
 
     def _glance(self) -> None:
         given, check = self.given, self.tester.check
@@ -250,7 +256,7 @@ class CasePlan:
 
         if names and not has_derivative(*names):
             names = list(filter(has_derivative, names[:8]))
-            if not names and not self.door.has_samples:
+            if not names and not self.door.has_samples and self.tester.accepts(case):
                 self.tester.note(f"{GRADIENTS} not covered: the reference has no derivative")
         return tuple(names)
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Sequence
 
 from atenport._base.errors import UsageError
 from atenport._base.names import Progress
@@ -30,10 +31,22 @@ def usable(door: KernelDoor, name: str) -> bool:
     raise UsageError(f"{who} fails on example {number}, ({call[:200]}): it {cause}")
 
 
+def _other_forms(door: KernelDoor) -> list[str]:
+    return ["in-place"] * bool(door.offer.in_place) + ["out"] * door.offer.has_out
+
+
+def require_forms(door: KernelDoor, asked: Sequence[str]) -> None:
+    if asked and {"functional", *_other_forms(door)}.isdisjoint(asked):
+        raise UsageError(
+            f"The kernel has no {' or '.join(asked)} form. Its signature must have `out`, "
+            "or NAME_ must stand beside it."
+        )
+
+
 def wanted_coverage(door: KernelDoor, examples: list[str], asked: list[str]) -> coverage.Coverage:
     shown = {dtype for name in examples for dtype in stored_example(name).given.dtypes}
     dtypes = [*_FLOATS * bool(shown & set(_FLOATS)), *sorted(shown), *asked]
-    forms = ["in-place"] * bool(door.offer.in_place) + ["out"] * door.offer.has_out
+    forms = _other_forms(door)
     checks = [coverage.GRADIENTS, *[coverage.FAKE_KERNELS] * door.offer.has_fake]
     return coverage.Coverage(
         dtypes=dict.fromkeys(dtypes, False),

@@ -22,7 +22,7 @@ from atenport._kernels import bench
 from atenport._kernels.door import KernelDoor
 from atenport._kernels.messages import WORKER, Pair
 from atenport._kernels.request import settle_kernel
-from atenport._kernels.row import check_examples, usable, wanted_coverage
+from atenport._kernels.row import check_examples, require_forms, usable, wanted_coverage
 from atenport._kernels.scouting import pairs_of
 from atenport._kernels.tester import Tester
 from atenport._report.environment import environment_of
@@ -116,6 +116,8 @@ class KernelRun:
             examples = [self.only.recording] if self.only else list(pair.examples)
             examples = [name for name in examples if usable(door, name)]
             row.coverage = wanted_coverage(door, examples, arguments.dtypes)
+            if not arguments.opinfo:
+                require_forms(door, arguments.forms)
             if self.only:
                 checker.check(self.only)
             elif arguments.command == "bench":

@@ -109,7 +109,7 @@ def check(
     not_run = (
         f"{row.device}: {why}"
         for row in rows
-        for why in (row.reason, *row.not_run, *row.not_covered)
+        for why in dict.fromkeys((row.reason, *row.not_run, *row.not_covered))
         if why
     )
     return Report(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from atenport._base.names import BUILTIN, CANDIDATE, LEGACY, Device, Form
+from atenport._base.names import BUILTIN, CANDIDATE, LEGACY, Device, Form, party_name
 from atenport._engine import coverage
 from atenport._engine.cases.model import Case
 from atenport._engine.checker import Checker
@@ -131,7 +131,7 @@ class PortDoor(Door):
     def title(self, failure: Failure) -> str:
         title = super().title(failure)
         if failure.is_relative:
-            title = f"{self.subject} and {failure.party} differ"
+            title = f"{party_name(self.subject)} and {party_name(failure.party)} differ"
         return title + undeclared(failure, self.subject)
 
     def advise(self, finding: Finding, failure: Failure, case: Case, judgement: Judgement) -> None:

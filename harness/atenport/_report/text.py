@@ -157,7 +157,9 @@ def remarks(result: Result) -> Iterator[tuple[str, str]]:
     for timing in result.timings:
         for party, problem in timing.problems.items():
             label = "timed, but wrong" if party in timing.medians else "not timed"
-            found[label, timing.device, f"{party_name(party)} {problem}"].append(f"{timing.op} ({timing.name})")
+            found[label, timing.device, f"{party_name(party)} {problem}"].append(
+                f"{timing.op} ({timing.name})"
+            )
     for (label, device, text), ops in found.items():
         yield label, f"{', '.join(dict.fromkeys(ops))} on {device}: {text}"
 
