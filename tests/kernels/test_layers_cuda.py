@@ -49,6 +49,19 @@ def test_tf32_is_named():
     assert row.device == "cuda" and "TF32" in row.findings[0].likely
 
 
+def test_a_convolution_may_use_tf32_unless_torch_forbids_it(monkeypatch):
+    def truncating(x, weight):
+        x, weight = ((each.view(torch.int32) & -8192).view(torch.float32) for each in (x, weight))
+        return torch.conv1d(x.double(), weight.double()).float()
+
+    examples = [(torch.randn(2, 3, 8), torch.randn(4, 3, 2))]
+    options = {"examples": examples, "device": "cuda", "time_limit": 0}
+    report, _ = check(torch.conv1d, truncating, **options)
+    assert report.passed and "TF32 explains" in str(report)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    assert "TF32" in check(torch.conv1d, truncating, **options)[1].findings[0].likely
+
+
 def test_an_autotuned_kernel_is_not_tuned_at_every_size():
     pytest.importorskip("triton")
     kernel = f"{GALLERY}/triton_layers.py:doubled_and_tuned"

@@ -65,3 +65,11 @@ def test_only_an_example_is_compiled_once_the_time_is_up(monkeypatch):
     assert report.passed and row.kinds["magnitudes"].passed and not row.kinds["tails"].passed > 1
     for what in ("Triton had yet to compile", "the autotuner would choose"):
         assert any(what in reason for reason in report.not_run)
+
+
+@pytest.mark.slow
+def test_a_late_run_ends_at_its_first_finding(monkeypatch):
+    monkeypatch.setattr("atenport._kernels.tester._pace", lambda *_: 0)
+    report, row = check(torch.abs, lambda x: x.abs().clamp(max=99), examples=[torch.randn(8)])
+    assert row.findings and "input-layout" not in row.kinds
+    assert "once there was a finding to mend" in str(report)

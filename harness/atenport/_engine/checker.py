@@ -1,5 +1,6 @@
 """Checks one op on one device, and turns its failures into findings, one for each cause."""
 
+import math
 import re
 import time
 from collections import Counter
@@ -20,6 +21,7 @@ _MAX_CAUSES = 4  # For one party and symptom. Further failures join the last.
 _MAX_DEVIATIONS = 16  # The same for the other parties, whose causes are declared one by one.
 _SHRINK_SECONDS = 4
 _TOTAL_SHRINK_SECONDS = 12
+_LEAST_SHRINK_SECONDS = 0.3
 _KNOWN_HANG_SECONDS = 2
 _SIZES = re.compile(r"\b\d+(, \d+)*\b")
 _PLAIN_RATIO = 100  # Of an error to its bound.
@@ -37,6 +39,7 @@ class Checker:
         self.door, self.row, self.timeout, self.shrinks = door, row, timeout, shrinks
         self.causes: list[_Cause] = []
         self.shrink_seconds_left: float = _TOTAL_SHRINK_SECONDS
+        self.late_at = math.inf  # From then on, a failure is hardly shrunk.
 
     def check(self, case: Case) -> Judgement:
         row, judgement = self.row, self._judged(case)
@@ -149,6 +152,7 @@ class Checker:
         # A worker on a GPU takes seconds to replace, and one on a CPU milliseconds.
         patience, start = 3 if self.door.device == "cuda" else 1, time.monotonic()
         deadline = start + min(_SHRINK_SECONDS, self.shrink_seconds_left) * patience
+        deadline = min(deadline, max(self.late_at, start + _LEAST_SHRINK_SECONDS * patience))
         most_seconds = 1 if failure.problem.symptom == "hang" else 10
         # Some faults fade as a case shrinks, and one that barely shows convinces nobody.
         least_ratio = min(0.75 * _ratio_of(failure), _PLAIN_RATIO) * self.door.owns_sizes
@@ -160,7 +164,7 @@ class Checker:
 
         minimal = shrink(self.door, case, fails, lambda: time.monotonic() < deadline)
         spent = (time.monotonic() - start) / patience
-        self.shrink_seconds_left = max(self.shrink_seconds_left - spent, 0.3)
+        self.shrink_seconds_left = max(self.shrink_seconds_left - spent, _LEAST_SHRINK_SECONDS)
         return minimal
 
     def _recurrence(

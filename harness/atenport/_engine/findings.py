@@ -25,6 +25,7 @@ _FAULT_OF_SYMPTOM = {
     "unstable": "a race, or a read of memory that was never written",
 }
 _OF_SIZE = ("many-elements", "batched", "untied")
+_OF_ONE_ELEMENT = ("first-decides-values", "last-decides-values")
 
 
 def describe(
@@ -83,6 +84,10 @@ def _likely_fault(problem: Problem, features: frozenset[str]) -> str:
     trait = next((trait for trait in FAULT_OF_TRAIT if trait in features), None)
     if problem.sign == "rounding" and trait in _OF_SIZE:
         return "precision: rounding errors add up, as in an accumulator that is too narrow"
+    if (
+        problem.sign == "rounding" and trait in _OF_ONE_ELEMENT
+    ):  # To drop it would be no slight error.
+        return "precision: cancellation, or small terms that are lost beside a large one"
     if trait:
         return FAULT_OF_TRAIT[trait]
     if problem.symptom in ("out-of-bounds", "sanitizer"):

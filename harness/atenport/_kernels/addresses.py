@@ -24,7 +24,7 @@ def address_of(function: Callable[..., Any], preamble: Iterable[str] = ()) -> st
         f"sys.path[:0] = {[os.path.abspath(path) for path in sys.path]!r}",
         *preamble,
         *(f"torch.ops.load_library({path!r})" for path in sorted(torch.ops.loaded_libraries)),
-        *_matmul_precision(),
+        *_tf32_settings(),
     ]
     if isinstance(function, CustomOpDef):
         function = function._opoverload.overloadpacket
@@ -46,9 +46,11 @@ def name_of(function: Callable[..., Any]) -> str:
     return str(name or type(function).__name__).strip("<>")
 
 
-def _matmul_precision() -> Iterator[str]:
+def _tf32_settings() -> Iterator[str]:
     if torch.backends.cuda.matmul.fp32_precision == "tf32":
         yield "torch.backends.cuda.matmul.fp32_precision = 'tf32'"
+    if torch.backends.cudnn.conv.fp32_precision != "tf32":  # type: ignore[attr-defined]
+        yield "torch.backends.cudnn.allow_tf32 = False"
 
 
 def _finding_function(function: Callable[..., Any]) -> Iterator[str]:

@@ -98,6 +98,7 @@ class Footprint:
     draws: bool = False  # Random numbers, perhaps from a generator of its own.
     is_pointwise: bool = True
     multiplies_matrices: bool = False
+    convolves: bool = False
     is_opaque: bool = False  # Some of it is code that may trust its arguments blindly.
     leaves_torch: bool = False  # Some of it may be NumPy, or Python's own arithmetic.
     undefined: str = ""  # Why torch does not promise any one answer.
@@ -223,6 +224,7 @@ class Arithmetic(TorchDispatchMode):
         trace.is_opaque |= kind.is_foreign
         trace.draws |= kind.is_random
         trace.multiplies_matrices |= kind.is_product
+        trace.convolves |= kind.convolves
         trace.is_pointwise &= kind.is_pointwise
         if not (trace.rounds or kind.is_exact):
             trace.rounds = any(map(is_inexact, [*results, *_tensors_in(list(given.values()))]))

@@ -76,8 +76,13 @@ def _rows(tester: Tester, examples: list[str], dtypes: list[str]) -> Iterator[tu
         for label, call in calls.items():
             for case in plan.in_each(call, dtypes):
                 yield label, case
-                if names := plan.differentiable(case):
-                    yield f"{label}, with backward", replace(case, backward=Gradients(names))
+                # A large backward takes long to judge, so the example's shows if there is any.
+                may_have_one = call is plan.given or door.differentiates
+                if may_have_one and (names := plan.differentiable(case)):
+                    with_backward = replace(case, backward=Gradients(names))
+                    if not door.differentiates:
+                        tester.try_out(with_backward)
+                    yield f"{label}, with backward", with_backward
 
 
 def _timing(tester: Tester, name: str, request: Time) -> Timing:

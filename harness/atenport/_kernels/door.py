@@ -52,7 +52,7 @@ class KernelDoor(Door):
         self._failed: set[str] = set()
         self._measured: dict[str, tuple[Case, Measured]] = {}
         self._fails_later = False  # The last failure was one of a later call.
-        self._differentiates = False
+        self.differentiates = False
         self._refused: set[str] = set()
         self._refusals: dict[tuple[str, str], str] = {}
 
@@ -161,8 +161,8 @@ class KernelDoor(Door):
                 if faults
                 else self._uncovered(case, seen, refusals[0])
             )
-        self._differentiates |= bool(case.backward) and seen.outcome == "returns"
-        if seen.lacks == GRADIENTS and self._differentiates:  # So it is this call that it refuses.
+        self.differentiates |= bool(case.backward) and seen.outcome == "returns"
+        if seen.lacks == GRADIENTS and self.differentiates:  # So it is this call that it refuses.
             first = self._refusals.setdefault((case.kind, seen.lacks), seen.message)
             seen = Observation("not-covered", message=f"the gradients of some calls: {first}")
         if seen.proves_nothing and not seen.problems:

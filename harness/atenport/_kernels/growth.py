@@ -10,6 +10,7 @@ from atenport._kernels.tester import Ending, Tester
 from atenport._kernels.ties import Tie, resized
 
 _OVERHEAD = 0.01  # Seconds of a case that do not grow with it.
+_REFERENCE_SHARE = 4  # The reference's time is foreseen less surely, so it gets more room.
 _LONG_BLOCK, _MOST_COMPILE_SECONDS = 1024, 8
 
 
@@ -17,6 +18,7 @@ class _Point(NamedTuple):
     size: int
     elements: int  # Of the reference's largest tensor.
     seconds: float
+    reference_seconds: float  # Or 0 if it may have compiled.
     case: Case
 
 
@@ -29,7 +31,8 @@ class Growth:
         ending = self._tester.check(kind, case)
         if (sight := self._tester.door.sight(case)) and (size := self._tie.size_in(case)):
             seconds = self._tester.seconds_of(case)
-            self._points.append(_Point(size, sight.largest, seconds, case))
+            reference_seconds = 0 if sight.habits.is_opaque else sight.seconds
+            self._points.append(_Point(size, sight.largest, seconds, reference_seconds, case))
         return ending
 
     def allows(self, case: Case) -> bool:
@@ -39,6 +42,8 @@ class Growth:
         last = max(self._points, key=lambda point: point.size)
         factor: float = max(size / last.size, 1) ** self._power(last)
         if last.elements * factor > self._most_elements:
+            return False
+        if self._reference_seconds_at(size, last) > _REFERENCE_SHARE * self._most_seconds:
             return False
         if (last.seconds - _OVERHEAD) * factor > self._most_seconds:  # It may have compiled.
             start = time.monotonic()
@@ -51,6 +56,18 @@ class Growth:
         size, longest = self._tie.size_in(case), max((p.size for p in self._points), default=0)
         near = (p for p in self._points if p.size >= max(longest // 2, _LONG_BLOCK))
         return any(p.seconds * size / p.size > _MOST_COMPILE_SECONDS for p in near)
+
+    def _reference_seconds_at(self, size: int, last: _Point) -> float:
+        """Its work may grow with the square though its memory does not. A second try of a case
+        would not show that, since its answer is kept."""
+        shorter = [point for point in self._points if 1.5 * point.size <= last.size]
+        before = max(shorter, key=lambda point: point.size, default=None)
+        if not (before and before.reference_seconds):
+            return 0
+        # The least of similar sizes, since a busy machine stalls some.
+        seconds = min(p.reference_seconds for p in self._points if 1.5 * p.size > last.size)
+        power = math.log(seconds / before.reference_seconds, last.size / before.size)
+        return float(seconds * max(size / last.size, 1) ** min(power, 2))
 
     def _power(self, last: _Point) -> float:
         shorter = [point for point in self._points if 1.5 * point.size <= last.size]

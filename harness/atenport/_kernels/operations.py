@@ -69,6 +69,10 @@ class Operation:
         return self.name in _PRODUCTS
 
     @property
+    def convolves(self) -> bool:
+        return self.name.startswith("convolution")
+
+    @property
     def may_be_a_blank(self) -> bool:
         return self.name in _BLANKS
 

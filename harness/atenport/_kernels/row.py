@@ -81,6 +81,8 @@ def check_examples(
             for number, (step, depth) in enumerate(zip(turn, depths.values(), strict=True), 1):
                 if step and len(own_findings()) >= _ENOUGH_FINDINGS:
                     raise Enough("once there were several findings to mend")
+                if step and tester.is_late and own_findings():
+                    raise Enough("once there was a finding to mend, for lack of time")
                 if step and depth != "glance":
                     which = f"example {number}, " * (len(plans) > 1)
                     progress("Checking", step.number, step.total, f"{row.op}: {which}{step.name}")

@@ -67,7 +67,7 @@ class KernelRun:
         self.machine = zygote.probe()
         self.result = Result(environment=environment_of(self.machine), arguments=arguments)
         self.pairs: dict[tuple[str, Device], Pair] = {}
-        self._idle: dict[int, list[Worker]] = defaultdict(list)  # By GPU.
+        self._idle: dict[tuple[Device, int], list[Worker]] = defaultdict(list)
 
     def perform(self) -> None:
         arguments, rows = self.arguments, self.result.results
@@ -142,15 +142,15 @@ class KernelRun:
         where = self.arguments.where
         setup = Setup(WORKER, row.op, row.device, pair, gpu, sanitized, pair.candidate, where)
         wrapper = sanitizer_command(Toolchain(self.machine, True).cuda_home) if sanitized else []
-        # Starting a worker on a GPU takes as long as checking most ops does.
-        is_shared = self.arguments.opinfo and row.device == "cuda" and not sanitized
+        # To start on a GPU, or to import OpInfo, takes longer than checking most ops does.
+        is_shared, idle = self.arguments.opinfo and not sanitized, self._idle[row.device, gpu]
         with Session(self.zygote, setup, wrapper) as session:
             if is_shared:
                 with suppress(IndexError):
-                    session.adopt(self._idle[gpu].pop())
+                    session.adopt(idle.pop())
             yield session
             if is_shared and not row.findings and (worker := session.hand_over()):
-                self._idle[gpu].append(worker)
+                idle.append(worker)
 
 
 def _sources(pair: Pair) -> str:

@@ -46,7 +46,7 @@ class Tester:
         self._time_limit = math.inf if arguments.time_limit is None else arguments.time_limit
         self._deadline = time.monotonic() + self._time_limit
         pace = _pace(door, arguments)
-        self._late_at = time.monotonic() + pace
+        self._late_at = checker.late_at = time.monotonic() + pace
         self.is_hurried = min(pace, self._time_limit) < math.inf
         if self.is_hurried and arguments.command != "bench":
             door.compiles_until = min(self._late_at + _GRACE_SECONDS, self._deadline)

@@ -211,7 +211,7 @@ class ReferenceTruth(Truth):
         if answer.own.trace.multiplies_matrices and answer.eps == torch.finfo(torch.float32).eps:
             verdicts.with_tf32.widen(8)
             if not _wrong_ones(verdicts.with_tf32, found, names):
-                if torch.backends.cuda.matmul.fp32_precision == "tf32":
+                if _allows_tf32(answer):
                     return replace(seen, notes=(*seen.notes, _ALLOWED_TF32))
                 if all(storage.fill == "ordinary" for storage in self.case.storages):
                     problems = [replace(each, sign="tf32") for each in problems]
@@ -254,6 +254,14 @@ class ReferenceTruth(Truth):
                 )
                 return replace(seen, problems=(Problem("wrong-values", detail),))
         return replace(seen, proves_nothing=False)
+
+
+def _allows_tf32(answer: ReferenceAnswer) -> bool:
+    """Convolutions have a setting of their own, which is on by default."""
+    uses_cudnn = answer.own.trace.convolves and answer.device.type == "cuda"
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    settings = [torch.backends.cuda.matmul, *[convolutions] * uses_cudnn]
+    return any(each.fp32_precision == "tf32" for each in settings)
 
 
 def resized_by(answer: ReferenceAnswer) -> frozenset[str]:
