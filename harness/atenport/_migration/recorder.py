@@ -5,6 +5,7 @@ The wrapper of a native call is the innermost function or nn.Module of the tree 
 through, outside any autograd Function. With none, it is that Function.
 """
 
+import atexit
 import functools
 import hashlib
 import inspect
@@ -82,14 +83,16 @@ class Recorder:
 
         SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign,assignment]
         self._watch_functions()
+        atexit.register(wait_for_autograd)
 
     def _watch_functions(self) -> None:
         """On the base class, since a module may take `F.apply` before it has finished loading."""
         base: Any = torch.autograd.Function
-        apply, call = base.apply.__func__, base.__call__
+        # From torch 2.14 on, `apply` is written in C.
+        bind, call = inspect.getattr_static(base, "apply").__get__, base.__call__
 
         def applied(cls: type, *args: Any, **kwargs: Any) -> Any:
-            return self._applying(cls, args, kwargs, lambda: apply(cls, *args, **kwargs))
+            return self._applying(cls, args, kwargs, lambda: bind(None, cls)(*args, **kwargs))
 
         def called(instance: Any, *inputs: Any) -> Any:
             cls, settings = getattr(instance, _CONSTRUCTED, (None, ()))
@@ -321,6 +324,19 @@ def _signature(leaf: Any) -> Any:
     if isinstance(leaf, torch.Tensor) and leaf.layout == torch.strided and not leaf.is_nested:
         return describe(leaf), leaf.stride(), leaf.requires_grad
     return leaf if isinstance(leaf, int | float | str) else type(leaf)
+
+
+def wait_for_autograd() -> None:
+    """A GPU's autograd thread frees a backward pass after its caller has gone on, and needs the GIL
+    for that. If Python is shutting down by then, the process aborts. So each thread gets one more
+    pass, which has nothing of Python's: `backward()` would add the caller's context."""
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+    for gpu in filter(torch.cuda.max_memory_reserved, gpus):
+        with suppress(RuntimeError):  # The program has left CUDA unusable, and will have said so.
+            leaf = torch.zeros((), device=f"cuda:{gpu}", requires_grad=True)
+            torch.autograd.Variable._execution_engine.run_backward(
+                (leaf,), (leaf.detach(),), False, False, (), True, True
+            )
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+import traceback
 
 _folder = os.path.dirname(os.path.abspath(__file__))
 sys.path[:] = [path for path in sys.path if os.path.abspath(path) != _folder]
@@ -19,4 +20,8 @@ try:
 except ImportError as _error:
     print(f"atenport: {sys.executable} is not recorded: {_error}", file=sys.stderr)
 else:
-    start()
+    try:
+        start()
+    except Exception:  # Python would go on, with a recorder that is half in place.
+        traceback.print_exc()
+        os._exit(1)
