@@ -6,6 +6,7 @@ from pathlib import Path
 from atenport._migration.scan.engine import rewrite, scan
 from atenport._migration.scan.rules import GROUPS
 from atenport._migration.scan.tree import Tree
+from atenport._migration.workspace import Migration
 
 
 def tree(files):
@@ -39,3 +40,9 @@ def write_tree(folder, files):
 def contents(folder):
     paths = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def allow_unrecorded_calls(repository, seconds):
+    migration = Migration(repository.with_name(f"{repository.name}-migration"))
+    migration.state.unrecorded_seconds = seconds
+    migration.save()

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from atenport._migration import snapshots
-from atenport._migration.workspace import Migration
+from scan_support import allow_unrecorded_calls
 from support import ROOT, TIMEOUT, cli, write
 
 pytestmark = pytest.mark.compiles
@@ -35,12 +35,6 @@ def plain_python(repository, device, *arguments, flags="-O0 -g0"):
         text=True,
         timeout=TIMEOUT,
     )
-
-
-def allow_unrecorded_calls(repository, seconds):
-    migration = Migration(repository.with_name(f"{repository.name}-migration"))
-    migration.state.unrecorded_seconds = seconds
-    migration.save()
 
 
 def start(tmp_path, name, device, script, error):

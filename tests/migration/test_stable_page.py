@@ -16,6 +16,7 @@ from atenport._migration.extension.build import build_tree
 from atenport._migration.stable.proof.observations import observe
 from atenport._migration.stable.proof.prove import unstable_symbols
 from atenport._migration.workspace import Migration
+from scan_support import allow_unrecorded_calls
 from support import ROOT, cli, edit, python, write
 
 pytestmark = pytest.mark.compiles
@@ -61,7 +62,9 @@ def test_the_example_on_a_gpu(repository):
     migrate("init", ".", "--target", "stable", "--device", "cuda")
     for device in ("cpu", "cuda"):
         migrate("record", "--", sys.executable, "demo.py", device)
+    allow_unrecorded_calls(repository, 0)  # The export makes them.
     migrate("next", "--all")
+    allow_unrecorded_calls(repository, 2)
     output = migrate("export", "--also-python", os.environ["OTHER_PYTHON"])
     assert "STABLE" in output and "the same binary gives" in output and "NOT RUN" not in output
 

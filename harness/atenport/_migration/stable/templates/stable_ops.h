@@ -917,15 +917,20 @@ inline int GET_BLOCKS(int64_t count, int64_t threads = CUDA_NUM_THREADS) {
 template <typename T, typename Change>
 __device__ T atomic_update(T* address, Change change) {
   using Word = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned int>;
+  using Bits = std::conditional_t<sizeof(T) == 1, uint8_t,
+                                  std::conditional_t<sizeof(T) == 2, uint16_t, Word>>;
   const size_t offset = reinterpret_cast<size_t>(address) % sizeof(Word);
   Word* word = reinterpret_cast<Word*>(reinterpret_cast<char*>(address) - offset);
+  // By shifts: where a half is stored byte by byte, CUDA 13.0 converts its value into the low byte.
+  const int shift = 8 * offset;
+  const Word mask = ~Word{0} >> 8 * (sizeof(Word) - sizeof(T)) << shift;
   for (Word seen = *word;;) {
-    Word wanted = seen;
+    Bits bits = seen >> shift;
     T old;
-    memcpy(&old, reinterpret_cast<char*>(&wanted) + offset, sizeof(T));
+    memcpy(&old, &bits, sizeof(T));
     const T changed = change(old);
-    memcpy(reinterpret_cast<char*>(&wanted) + offset, &changed, sizeof(T));
-    const Word found = atomicCAS(word, seen, wanted);
+    memcpy(&bits, &changed, sizeof(T));
+    const Word found = atomicCAS(word, seen, (seen & ~mask) | Word{bits} << shift);
     if (found == seen) return old;
     seen = found;
   }
