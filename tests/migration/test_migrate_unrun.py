@@ -13,7 +13,7 @@ from atenport._migration.parity import Findings
 from atenport._migration.results import Gap
 from atenport._migration.snapshots import File
 from atenport._migration.unrun.change import Change
-from atenport._migration.unrun.find import find_gaps
+from atenport._migration.unrun.find import _scripts_that_ran, find_gaps
 from atenport._migration.unrun.gaps import Reached
 from atenport._migration.unrun.trace import Ran
 from scan_support import rewritten
@@ -159,6 +159,48 @@ def test_a_change_that_adds_no_arithmetic_is_still_a_change(before, after):
 def test_accepting_cuda_takes_in_no_code_for_the_cpu(opening, closing, needs_gpu):
     old = f"void f(Tensor x) {{\n{opening}\nx.add_(1);\n{closing}\n}}"
     assert unrun("op.cpp", old, old.replace("1", "2"), [])["f"].is_named_by("cuda") == needs_gpu
+
+
+def test_accepting_cuda_takes_in_what_only_cuda_code_includes():
+    old = {"gpu.cpp": '#include <cuda.h>\n#include "part.c"\n', "op.cpp": '#include "both.h"\n'}
+    old |= {
+        "k.cu": '#include "both.h"\n',
+        "part.c": "int f() { g(1); }",
+        "both.h": "int h() { g(1); }",
+    }
+    new = {path: text.replace("1", "2") for path, text in old.items()}
+    change = Change(*({p: File("file", t.encode()) for p, t in e.items()} for e in (old, new)))
+    gaps = Reached(change, {}, ["op.cpp"], [], [], False, False).gaps()
+    assert {gap.name: gap.is_named_by("cuda") for gap in gaps} == {
+        "part.c": True,
+        "both.h:h": False,
+    }
+
+
+@pytest.mark.parametrize(("module", "is_change"), [("_op", False), ("other", True)])
+def test_the_package_around_a_converted_module_need_not_run(module, is_change):
+    new = {"_ext/op/__init__.py": File("file", f"from .{module} import *\n".encode())}
+    assert bool(Change({}, new).pieces) == is_change
+
+
+def test_a_file_that_only_old_python_parsed_is_compared_too():
+    old = "def f(x):\n    return x.cuda(async=True)\n"
+    assert list(unrun("op.py", old, rewritten({"op.py": old})["op.py"], [])) == ["f"]
+
+
+def test_a_build_script_that_stays_runs_as_part_of_setup_py(tmp_path):
+    files = {
+        "lib/setup.py": 'from setuptools import setup\nsetup(cffi_modules=["build.py:ffi"])\n',
+        "lib/build.py": "from torch.utils.ffi import create_extension\n# Its own.\n"
+        'ffi = create_extension("_ext.op", ["op.h"], ["op.c"], relative_to=__file__)\n',
+        "lib/op.h": "int f(void);\n",
+        "lib/op.c": "int f(void) { return 1; }\n",
+    }
+    write(tmp_path / "lib/setup.py", rewritten(files)["lib/setup.py"])
+    build = SimpleNamespace(
+        root=tmp_path, modules=[SimpleNamespace(script="lib/setup.py", kind="setup")]
+    )
+    assert list(_scripts_that_ran(build)) == ["lib/setup.py", "lib/build.py"]
 
 
 def test_the_base_that_keeps_an_instance_need_not_run_until_it_is_edited():

@@ -18,6 +18,13 @@ from atenport._migration.unrun.pieces import Piece
 _OTHER_CODE = (".pyx", ".pxd", ".pxi", ".tcc", ".def", ".ptx", ".bat", ".ps1")
 
 
+def _is_library(path: str, content: bytes) -> bool:
+    """A helper header, or the package that only re-exports what was an ffi module."""
+    package = Path(path).parent.name
+    is_package = content.strip() == f"from ._{package} import *".encode()
+    return is_package or bool(unedited_helper(content))
+
+
 class Sources:
     """A tree's C++ and Python files, less those that do not parse."""
 
@@ -26,15 +33,14 @@ class Sources:
         project = Project(Tree(Path(), files), ())
         self.program = project.program
         self.pieces = {file.path: pieces.of_cpp(file) for file in self.program}
-        for path in (file.path for file in project.python):
-            self.pieces[path] = pieces.of_python(path, files[path])
+        self.pieces |= {file.path: pieces.of_python(file) for file in project.python}
         self.all = [piece for file in self.pieces.values() for piece in file]
 
 
 class Change:
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
         # A helper header or class is a library until it is edited: only its callers have to run.
-        added = (name for name in new.keys() - old.keys() if unedited_helper(new[name].content))
+        added = (name for name in new.keys() - old.keys() if _is_library(name, new[name].content))
         names = sorted({*snapshots.changed(old, new)}.difference(added))
         self.before = Sources(old, (name for name in names if name in old))
         self.after = Sources(new, (name for name, file in new.items() if file.kind != "link"))

@@ -1,5 +1,10 @@
 """Traces the working copy, and lists all that its patch must not be exported with."""
 
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
 from atenport._base.errors import SetupError
 from atenport._engine.recordings.header import native_key
 from atenport._migration import steps
@@ -14,6 +19,7 @@ from atenport._migration.unrun.gaps import Reached
 from atenport._migration.workbench import Workbench
 
 _SLOWDOWN = 10  # Of a build that is not optimized.
+_RUNS_A_SCRIPT = re.compile(r'runpy\.run_path\("([^"]+)"\)\["torch_extensions"\]')
 
 
 def find_gaps(checker: Workbench, outcome: Findings, build: Build) -> list[Gap]:
@@ -58,8 +64,16 @@ def _coverage(checker: Workbench, outcome: Findings, build: Build, change: Chang
         if change.pieces
         else {},
         sources={source for module in build.modules for source in module.sources},
-        scripts={module.script for module in build.modules if module.kind != "jit"},
+        scripts=set(_scripts_that_ran(build)),
         uncalled=sorted(outcome.places.keys() - called),
         built_cuda=build.cuda,
         ran_cuda=any(header.device == "cuda" for header in answered),
     )
+
+
+def _scripts_that_ran(build: Build) -> Iterator[str]:
+    """A setup.py takes its extensions from a build.py that had to stay."""
+    for script in {module.script for module in build.modules if module.kind != "jit"}:
+        yield script
+        for other in _RUNS_A_SCRIPT.findall(Path(build.root, script).read_text(errors="replace")):
+            yield posixpath.normpath(posixpath.join(posixpath.dirname(script), other))

@@ -74,11 +74,14 @@ class Reached:
 
     @cached_property
     def _cuda_files(self) -> set[str]:
-        return {
+        """With what they include, such as generic files."""
+        program = self.change.after.program
+        paths = {
             piece.path
             for piece in self._native
             if _is_named_for_cuda(piece.path) or _INCLUDES_CUDA.match(piece.text)
         }
+        return paths | {f.path for f in program.included_by(f for f in program if f.path in paths)}
 
     def _ran(self, piece: Piece) -> bool:
         if piece.path in self.scripts:

@@ -3,12 +3,12 @@
 import ast
 import copy
 import re
-import warnings
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from atenport._migration.scan.cpp.file import CppFile
+from atenport._migration.scan.python.file import PythonFile
 
 _RAISES = re.compile(r"(throw|AT_ERROR|THError|TORCH_CHECK \( false)\b")
 _BRANCHES = ("if", "else", "switch")
@@ -139,9 +139,8 @@ def _declared(file: CppFile, span: range) -> Iterator[str]:
             yield words[index]
 
 
-def of_python(path: str, content: bytes) -> list[Piece]:
-    with warnings.catch_warnings(action="ignore"):
-        return list(_block(ast.parse(content).body, path, "", "", None))
+def of_python(file: PythonFile) -> list[Piece]:
+    return list(_block(file.module.body, file.path, "", "", None))
 
 
 def _block(
