@@ -36,7 +36,7 @@ def test_only_removed_members_in_code_are_patched(old, new):
 def test_a_patch_keeps_every_other_byte(tmp_path):
     file = tmp_path / "a.cu"
     file.write_bytes(b"// \xd6\xd0\r\ncudaThreadSynchronize();\r\n")
-    diff = patch_files([file], tmp_path)
+    diff = patch_files([file], tmp_path, {})
     assert file.read_bytes() == b"// \xd6\xd0\r\ncudaDeviceSynchronize();\r\n"
     assert "--- a/a.cu" in diff and "+cudaDeviceSynchronize();" in diff
 

@@ -24,6 +24,16 @@ import old_aten
 assert old_aten.factories(torch.ones(1)).tolist() == [4, 5, 6]
 assert old_aten.members(torch.tensor([2.0, 5])) == 9
 assert old_aten.halve(torch.tensor([3.0])).tolist() == [1.5]
+
+import wrapper
+
+x = torch.tensor([[-3.0, 1], [3, 5]]).t()
+assert old_aten.flat(x).tolist() == [-3, 3, 1, 5]
+assert old_aten.rows(x, 2).tolist() == [[-1, 1], [0, 2]]
+# These are the answers of torch 1.0.0.
+assert [each.flatten().tolist() for each in wrapper.as_it_was(x)] == [
+    [1, 1, 1, 1], [1.5], [-1, 1, 0, 2], [1, 0, 0, 0], [0, 2, 1, 2], [9, 3, 1, 5], [5]
+]
 """
 ORIGINAL = """
 assert old_aten.halve(torch.tensor([3, -3])).tolist() == [1, -1]
@@ -39,7 +49,7 @@ with pytest.raises(RuntimeError, match="add_into gave up, with status 3"):
 """
 
 
-def test_the_original_builds_and_divides_as_it_did():
+def test_the_original_builds_and_has_the_meaning_of_its_era():
     python("-c", BOTH + ORIGINAL, TREE, "original", status=0)
 
 

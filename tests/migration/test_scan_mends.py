@@ -12,9 +12,9 @@ from support import ROOT
 STREAM = "c10::cuda::getCurrentCUDAStream()"
 
 
-def mended(files, names=tuple(MENDS)):
-    result = mend(tree(files), names)
-    assert mend(result.tree, names).changes == []
+def mended(files, names=tuple(MENDS), wrong=()):
+    result = mend(tree(files), names, wrong=wrong)
+    assert mend(result.tree, names, wrong=wrong).changes == []
     return {name: data.decode() for name, data in result.tree.files.items()}
 
 
@@ -85,6 +85,10 @@ HELPERS = """
         ("x = x.contiguous(); use(x.data_ptr(), y.data_ptr());", "y"),
         ("auto out = at::zeros_like(y); use(out.data_ptr(), x.contiguous().data_ptr());", "y"),
         ("auto out = x.clone(); use(out.contiguous().data_ptr<float>());", "x"),
+        ("auto out = at::zeros_like(y).contiguous(); use(out.data_ptr());", ""),
+        ("auto out = y.clone().contiguous(); inner(x, out);", "a b"),
+        ("old_th::select(row, y, 0, i); use(row.data_ptr());", "y"),
+        ("auto part = old_th::narrowed(x, 0, 1, 2); use(part.data_ptr());", "x"),
         ("READ(x); LOOP;", "x"),
         ("RUN(k, x, y.data_ptr<float>());", "y"),
         ("use(POINTER(y));", "y"),
@@ -99,6 +103,24 @@ def test_a_tensor_is_followed_into_views_macros_and_calls(body, copied):
     code = f"{HELPERS}{inner * ('inner' in body)}void f(at::Tensor x, at::Tensor y) {{ {body} }}\n"
     after = mended({"op.cpp": code}, ["contiguous"])["op.cpp"]
     assert re.findall(r"Contiguous (\w+)\(", after) == copied.split()
+
+
+def test_strides_are_no_excuse_for_a_function_that_a_check_found_wrong():
+    code = """
+        void launch(at::Tensor a) { k(a.data_ptr<float>(), a.stride(0)); }
+        void run(at::Tensor x) { launch(x); }
+        void right(at::Tensor y) { l(y.data_ptr<float>(), y.stride(0)); }
+        PYBIND11_MODULE(op, m) { m.def("forward", &run); m.def("right", &right); }
+        """
+    for wrong, copied in (([], []), (["forward"], ["a"]), (["launch", "right"], ["a", "y"])):
+        after = mended({"op.cpp": code}, ["contiguous"], wrong)["op.cpp"]
+        assert re.findall(r"Contiguous (\w+)\(", after) == copied
+
+
+def test_only_the_argument_is_filled_and_not_all_of_its_storage():
+    code = "void f(at::Tensor out) { old_th::storage(out).fill_(1); old_th::storage(b).fill_(2); }"
+    after = mended({"op.cpp": code}, ["contiguous"])["op.cpp"]
+    assert after.endswith("{ out.fill_(1); old_th::storage(b).fill_(2); }")
 
 
 def test_a_helper_of_the_rewrite_is_not_mended():

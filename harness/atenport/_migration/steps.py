@@ -9,7 +9,7 @@ from atenport._migration import snapshots
 from atenport._migration.results import Checked
 from atenport._migration.scan.findings import ScanFinding
 from atenport._migration.scan.rules import MENDS, Group
-from atenport._migration.scan.tree import read_tree
+from atenport._migration.scan.tree import FileChange, read_tree
 from atenport._migration.scan.writing import write_changes
 from atenport._migration.stable.engine import groups_of, mend, rewrite, scan
 from atenport._migration.stable.facts import Learnt
@@ -71,8 +71,15 @@ def apply_groups(
     return bool(changes)
 
 
+def _mended(workspace: Migration, mends: Sequence[str]) -> list[FileChange]:
+    result = workspace.last_check()
+    faults = result.undeclared(workspace.state.kept) if result else []
+    wrong = {fault.entry.rpartition(".")[2] for fault in faults if fault.fault == "layout"}
+    return mend(read_tree(workspace.work), mends, wrong).changes
+
+
 def apply_mends(workspace: Migration, mends: Sequence[str]) -> bool:
-    if changes := mend(read_tree(workspace.work), mends).changes:
+    if changes := _mended(workspace, mends):
         workspace.remember(None)
         write_changes(workspace.work, changes)
         workspace.add_step("mend " + ", ".join(name for name in MENDS if name in mends))
@@ -84,7 +91,7 @@ def offered_mends(workspace: Migration) -> list[str]:
     result = workspace.last_check()
     faults = {fault.fault for fault in result.undeclared(workspace.state.kept)} if result else set()
     names = [name for fault, name in _MEND_OF.items() if fault in faults]
-    return [name for name in names if mend(read_tree(workspace.work), [name]).changes]
+    return [name for name in names if _mended(workspace, [name])]
 
 
 def untouched_new_files(workspace: Migration) -> set[str]:

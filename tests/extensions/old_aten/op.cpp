@@ -19,6 +19,15 @@ at::Tensor halve(at::Tensor x) {
   return x / 2;
 }
 
+at::Tensor flat(at::Tensor x) {
+  return at::zeros_like(x).view(-1) + x.clone().view(-1);
+}
+
+at::Tensor rows(at::Tensor x, int width) {
+  auto place = x.to(at::kLong);
+  return place / width;
+}
+
 void add_into(const at::Tensor& x, at::Tensor out) {
   if (x.numel() != out.numel()) exit(3);
   for (int i = 0; i < x.numel(); i++) out.data<float>()[i] += x.data<float>()[i];
@@ -28,5 +37,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("factories", &factories);
   m.def("members", &members);
   m.def("halve", &halve);
+  m.def("flat", &flat);
+  m.def("rows", &rows);
   m.def("add_into", &add_into);
 }

@@ -18,7 +18,12 @@ import torch
 
 from atenport._base.errors import SetupError, UsageError
 from atenport._migration.extension import ffi, old_torch
-from atenport._migration.extension.importing import AfterImport, BuildProductFinder, ExtensionFinder
+from atenport._migration.extension.importing import (
+    AfterImport,
+    BuildProductFinder,
+    ExtensionFinder,
+    run_patched,
+)
 from atenport._migration.extension.model import Build, Module
 from atenport._migration.extension.recipe import Recipe, Survey, from_load, inline_as_files
 from atenport._migration.stable.loading import has_only_ops, intercept, noting_ops, stands_for_an_op
@@ -59,6 +64,7 @@ def activate(build: Build, wrap: Wrap | None = None) -> None:
     vars(torch.ops)["load_library"] = partial(_active.load_library, torch.ops.load_library)
     if build.compat:
         old_torch.restore(build.truncates_division)
+        run_patched(build.patched_python)
 
 
 def entry_points() -> dict[EntryPoint, Function]:

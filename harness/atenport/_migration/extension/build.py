@@ -21,6 +21,8 @@ from atenport._migration.extension.recipe import Recipe, Survey
 from atenport._migration.extension.scripts import find_scripts
 from atenport._migration.extension.survey import Request, survey
 from atenport._migration.extension.toolchain import ExtensionToolchain
+from atenport._migration.scan.engine import old_defaults
+from atenport._migration.scan.tree import read_tree
 from atenport._toolchain import builder
 from atenport._toolchain.units import Library, Unit
 
@@ -143,7 +145,10 @@ def _build(
                     skipped.append(Unbuilt(recipe.name, "it does not use torch"))
 
     eras = [plan.era for plan in plans] if compat else []
-    patch = patch_files({file for plan in plans for file in plan.files}, copy) if compat else ""
+    is_old = any(era and era.truncates_division for era in eras)
+    spelt_out = old_defaults(read_tree(copy)) if is_old else {}
+    compiled = {file for plan in plans for file in plan.files}
+    patch = patch_files(compiled, copy, spelt_out) if compat else ""
     wanted = [_with_init_exported(plan.library) for plan in plans]
     wanted = [adapt(library, toolchain) if adapt else library for library in wanted]
     try:
@@ -191,7 +196,8 @@ def _build(
             for file in files_in(copy, ".py")
             if not (root / relative(file)).exists()
         },
-        truncates_division=any(era and era.truncates_division for era in eras),
+        truncates_division=is_old,
+        patched_python={p: (c.before, c.after) for p, c in spelt_out.items() if p.endswith(".py")},
         cuda_sources=cuda_sources,
         has_gpu=bool(found.machine.gpus),
         fills_storages=any(_STORAGE_FILL.search(f.read_bytes()) for p in plans for f in p.files),

@@ -2,12 +2,12 @@
 
 import glob
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path, PurePosixPath
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from atenport._migration.extension.model import Build, Module
@@ -129,3 +129,17 @@ class AfterImport(MetaPathFinder):
 
         spec.loader = _Filler(fill)
         return spec
+
+
+def run_patched(files: Mapping[str, tuple[bytes, bytes]]) -> None:
+    """A module is known by its name and content, as it may come from any copy of the tree."""
+    patches = {(Path(path).name, before): after for path, (before, after) in files.items()}
+    names, get_code = {name for name, _ in patches}, SourceFileLoader.get_code
+
+    def patched_code(loader: SourceFileLoader, module: str) -> CodeType | None:
+        name = Path(loader.path).name
+        after = name in names and patches.get((name, loader.get_data(loader.path)))
+        return loader.source_to_code(after, loader.path) if after else get_code(loader, module)
+
+    if patches:
+        SourceFileLoader.get_code = patched_code  # type: ignore[method-assign,assignment]

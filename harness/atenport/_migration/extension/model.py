@@ -47,6 +47,7 @@ class Build(Struct, frozen=True, kw_only=True):
     import_folders: tuple[str, ...]  # What `setup.py develop` would add to sys.path.
     generated: dict[str, str]  # Python files that the build scripts wrote, such as version.py.
     truncates_division: bool = False  # It is from when `/` on integer tensors did.
+    patched_python: dict[str, tuple[bytes, bytes]] = {}  # Each file, and what runs in its place.
     cuda_sources: tuple[str, ...] = ()
     has_gpu: bool = False
     fills_storages: bool = False

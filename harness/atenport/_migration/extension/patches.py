@@ -1,10 +1,11 @@
 """Edits to the build copy, for what no header can put back. None moves a line.
 
-They are kept apart from `atenport rewrite`, whose output is checked against this side.
+They are kept apart from `atenport rewrite`, whose output is checked against this side. Only the
+old defaults of calls are spelt out by the same rule on both.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from atenport._migration.scan.cpp.tokens import code_of
@@ -54,12 +55,13 @@ _EDITS = [
 ]
 
 
-def patch_files(files: Iterable[Path], root: Path) -> str:
-    """Patches them in place, and returns the diff."""
-    changes = []
+def patch_files(files: Iterable[Path], root: Path, spelt_out: Mapping[str, FileChange]) -> str:
+    """Patches them in place, and returns the diff. That shows the Python in `spelt_out` too."""
+    changes = [change for name, change in spelt_out.items() if name.endswith(".py")]
     for file in sorted(files):
         before, name = file.read_bytes(), str(file.relative_to(root))
-        if (after := patched(before.decode("latin-1")).encode("latin-1")) != before:
+        text = (spelt_out[name].after if name in spelt_out else before).decode("latin-1")
+        if (after := patched(text).encode("latin-1")) != before:
             file.write_bytes(after)
             changes.append(FileChange(name, name, before, after))
     return unified_diff(changes, context=1).decode(errors="replace")

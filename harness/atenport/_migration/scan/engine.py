@@ -22,6 +22,7 @@ from atenport._migration.scan.ffi.convert import convert_extensions, stays_c
 from atenport._migration.scan.findings import ScanFinding
 from atenport._migration.scan.helpers.files import write_helpers
 from atenport._migration.scan.inline import rewrite_inline_sources
+from atenport._migration.scan.meaning import keep_meaning
 from atenport._migration.scan.project import Project
 from atenport._migration.scan.python.autograd import rewrite_functions
 from atenport._migration.scan.python.builds import rewrite_build_script
@@ -51,8 +52,22 @@ def rewrite(tree: Tree, groups: Collection[str] = tuple(GROUPS)) -> Rewrite:
         return Rewrite(project.changes(), project.result())
 
 
-def mend(tree: Tree, mends: Collection[str], untouched: Collection[str] = ()) -> Rewrite:
-    """Changes what the code does, to end hazards. It is for a tree whose rewrites are done."""
+def old_defaults(tree: Tree) -> dict[str, FileChange]:
+    """The edits that spell out what calls meant in the tree's era, by file. None moves a line."""
+    with _no_collection():
+        project = Project(tree, ["old-default"])
+        mark_foreign_macros(project.program)
+        keep_meaning(project)
+        return {change.old_path: change for change in project.changes() if change.old_path}
+
+
+def mend(
+    tree: Tree, mends: Collection[str], untouched: Collection[str] = (), wrong: Collection[str] = ()
+) -> Rewrite:
+    """Changes what the code does, to end hazards. It is for a tree whose rewrites are done.
+
+    `wrong` names the native functions that a check has found to depend on the layout.
+    """
     with _no_collection():
         project = Project(tree, ())
         program = project.program
@@ -61,7 +76,7 @@ def mend(tree: Tree, mends: Collection[str], untouched: Collection[str] = ()) ->
         for file in program:
             file.frozen |= file.path in untouched
             file.mending = {name for name, rule in RULES.items() if rule.mend in mends}
-        report_hazards(program)
+        report_hazards(program, wrong)
         write_helpers(project)
         for file in program:
             add_needed(program, file)
@@ -92,6 +107,7 @@ def _mend(tree: Tree, enabled: Collection[str]) -> Project:
     """In this order, because state and headers go only if the edits before have freed them."""
     project = Project(tree, enabled)
     mark_foreign_macros(project.program)
+    keep_meaning(project)
     convert_extensions(project)
     rewrite_types(project.program)
     for cpp in project.program:

@@ -55,12 +55,12 @@ def rewrite(tree: Tree, groups: Collection[str], learnt: Sequence[Learnt] = ()) 
     return done
 
 
-def mend(tree: Tree, mends: Collection[str]) -> Rewrite:
+def mend(tree: Tree, mends: Collection[str], wrong: Collection[str] = ()) -> Rewrite:
     """A mend is written with ATen, so in a tree that has left ATen it takes the stable step too."""
     libraries = list(filter(is_library, tree.files))
     if not any(path.endswith(OPS) for path in libraries):
-        return engine.mend(tree, mends)
-    done = engine.mend(tree, mends, untouched=libraries)
+        return engine.mend(tree, mends, wrong=wrong)
+    done = engine.mend(tree, mends, libraries, wrong)
     for each in _passes(done.tree, ["stable"] if done.changes else [], ()):
         done = Rewrite(_joined(done.changes, each.done.changes), each.done.tree)
     return done

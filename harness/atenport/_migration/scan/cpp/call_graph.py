@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from atenport._migration.scan.cpp.file import CppFile, Function
 from atenport._migration.scan.cpp.program import Program, reach
+from atenport._migration.scan.era import LIKE
 from atenport._migration.scan.helpers.files import unedited_helper
 
 _TENSOR = re.compile(r"Tensor|TH\w*Tensor")
@@ -51,6 +52,10 @@ class CallGraph:
 
     def _words(self, file: CppFile, function: Function) -> set[str]:
         words = set(file.words[function.body.start : function.body.stop])
+        if "contiguous" in words:  # That of a new tensor says nothing about those that were given.
+            uses = (at for at in function.body if file.words[at] == "contiguous")
+            makers = (file.words[file.tokens.partner.get(at - 2, at) - 1] for at in uses)
+            words -= {"contiguous"} if all(map(LIKE.fullmatch, makers)) else set()
         return words | self.expand(words & self.macros.keys())
 
     def expand(self, words: set[str]) -> set[str]:

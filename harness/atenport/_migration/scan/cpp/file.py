@@ -185,6 +185,13 @@ class CppFile(Source):
         function = self.functions[position - 1] if position else None
         return function if function and index < function.body.stop else None
 
+    def bindings(self) -> Iterator[tuple[str, list[str]]]:
+        """Each name that `m.def("name", ...)` gives to Python, with the words that follow it."""
+        for index in self.tokens.where(["def"]):
+            closing = self.tokens.partner.get(index + 1)
+            if closing and self.words[index + 2].startswith('"'):
+                yield self.words[index + 2].strip('"'), self.words[index + 3 : closing]
+
     # Edits
 
     def replace(self, first: int, last: int, text: str) -> None:

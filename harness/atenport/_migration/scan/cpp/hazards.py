@@ -1,6 +1,7 @@
 """What compiles and usually works, but goes wrong on another stream, device or layout."""
 
 import re
+from collections.abc import Collection
 
 from atenport._migration.scan.cpp import mends
 from atenport._migration.scan.cpp.call_graph import CallGraph
@@ -15,14 +16,14 @@ _COPIES = {"cudaMemcpy": 4, "cudaMemcpyAsync": 4, "cudaMemset": 3, "cudaMemsetAs
 _DEFAULT_STREAMS = (["0"], ["NULL"], ["nullptr"], ["cudaStreamDefault"], ["cudaStreamLegacy"])
 
 
-def report_hazards(program: Program) -> None:
+def report_hazards(program: Program, wrong: Collection[str] = ()) -> None:
     graph = CallGraph(program)
     for file in graph.apart_from_torch():
         file.mending = ()  # Its build, as by Cython, has none of torch's headers.
     for file in program:
         _launches(file)
         _calls(file)
-    report_raw_pointers(graph)
+    report_raw_pointers(graph, wrong)
     _device_guards(graph)  # Second: its line names the tensors that those of the first declare.
 
 

@@ -5,7 +5,7 @@ A parameter is followed into its views, into macros, and into the functions that
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from atenport._migration.scan.cpp import mends
 from atenport._migration.scan.cpp.call_graph import CallGraph, Definition, parameters_of
@@ -22,6 +22,9 @@ _POINTER = re.compile(r"data|data_ptr|(?:const|mutable)_data_ptr|TH\w+Tensor_dat
 _VIEWS = frozenset(
     {"select", "narrow", "slice", "view", "view_as", "reshape", "squeeze", "unsqueeze", "detach"}
 )
+# TH's views, and the rewrite's: those that are returned, and those put into the argument before.
+_NEW_VIEW = re.compile(r"TH\w+_new(?:Select|Narrow|Transpose)|selected|narrowed|transposed")
+_REBINDS = re.compile(r"(?:TH\w+_|old_th::)(?:select|narrow|transpose|(?:un)?squeeze(?:1d)?)")
 # Since PyTorch 1.5 each keeps the strides of what it is applied to.
 _LIKE = re.compile(r"\w+_like|clone")
 
@@ -63,10 +66,15 @@ class _Uses:
             opening += self._text(opening) == ")"
         if self._text(opening) != "(" or not self._text(at).isidentifier():
             return
-        for position, item in enumerate(items_at(self._words, opening)[0]):
+        items, name = items_at(self._words, opening)[0], self._text(at)
+        rebinds = _REBINDS.fullmatch("old_th::" * (self._text(at - 2) == "old_th") + name)
+        for position, item in enumerate(items):
             if item and item[0].text in self._origins and _after_views(item, 0) == len(item):
+                if rebinds and position and len(view := items[position - 1]) == 1:
+                    self._origins.setdefault(view[0].text, self._origins[item[0].text])
+                    break
                 if is_own:
-                    self.passed.append((self._origins[item[0].text], self._text(at), position))
+                    self.passed.append((self._origins[item[0].text], name, position))
                 self._note(item[0].text, at, self._assigned_to(at))
 
     def _assigned_to(self, at: int) -> str:
@@ -88,11 +96,15 @@ class _Uses:
             self.checked.add(origin)
         elif _STRIDES.fullmatch(applied):
             self.strided.add(origin)
-        elif applied in _VIEWS and target:  # As a function, and not a member.
+        elif (
+            applied in _VIEWS or _NEW_VIEW.fullmatch(applied)
+        ) and target:  # As a function, and not a member.
             self._origins.setdefault(target, origin)
         elif _LIKE.fullmatch(applied) and target and target not in self._origins:
-            self._origins[target] = origin
-            self._results.add(target)
+            is_call = self._text(at + 1) == "("
+            if not is_call or self._text(items_at(self._words, at + 1)[1] + 1) != "contiguous":
+                self._origins[target] = origin
+                self._results.add(target)
 
 
 def _after_views(words: Sequence[Lexeme], at: int) -> int:
@@ -131,14 +143,20 @@ class _Flow:
                         yield callee, words[-1]
 
 
-def report_raw_pointers(graph: CallGraph) -> None:
+def report_raw_pointers(graph: CallGraph, wrong: Collection[str]) -> None:
+    """The functions that Python knows by the names in `wrong` may take strides and ignore them."""
     flow, unchecked = _Flow(graph), graph.without(_ABOUT_CONTIGUITY)
     given = [(d, name) for d in flow.uses if d.function.name in unchecked for name in d.tensors]
-    exposed = reach(given, flow.onward)
+    bound = (words for file in graph.program for name, words in file.bindings() if name in wrong)
+    names = set(wrong).union(*bound)
+    entered = [(d, name) for d in flow.uses if d.function.name in names for name in d.tensors]
+    suspect = reach(entered, flow.onward)
+    exposed = reach(given, flow.onward) | suspect
     mended: list[Parameter] = []
     for each, uses in flow.uses.items():
         for name, index in uses.read.items():
-            if (each, name) in exposed and name not in uses.checked | uses.strided:
+            is_trusted = name in uses.strided and (each, name) not in suspect
+            if (each, name) in exposed and name not in uses.checked and not is_trusted:
                 is_wanted = each.file.offer("contiguity", index, f"{name} in {each.function.name}")
                 mended += [(each, name)] * (is_wanted and each.are_aten)
     # A caller that hands on strides has to take those of the copy.
@@ -149,5 +167,18 @@ def report_raw_pointers(graph: CallGraph) -> None:
         for each, name in strided
         if each.are_aten and not each.file.frozen and readers & reach([(each, name)], flow.onward)
     ]
-    for each, name in mended:
+    for each, name in dict.fromkeys(mended):
         mends.make_contiguous(each.file, each.function, name)
+    for each in flow.uses:
+        _report_filled_storages(each)
+
+
+def _report_filled_storages(definition: Definition) -> None:
+    """A parameter's storage may hold other tensors too."""
+    file, function = definition.file, definition.function
+    for at in file.tokens.where(["old_th"]):
+        name = file.words[at + 4]
+        is_filled = file.tokens.reads(at, "old_th", "::", "storage", "(", name, ")", ".", "fill_")
+        is_given = at in function.body and name in definition.tensors
+        if is_filled and is_given and file.offer("contiguity", at, f"the storage of {name}"):
+            file.replace(at, at + 5, name)
