@@ -2,17 +2,19 @@
 
 import json
 import runpy
+import shutil
 import sys
 
 import pytest
 
 from atenport._cli.scan import MendChoice
 from atenport._engine.workers.memory import GUARD_BYTES
-from atenport._migration import door, export
+from atenport._migration import door, export, snapshots, steps
 from atenport._migration.extension.model import Module
 from atenport._migration.inventory import Abilities
 from atenport._migration.scan.extensions import ListedExtension
 from atenport._migration.scan.rules import MENDS
+from atenport._migration.workspace import Migration
 from scan_support import write_tree
 from support import cli
 
@@ -87,6 +89,15 @@ def test_the_others_go_on_without_an_extension_that_does_not_build(checked):
     assert "SET ASIDE" in output and "absent.cpp" in output
     assert "CUDA sources were NOT BUILT" in output  # They are in a .c file.
     assert {row["entry"]: row["verdict"] for row in result["results"]}["good.scale"] == "pass"
+
+
+@pytest.mark.compiles
+def test_no_step_changes_the_folder_of_an_extension_that_was_set_aside(checked, tmp_path):
+    migration = Migration(shutil.copytree(checked[0], tmp_path / "copy"))
+    steps.apply_groups(migration, steps.pending_groups(migration))
+    changed = snapshots.changed(migration.after(0), migration.head())
+    assert {path.partition("/")[0] for path in changed} == {"good", "demo.py"}
+    assert steps.pending_groups(migration) == []
 
 
 @pytest.mark.compiles

@@ -98,6 +98,9 @@ def record(
         with output.progress() as progress, workbench(migration, progress) as bench:
             build = bench.original()
         terminal.show_builds(new_console(), bench.checked, patch_of="the original")
+        if not migration.state.steps:
+            migration.state.apart = list(build.apart)
+            migration.save()
         roots = [build.root, migration.state.source]
         job = record.RecordingJob(
             record.FORMAT, build, roots, str(migration.recordings), shapes, max_mib << 20

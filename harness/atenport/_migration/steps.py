@@ -9,7 +9,7 @@ from atenport._migration import snapshots
 from atenport._migration.results import Checked
 from atenport._migration.scan.findings import ScanFinding
 from atenport._migration.scan.rules import MENDS, Group
-from atenport._migration.scan.tree import FileChange, read_tree
+from atenport._migration.scan.tree import FileChange
 from atenport._migration.scan.writing import write_changes
 from atenport._migration.stable.engine import groups_of, mend, rewrite, scan
 from atenport._migration.stable.facts import Learnt
@@ -26,7 +26,7 @@ def all_groups(workspace: Migration) -> dict[str, Group]:
 
 def pending_groups(workspace: Migration) -> list[str]:
     """Those that would change something if they were applied in order."""
-    tree, pending = read_tree(workspace.work), []
+    tree, pending = workspace.sources(), []
     for group in all_groups(workspace):
         if (done := rewrite(tree, [group])).changes:
             tree = done.tree
@@ -36,19 +36,19 @@ def pending_groups(workspace: Migration) -> list[str]:
 
 def left_to_a_person(workspace: Migration) -> list[ScanFinding]:
     """What still stops the tree building or running with plain torch, and no rewrite mends."""
-    found = scan(read_tree(workspace.work), workspace.state.target)
+    found = scan(workspace.sources(), workspace.state.target)
     left = [finding for finding in found if finding.breaks and not finding.automatic]
     # A TH header goes by itself, once the rest is done.
     return [finding for finding in left if finding.rule != "th-header"] or left
 
 
 def stale_documents(workspace: Migration) -> list[ScanFinding]:
-    return [f for f in scan(read_tree(workspace.work), "aten") if f.rule == "stale-document"]
+    return [f for f in scan(workspace.sources(), "aten") if f.rule == "stale-document"]
 
 
 def not_rewritten(workspace: Migration) -> list[str]:
     """The sources that cannot be read, or do not parse."""
-    tree = read_tree(workspace.work)
+    tree = workspace.sources()
     return sorted({*tree.unread, *(f.file for f in scan(tree, "aten") if f.rule == "unparsed")})
 
 
@@ -64,7 +64,7 @@ def apply_groups(
 ) -> bool:
     """`learn` runs the original, for the step that needs to know what its functions do."""
     learnt = learn() if "register" in groups else []
-    if changes := rewrite(read_tree(workspace.work), groups, learnt).changes:
+    if changes := rewrite(workspace.sources(), groups, learnt).changes:
         workspace.remember(None)
         write_changes(workspace.work, changes)
         workspace.add_step(", ".join(group for group in all_groups(workspace) if group in groups))
@@ -75,7 +75,7 @@ def _mended(workspace: Migration, mends: Sequence[str]) -> list[FileChange]:
     result = workspace.last_check()
     faults = result.undeclared(workspace.state.kept) if result else []
     wrong = {fault.entry.rpartition(".")[2] for fault in faults if fault.fault == "layout"}
-    return mend(read_tree(workspace.work), mends, wrong).changes
+    return mend(workspace.sources(), mends, wrong).changes
 
 
 def apply_mends(workspace: Migration, mends: Sequence[str]) -> bool:

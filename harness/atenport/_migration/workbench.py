@@ -19,7 +19,6 @@ from atenport._migration.extension.build import Adapt, SetAside, build_tree
 from atenport._migration.extension.model import Build
 from atenport._migration.parity import Findings
 from atenport._migration.results import Checked
-from atenport._migration.scan.tree import read_tree
 from atenport._migration.stable.engine import scan
 from atenport._migration.stable.facts import Learnt
 from atenport._migration.stable.proof import prove
@@ -100,7 +99,7 @@ class Workbench:
         workspace, original = self.workspace, self.original()
         before = workspace.working_copy()
         # As soon as it should need no help, it gets none.
-        plain = plain or not any(f.breaks for f in scan(read_tree(workspace.work), "aten"))
+        plain = plain or not any(f.breaks for f in scan(workspace.sources(), "aten"))
         self.checked.plain = plain
         try:
             build = self.build("the working copy", workspace.work, plain)
@@ -121,7 +120,7 @@ class Workbench:
 
     def _prove(self, build: Build, outcome: Findings) -> None:
         state, summary = self.workspace.state, outcome.summary
-        is_due = not any(f.breaks for f in scan(read_tree(self.workspace.work), "stable"))
+        is_due = not any(f.breaks for f in scan(self.workspace.sources(), "stable"))
         self.progress("proving it stable", 0, 1, "")
         proof = summary.proof = prove.prove(
             build, outcome, state.also_python, is_due, state.timeout

@@ -20,6 +20,7 @@ from atenport._engine.recordings.header import Recording, read_calls
 from atenport._migration import snapshots
 from atenport._migration.extension.build_copy import COMPILED_SUFFIXES
 from atenport._migration.results import Summary
+from atenport._migration.scan.tree import Tree, read_tree
 from atenport._migration.snapshots import Snapshot
 from atenport._migration.stable.facts import Target
 from atenport._report.model import MIGRATION_FORMAT
@@ -49,6 +50,7 @@ class State(Struct, forbid_unknown_fields=True):
     steps: list[Step] = field(default_factory=list)
     target: Target = "aten"
     also_python: list[str] = field(default_factory=list)  # Each has another torch.
+    apart: list[str] = field(default_factory=list)  # Folders that no step changes.
 
 
 class Migration:
@@ -77,6 +79,15 @@ class Migration:
         view, head = copy.copy(self), self.head()
         view._as_given = {name: head[name] for name in names if name in head}
         return view
+
+    def sources(self) -> Tree:
+        """The part of the working copy that is being migrated."""
+        tree, apart = read_tree(self.work), tuple(f"{folder}/" for folder in self.state.apart)
+        for listed in (tree.files, tree.unread, tree.documents, tree.links, tree.aliases):
+            for path in list(listed):
+                if path.startswith(apart) or tree.aliases.get(path, "").startswith(apart):
+                    del listed[path]
+        return tree
 
     def head(self) -> Snapshot:
         return self.after(len(self.state.steps))

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -179,6 +179,7 @@ def _build(
         )
         for plan, library in libraries.items()
     ]
+    left_out = [r for r in recipes if labels[r] in errors or (only and names[r].isdisjoint(only))]
     cuda_sources = tuple(map(relative, _cuda_sources(copy, plans, found.cuda)))
     folders = [copy, *(folder for recipe in recipes for folder in _import_folders(recipe))]
     return Build(
@@ -199,6 +200,7 @@ def _build(
         truncates_division=is_old,
         patched_python={p: (c.before, c.after) for p, c in spelt_out.items() if p.endswith(".py")},
         cuda_sources=cuda_sources,
+        apart=tuple(map(relative, _folders_of_only(left_out, recipes, libraries, copy))),
         has_gpu=bool(found.machine.gpus),
         fills_storages=any(_STORAGE_FILL.search(f.read_bytes()) for p in plans for f in p.files),
     )
@@ -212,6 +214,17 @@ def _noting(errors: dict[str, AtenportError] | None, label: str) -> Iterator[Non
         if errors is None:
             raise
         errors[label] = error
+
+
+def _folders_of_only(
+    left_out: list[Recipe], recipes: list[Recipe], built: Iterable[Plan], copy: Path
+) -> list[Path]:
+    """Those of their scripts' folders that no other extension has a file in."""
+    others = [recipe for recipe in recipes if recipe not in left_out]
+    needed = {copy, *(file for plan in built for file in plan.files)}
+    needed |= {Path(path) for recipe in others for path in (recipe.script, recipe.location)}
+    folders = {Path(recipe.script).parent for recipe in left_out}
+    return sorted(f for f in folders if not any(path.is_relative_to(f) for path in needed))
 
 
 def _cuda_sources(copy: Path, plans: list[Plan], with_cuda: bool) -> Iterator[Path]:

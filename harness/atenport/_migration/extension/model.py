@@ -51,6 +51,7 @@ class Build(Struct, frozen=True, kw_only=True):
     cuda_sources: tuple[str, ...] = ()
     has_gpu: bool = False
     fills_storages: bool = False
+    apart: tuple[str, ...] = ()  # Folders with only extensions that were set aside or not chosen.
 
     @property
     def set_aside(self) -> list[str]:
