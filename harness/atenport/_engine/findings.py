@@ -84,9 +84,8 @@ def _likely_fault(problem: Problem, features: frozenset[str]) -> str:
     trait = next((trait for trait in FAULT_OF_TRAIT if trait in features), None)
     if problem.sign == "rounding" and trait in _OF_SIZE:
         return "precision: rounding errors add up, as in an accumulator that is too narrow"
-    if (
-        problem.sign == "rounding" and trait in _OF_ONE_ELEMENT
-    ):  # To drop it would be no slight error.
+    # To drop that element would be no slight error.
+    if problem.sign == "rounding" and trait in _OF_ONE_ELEMENT:
         return "precision: cancellation, or small terms that are lost beside a large one"
     if trait:
         return FAULT_OF_TRAIT[trait]

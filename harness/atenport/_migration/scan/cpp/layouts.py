@@ -96,10 +96,8 @@ class _Uses:
             self.checked.add(origin)
         elif _STRIDES.fullmatch(applied):
             self.strided.add(origin)
-        elif (
-            applied in _VIEWS or _NEW_VIEW.fullmatch(applied)
-        ) and target:  # As a function, and not a member.
-            self._origins.setdefault(target, origin)
+        elif (applied in _VIEWS or _NEW_VIEW.fullmatch(applied)) and target:
+            self._origins.setdefault(target, origin)  # As a function, and not a member.
         elif _LIKE.fullmatch(applied) and target and target not in self._origins:
             is_call = self._text(at + 1) == "("
             if not is_call or self._text(items_at(self._words, at + 1)[1] + 1) != "contiguous":

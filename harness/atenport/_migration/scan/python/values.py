@@ -12,6 +12,7 @@ _KEEPS_DTYPE = re.compile(
     r"|transpose|permute|repeat|fill_|zero_|triu_?|tril_?|Variable"
 )
 _DTYPE = re.compile(r"u?int\d*|long|short|bool|b?float\d*|double|half|dtype")
+_Variable = tuple[ast.AST | None, str]  # With its scope.
 
 
 def called_name(node: ast.AST | None) -> str:
@@ -30,9 +31,7 @@ def spelt_in(node: ast.AST | None) -> set[str]:
 class Values:
     def __init__(self, file: PythonFile) -> None:
         self.file = file
-        self._assigned: dict[tuple[ast.AST | None, str], list[tuple[int, ast.expr]]] = defaultdict(
-            list
-        )
+        self._assigned: dict[_Variable, list[tuple[int, ast.expr]]] = defaultdict(list)
         for statement in sorted(file.nodes(ast.Assign), key=lambda each: each.lineno):
             for target in statement.targets:
                 for variable, value in _pairs(target, statement.value):
