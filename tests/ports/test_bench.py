@@ -12,12 +12,12 @@ from atenport._report import speed
 from atenport._report.merge import read_result
 from support import cli, write
 
-MEDIUM_MUL = (
+ONE_ROW = (
     "bench",
     "--op",
     "mul",
     "--row",
-    "medium",
+    "a few MiB",
     "--dtype",
     "fp32",
     "--device",
@@ -87,7 +87,7 @@ def test_the_headline_takes_the_faster_peer_and_weighs_ops_alike():
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory):
     path = tmp_path_factory.mktemp("bench") / "old.json"
-    cli(*MEDIUM_MUL, "--json", path, status=0)
+    cli(*ONE_ROW, "--json", path, status=0)
     return path
 
 
@@ -100,7 +100,7 @@ def test_a_row_has_paired_samples_of_every_party(measured):
         "builtin": 11,
     }
     assert set(timing.ratios) == {"legacy", "builtin"}
-    assert timing.bytes == 3 * 4 * 512 * 512
+    assert timing.bytes == 3 * 4 * 2000 * 1000
 
 
 def scaled(path, **factors):
@@ -128,9 +128,9 @@ def test_against(measured, tmp_path):
     old["timings"][0]["samples"]["ported"] = [1e-15] * 11  # No machine keeps up with this.
     old["environment"]["cpu"] = "an abacus"
     path = write(tmp_path / "old.json", json.dumps(old))
-    assert "an abacus" in cli(*MEDIUM_MUL, "--against", path, status=2)
-    assert "regression: mul cpu medium" in cli(
-        *MEDIUM_MUL, "--against", path, "--any-hardware", status=1
+    assert "an abacus" in cli(*ONE_ROW, "--against", path, status=2)
+    assert "regression: mul cpu a few MiB" in cli(
+        *ONE_ROW, "--against", path, "--any-hardware", status=1
     )
 
 
@@ -145,9 +145,7 @@ def test_a_kernel_wrong_in_one_element_gets_no_figure(tmp_path):
             return result
         """,
     )
-    output = cli(
-        *MEDIUM_MUL, "--candidate", f"{kernel}:mul", "--json", tmp_path / "r.json", status=1
-    )
+    output = cli(*ONE_ROW, "--candidate", f"{kernel}:mul", "--json", tmp_path / "r.json", status=1)
     [timing] = read_result(tmp_path / "r.json").timings
     assert "wrong values: at [123, 45]" in output
     assert (timing.ratios, timing.gb_per_second) == ({}, None)
