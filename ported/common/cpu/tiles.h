@@ -6,8 +6,6 @@
 // one loop, over contiguous rows, and all else here is compiled once for every op and dtype.
 #pragma once
 
-#include <algorithm>
-
 #include "common/cpu/cache.h"
 #include "common/layout.h"
 
@@ -32,8 +30,7 @@ struct Plane {
   int64_t ahead(int64_t cols) const {
     constexpr int64_t kLongRow = 8192;
     const int64_t row_bytes = cols * col_stride;
-    if (row_bytes > kLongRow || row_stride == row_bytes || !row_stride) return kNear;
-    return row_stride * ceil_div(kNear, std::max(row_bytes, kLine));
+    return row_bytes > kLongRow || row_stride == row_bytes || !row_stride ? kNear : row_stride;
   }
 
   Plane at(int64_t col, int64_t row) const {
