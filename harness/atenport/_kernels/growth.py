@@ -60,8 +60,7 @@ class Growth:
     def _reference_seconds_at(self, size: int, last: _Point) -> float:
         """Its work may grow with the square though its memory does not. A second try of a case
         would not show that, since its answer is kept."""
-        shorter = [point for point in self._points if 1.5 * point.size <= last.size]
-        before = max(shorter, key=lambda point: point.size, default=None)
+        before = self._well_before(last)
         if not (before and before.reference_seconds):
             return 0
         # The least of similar sizes, since a busy machine stalls some.
@@ -69,11 +68,13 @@ class Growth:
         power = math.log(seconds / before.reference_seconds, last.size / before.size)
         return float(seconds * max(size / last.size, 1) ** min(power, 2))
 
-    def _power(self, last: _Point) -> float:
+    def _well_before(self, last: _Point) -> _Point | None:
         shorter = [point for point in self._points if 1.5 * point.size <= last.size]
-        if not shorter:
+        return max(shorter, key=lambda point: point.size, default=None)
+
+    def _power(self, last: _Point) -> float:
+        if not (before := self._well_before(last)):
             return 1
-        before = max(shorter, key=lambda point: point.size)
         return max(
             math.log(max(last.elements, 1) / max(before.elements, 1), last.size / before.size), 1
         )

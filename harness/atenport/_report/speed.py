@@ -52,18 +52,18 @@ def gain_over_torch(timings: Sequence[Timing]) -> Gain | None:
 
 
 def summary(device: str, timings: Sequence[Timing]) -> list[str]:
-    lines = {
-        f"{counted(gain.rows, 'large row')} against {party_name(party)}": gain
+    def line(rows: str, rival: str, gain: Gain) -> str:
+        figures = f"geometric mean {gain.mean:.2f}x, lowest {gain.lowest:.2f}x"
+        return f"{device}, {rows} against {rival}: {figures}"
+
+    lines = [
+        line(counted(gain.rows, "large row"), party_name(party), gain)
         for party, gain in gains(timings).items()
-    }
-    if gain := gain_over_torch(timings):
-        lines[f"{counted(gain.rows, 'row')} from 1 MiB against the faster of eager and compile"] = (
-            gain
-        )
-    return [
-        f"{device}, {rows}: geometric mean {gain.mean:.2f}x, lowest {gain.lowest:.2f}x"
-        for rows, gain in lines.items()
     ]
+    if gain := gain_over_torch(timings):
+        rows = f"{counted(gain.rows, 'row')} from 1 MiB"
+        lines.append(line(rows, "the faster of eager and compile", gain))
+    return lines
 
 
 def rivals(timings: Iterable[Timing]) -> list[str]:
