@@ -3,11 +3,12 @@
 // A block stages a tile in shared memory. Each thread totals a chunk of one chain; the block scans
 // those totals and adds what earlier blocks published; each thread then scans its chunk from there.
 // If runs.cuh leaves any such start in doubt, one thread scans each of the tile's chains instead,
-// from the last value of the tile before.
+// from the last value of the tile before. Short aligned chains go to short_scan.cuh.
 #pragma once
 
 #include "carries.cuh"
 #include "runs.cuh"
+#include "short_scan.cuh"
 #include "tiling.cuh"
 
 namespace atenport::cuda {
@@ -225,6 +226,9 @@ __global__ void __launch_bounds__(kThreads, resident(blocks_for<RunOf<Op, T>>(Ma
 template <class Op>
 void scan(const Scan& call) {
   dispatch_scan(call.dtype, [&]<class T>(T) {
+    if constexpr (sizeof(T) > 1 && !kIsComplex<T>) {
+      if (try_short_scan<Op, T>(call)) return;
+    }
     using Run = RunOf<Op, T>;
     constexpr int64_t kExchangeBytes = Parts<Run>::kBuffers * kThreads * sizeof(Run);
     static_assert(kExchangeBytes <= 16 << 10);

@@ -4,8 +4,6 @@
 // alignment in shared memory, so an element's place there is linear in its two indices.
 #pragma once
 
-#include <cuda_pipeline.h>
-
 #include "common/cuda/packs.cuh"
 
 namespace atenport::cuda {
@@ -122,9 +120,7 @@ struct Stage {
         *place = load_clipped<T>(planes, slot.address);
       }
     });
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    __syncthreads();
+    await_copies();
   }
 
   template <class T>

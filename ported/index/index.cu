@@ -5,8 +5,6 @@
 //   strided  anything else: one element at a time
 //
 // An index out of range is a device-side assert, and its slice is skipped.
-#include <cuda_pipeline.h>
-
 #include "common/cuda/rows.cuh"
 #include "common/overlap.h"
 #include "index/index.h"
@@ -35,6 +33,10 @@ struct ScatterRoute {
         indices(call.indices),
         out_stride(call.out_stride),
         fills(call.value) {}
+
+  __device__ __forceinline__ int64_t origin(uint32_t number) const {
+    return fills ? 0 : source.at(number).address;
+  }
 
   __device__ __forceinline__ Move at(uint32_t number) const {
     const int64_t position = positions.at(number).address, slice = checked_slice(indices, position);
@@ -126,9 +128,7 @@ struct ByColumns {
         shared[n] = load_clipped<T>(source, from);
       }
     }
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    __syncthreads();
+    await_copies();
   }
 };
 

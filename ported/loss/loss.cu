@@ -170,6 +170,51 @@ __global__ void __launch_bounds__(kThreads) write_words(const __grid_constant__ 
   }
 }
 
+// The gradient of a matrix with few classes, where so many values follow the zeros that a tile is
+// best made in shared memory.
+struct ByRows {
+  static constexpr int kWords = 4 * kThreads, kMostClasses = 256;
+
+  LossBackward call;
+  int samples;  // Of a tile: whole words, and at most one batch for each thread.
+};
+
+template <class T>
+__global__ void __launch_bounds__(kThreads, resident(6))
+    write_rows(const __grid_constant__ ByRows job) {
+  __shared__ uint4 tile[ByRows::kWords];
+  const LossBackward& call = job.call;
+  const int64_t first = int64_t{blockIdx.x} * job.samples;
+  const int samples = min(int64_t{job.samples}, call.samples - first), classes = call.classes;
+  const auto divisor = call.divisor<T>();
+#pragma unroll
+  for (int word = 0; word < ByRows::kWords; word += kThreads) tile[word + threadIdx.x] = uint4{};
+  __syncthreads();
+  T* const values = reinterpret_cast<T*>(tile);
+  int64_t targets[kBatch];
+  T incoming[kBatch];
+#pragma unroll
+  for (int i = 0; i < kBatch; ++i) {
+    const int sample = i * kThreads + threadIdx.x;
+    if (sample >= samples) break;
+    targets[i] = *call.targets.at<int64_t>(first + sample, 0);
+    incoming[i] = *call.incoming.at<T>(first + sample, 0);
+  }
+#pragma unroll
+  for (int i = 0; i < kBatch; ++i) {
+    const int sample = i * kThreads + threadIdx.x;
+    if (sample >= samples || !counts(call, targets[i])) continue;
+    values[sample * classes + int(targets[i])] = call.slope(targets[i], incoming[i], divisor);
+  }
+  __syncthreads();
+  T* const out = call.place_of<T>(first, 0, 0);
+  const int length = samples * classes, words = length / kWide<T>;
+  for (int word = threadIdx.x; word < words; word += kThreads) {
+    __stwb(reinterpret_cast<uint4*>(out) + word, tile[word]);
+  }
+  if (const int last = words * kWide<T> + threadIdx.x; last < length) out[last] = values[last];
+}
+
 void loss_backward(const LossBackward& call) {
   AT_DISPATCH_FLOATING_TYPES_AND2(c10::kHalf, c10::kBFloat16, call.dtype, "nll_loss", [&] {
     constexpr int kLanes = kWide<scalar_t>;
@@ -178,6 +223,10 @@ void loss_backward(const LossBackward& call) {
         call.classes * sizeof(scalar_t) < kTileBytes) {
       const ByWords job{call, uint32_t(numel / kLanes), Divider(call.classes / kLanes)};
       return launch(write_words<scalar_t>, ceil_div(job.words, kBatch * kThreads), job);
+    }
+    if (call.positions == 1 && call.classes <= ByRows::kMostClasses) {
+      const int samples = std::min<int>(ByRows::kWords / call.classes * kLanes, kBatch * kThreads);
+      return launch(write_rows<scalar_t>, ceil_div(call.samples, samples), ByRows{call, samples});
     }
     const int64_t bytes = call.positions == 1 ? kTileBytes : kImageTileBytes;
     const GradientTiles tiles(call, bytes / sizeof(scalar_t), kStrip);

@@ -1,10 +1,11 @@
 // Elements are only moved, so there is one kernel for each element size. A mask that is constant
-// along the rows moves them whole; the other layouts are those of common/cuda/loops.cuh. The mask
-// is read first: a word that it covers is never read, and in place one that it misses is never
-// touched.
+// along the rows moves them whole; the other layouts are those of common/cuda/loops.cuh. Unless
+// an operand is transposed, the mask is read first: a word that it covers is not read, and in place
+// one that it misses is not touched.
 #include "common/cuda/patches.cuh"
 #include "common/cuda/rows.cuh"
 #include "common/cuda/tiles.cuh"
+#include "common/cuda/words.cuh"
 #include "common/overlap.h"
 #include "masked/moves.cuh"
 
@@ -26,7 +27,7 @@ struct Flags {
   static __device__ __forceinline__ void prefetch_after(const Walk& mask, int64_t address) {
     constexpr int64_t kAhead = 16 << 18;  // About as many words as a large GPU has threads.
     if (!mask.holds(address + kAhead, 16)) return;
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(uint64_t(address + kAhead) / sizeof(T)));
+    prefetch(uint64_t(address + kAhead) / sizeof(T));
   }
 
   static __device__ __forceinline__ Flags repeated(int64_t address) {
@@ -72,6 +73,7 @@ template <class T>
 struct StagedFlags {
   static constexpr int kLanes = kWide<T>, kWordsPerColumn = kStagedRows / kLanes;
   static constexpr int kSlotBytes = kLanes * kStagedRows + std::max(kLanes, 4);
+  static constexpr int kBytes = kTileSlots / kStagedRows * kSlotBytes;
 
   static __device__ __forceinline__ void fill(uint8_t* shared, const Tiles& tiles, const Tile& tile,
                                               const Plane& mask) {
@@ -118,6 +120,45 @@ struct MaskedRows {
   }
 };
 
+struct DenseFill {
+  static constexpr int kSteps = 2;
+
+  FillValue value;
+  bool in_place;
+  uint32_t words;
+  int64_t out, self;
+  Walk mask;
+};
+
+template <class T>
+__global__ void __launch_bounds__(kThreads) dense_kernel(const __grid_constant__ DenseFill call) {
+  constexpr int kSteps = DenseFill::kSteps;
+  const uint32_t first = blockIdx.x * kSteps * kThreads + threadIdx.x;
+  const auto word_at = [&](int step) { return min(first + step * kThreads, call.words - 1); };
+  const bool reads_all = call.words <= kFewWords;  // Waiting for the mask would cost more.
+  const uint4* self = &element_at<uint4>(call.self);
+  Flags<T> flags[kSteps];
+  uint4 kept[kSteps] = {};
+#pragma unroll
+  for (int step = 0; step < kSteps; ++step) {
+    if (reads_all) kept[step] = self[word_at(step)];
+    const int64_t address = call.mask.at(word_at(step) * kWide<T>).address;
+    flags[step] = Flags<T>::aligned(address);
+    if (call.mask.dims == 1) Flags<T>::prefetch_after(call.mask, address);
+  }
+#pragma unroll
+  for (int step = 0; step < kSteps; ++step) {
+    if (!reads_all && flags[step].reads(call.in_place)) kept[step] = self[word_at(step)];
+  }
+  const T value = element_of<T>(call.value);
+#pragma unroll
+  for (int step = 0; step < kSteps; ++step) {
+    if (first + step * kThreads >= call.words || !flags[step].writes(call.in_place)) continue;
+    const Pack<T> filled = flags[step].fill(bits_as<Pack<T>>(kept[step]), value);
+    __stwb(&element_at<uint4>(call.out) + word_at(step), bits_as<uint4>(filled));
+  }
+}
+
 struct TiledFill {
   FillValue value;
   bool in_place;
@@ -126,47 +167,37 @@ struct TiledFill {
 };
 
 template <class T>
-__global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 4 : 5))
+__global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 4 : 8))
     tiled_kernel(const __grid_constant__ TiledFill call) {
   extern __shared__ uint4 shared[];
   const Tiles& tiles = call.tiles;
   const Tile tile = tiles.at(blockIdx.x);
-  const bool stages_self = call.self.buffer >= 0, stages_mask = call.mask.buffer >= 0;
-  auto* staged_mask = reinterpret_cast<uint8_t*>(shared + max(call.mask.buffer, 0));
-  if (stages_self) Staged<T>::fill(shared, tiles, tile, call.self);
-  if (stages_mask) StagedFlags<T>::fill(staged_mask, tiles, tile, call.mask);
-  if (stages_self || stages_mask) __syncthreads();
-
-  const int64_t output = tile.origin(tiles.output);
-  const int64_t self = tile.origin(call.self), mask = tile.origin(call.mask);
-  auto slot_at = [&](int step) { return tiles.slot<T, true>(tile, output, step); };
+  auto* staged_mask = reinterpret_cast<uint8_t*>(shared + call.mask.buffer);
+  Buffered<T>::fetch(shared, tiles, tile, call.self);
   Flags<T> flags[kTileSteps];
+  if (call.mask.transposed) {
+    StagedFlags<T>::fill(staged_mask, tiles, tile, call.mask);
+  } else {
+    const int64_t mask = tile.origin(call.mask);
 #pragma unroll
-  for (int step = 0; step < kTileSteps; ++step) {
-    const TileSlot slot = slot_at(step);
-    if (slot.count <= 0) continue;
-    const int64_t row = mask + slot.row * call.mask.row_stride;
-    flags[step] = stages_mask            ? StagedFlags<T>::read(staged_mask, tile, slot)
-                  : call.mask.col_stride ? Flags<T>::aligned(row + slot.col * sizeof(T))
+    for (int step = 0; step < kTileSteps; ++step) {
+      const TileSlot slot = tiles.slot<T, true>(tile, 0, step);
+      if (slot.count <= 0) continue;
+      const int64_t row = mask + slot.row * call.mask.row_stride;
+      flags[step] = call.mask.col_stride ? Flags<T>::aligned(row + slot.col * sizeof(T))
                                          : Flags<T>::repeated(row);
-  }
-  Load<T, true> loads[kTileSteps];
-#pragma unroll
-  for (int step = 0; step < kTileSteps; ++step) {
-    const TileSlot slot = slot_at(step);
-    if (slot.count <= 0 || !flags[step].reads(call.in_place)) continue;
-    if (stages_self) {
-      loads[step].low = bits_as<uint4>(Staged<T>::read(shared, tile, call.self, slot));
-    } else {
-      start_direct(loads[step], call.self, self, slot);
     }
   }
+  const int64_t output = tile.origin(tiles.output);
   const T value = element_of<T>(call.value);
+  await_copies();
 #pragma unroll
   for (int step = 0; step < kTileSteps; ++step) {
-    const TileSlot slot = slot_at(step);
-    if (slot.count <= 0 || !flags[step].writes(call.in_place)) continue;
-    store(slot, flags[step].fill(loads[step].finish(), value));
+    const TileSlot slot = tiles.slot<T, true>(tile, output, step);
+    if (slot.count <= 0) continue;
+    if (call.mask.transposed) flags[step] = StagedFlags<T>::read(staged_mask, tile, slot);
+    if (!flags[step].writes(call.in_place)) continue;
+    store(slot, flags[step].fill(Buffered<T>::read(shared, tile, call.self, slot, step), value));
   }
 }
 
@@ -208,7 +239,7 @@ __global__ void __launch_bounds__(kThreads)
   const char* self = call.self.fetch<T>(shared, patch);
   const char* mask = has_mask ? call.mask.fetch<uint8_t>(shared, patch) : self;
   const T value = element_of<T>(call.value);
-  await_windows();
+  await_copies();
   call.patches.write<T>(patch, [&](int row, int col) {
     const T kept = call.self.read<T>(self, row, col);
     return has_mask & (call.mask.read<uint8_t>(mask, row, col) != 0) ? value : kept;
@@ -251,6 +282,15 @@ Layout in_mask_bytes(Layout layout) {
   return layout;
 }
 
+// Whether the output and self are contiguous, and all three are whole aligned words.
+bool is_in_words(const Layout& layout) {
+  const Words mask = words_of(layout, kMask);
+  return layout.address[kMask] && words_of(layout, kOut) == Words::kDense &&
+         words_of(layout, kSelf) == Words::kDense &&
+         (mask == Words::kDense || mask == Words::kInRows) &&
+         layout.numel() * layout.item_size % 16 == 0;
+}
+
 template <class T>
 void launch_strided(const Layout& layout, const FillValue& value, bool in_place) {
   const StridedFill call{value,          in_place,        uint32_t(layout.numel()),
@@ -264,15 +304,22 @@ void launch_fill(const Layout& layout, const FillValue& value, bool in_place) {
   if (rows_move_whole(layout, {kOut, kSelf}, kMask)) {
     const MaskedRows<T> route{{layout, kOut, 1}, {layout, kSelf, 1}, {layout, kMask, 1}, in_place};
     launch_moves<T>(layout, route, value);
+  } else if (is_in_words(layout)) {
+    const DenseFill call{value,
+                         in_place,
+                         uint32_t(layout.numel() / kWide<T>),
+                         layout.address[kOut],
+                         layout.address[kSelf],
+                         {layout, kMask}};
+    launch(dense_kernel<T>, ceil_div(call.words, call.kSteps * kThreads), call);
   } else if (in_place && output_may_overlap_itself(layout)) {
     launch_strided<T>(layout, value, in_place);
   } else if (const auto tiling = Tiling::of(layout, 3, /*width_log2=*/8);
-             tiling && tiling->aligned && (tiling->shared_bytes() || has_short_rows)) {
+             tiling && tiling->aligned && (tiling->transposes || has_short_rows)) {
     const TiledFill call{value, in_place, tiling->tiles, tiling->plane(kSelf),
                          tiling->plane(kMask)};
-    // The last term is for the gaps of StagedFlags, whose bytes fill a buffer when T is a byte.
-    const size_t gaps = call.mask.buffer >= 0 ? kTileSlots / kStagedRows * sizeof(uint4) : 0;
-    launch(tiled_kernel<T>, tiling->blocks, call, tiling->shared_bytes() + gaps);
+    const int bytes = kTileBytes + call.mask.transposed * StagedFlags<T>::kBytes;
+    launch(tiled_kernel<T>, tiling->blocks, call, bytes);
   } else if (const auto rows = Rows::of(layout, 3)) {
     const FillByRows call{value, in_place, *rows, {layout, kSelf}, {layout, kMask}};
     launch(rows_kernel<T>, rows->blocks(), call);

@@ -45,6 +45,16 @@ __global__ void __launch_bounds__(kThreads, resident(6))
   const uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
   if (thread >= call.threads) return;
   const auto place = call.threads_per_row.divmod(thread);
+  if constexpr (requires { call.route.origin(0); }) {
+    // The source can be on its way while the route reads its index.
+    if (const int64_t from = call.route.origin(place.div)) {
+#pragma unroll
+      for (int part = 0; part < kRowParts; ++part) {
+        const int col = (place.mod + part * call.threads_per_row.divisor) * kWide<T>;
+        if (col < call.cols) prefetch(from + col * int64_t{sizeof(T)});
+      }
+    }
+  }
   const Move move = call.route.at(place.div);
   if (!move.to) return;
   auto slot_at = [&](int part) {

@@ -1,10 +1,48 @@
-// A contiguous slice that fits in shared memory is read once: totalled there, and scaled on its way
-// out. So is one that a team of blocks can hold (renorm_teams.cu). Any other is read twice, first
-// for its factor and then to be scaled.
+// A contiguous slice that fits in registers or in shared memory is read once: totalled there, and
+// scaled on its way out. So is one that a team of blocks can hold (renorm_teams.cu). Any other is
+// read twice, first for its factor and then to be scaled.
 #include "common/cuda/rows.cuh"
+#include "common/cuda/short_rows.cuh"
 #include "renorm.cuh"
 
 namespace atenport::cuda {
+
+struct ShortRenorm {
+  Norm<float> norm;
+  ShortRows rows;
+  int64_t out, self, out_stride, self_stride;
+};
+
+template <class T>
+__global__ void __launch_bounds__(kThreads, resident(6))
+    short_kernel(const __grid_constant__ ShortRenorm call) {
+  __shared__ float exchange[kThreads];
+  const ShortRows& rows = call.rows;
+  uint4 held[ShortRows::kSteps];
+  rows.load(held, call.self + rows.row() * call.self_stride);
+  float total = 0;
+  call.norm.with_adder([&](const auto& add) {
+#pragma unroll
+    for (int step = 0; step < ShortRows::kSteps; ++step) {
+      if (!rows.has(step)) break;
+      const auto pack = bits_as<Pack<T>>(held[step]);
+#pragma unroll
+      for (const T element : pack.lane) total = add(total, static_cast<float>(element));
+    }
+  });
+  const float factor = call.norm.factor(merge_totals(call.norm, total, rows.group(), 1, exchange));
+  if (call.out == call.self && factor == 1) return;
+  uint4* const out = &element_at<uint4>(call.out + rows.row() * call.out_stride);
+#pragma unroll
+  for (int step = 0; step < ShortRows::kSteps; ++step) {
+    if (!rows.has(step)) break;
+    const auto pack = bits_as<Pack<T>>(held[step]);
+    float products[kWide<T>];
+#pragma unroll
+    for (int j = 0; j < kWide<T>; ++j) products[j] = static_cast<float>(pack.lane[j]) * factor;
+    __stwb(out + rows.word(step), bits_as<uint4>(narrowed<T>(products)));
+  }
+}
 
 template <class T>
 struct HeldRows {
@@ -38,7 +76,7 @@ __global__ void __launch_bounds__(kThreads) held_kernel(const __grid_constant__ 
       held[word] = load_clipped<T>(call.self, slot.address);
     }
   }
-  await_windows();
+  await_copies();
 
   Real total = 0;
   call.norm.with_adder([&](const auto& add) {
@@ -75,7 +113,16 @@ bool try_held(const Renorm& call) {
   if (!row.is_dense(Renorm::kOut) || !row.is_dense(Renorm::kSelf)) return false;
   const int64_t length = row.numel(), out_stride = call.slices.stride[Renorm::kOut];
   const int64_t self_stride = call.slices.stride[Renorm::kSelf];
-  const bool aligned = (row.address[0] | row.address[1] | out_stride | self_stride) % 16 == 0;
+  const int64_t offsets = row.address[0] | row.address[1] | out_stride | self_stride;
+  if constexpr (sizeof(T) <= 4) {
+    if (const auto rows = ShortRows::of(call.slices.size, length * sizeof(T), offsets, 4)) {
+      const ShortRenorm held{Norm<float>(call),          *rows,      row.address[Renorm::kOut],
+                             row.address[Renorm::kSelf], out_stride, self_stride};
+      launch(short_kernel<T>, rows->blocks(), held);
+      return true;
+    }
+  }
+  const bool aligned = offsets % 16 == 0;
   const int64_t words = ceil_div(length + (aligned ? 0 : kWide<T> - 1), kWide<T>);
   // Four words for each thread, but enough threads to a row that they touch whole sectors.
   const int group = std::max(power_of_two_from(words / 4), power_of_two_from(words / 2, 8));
@@ -145,7 +192,7 @@ __global__ void __launch_bounds__(kThreads)
   const Patch patch = call.patches.at<T>(blockIdx.x);
   const char* origin = call.self.fetch<T>(shared, patch);
   const auto* factors = &element_at<RealOf<T>>(call.factors.at(patch.first).address);
-  await_windows();
+  await_copies();
   call.patches.write<T>(patch, [&](int row, int col) {
     const auto factor = __ldg(factors + row * call.down + col * call.across);
     return scaled(call.self.read<T>(origin, row, col), factor);

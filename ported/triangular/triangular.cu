@@ -63,9 +63,9 @@ __global__ void __launch_bounds__(kThreads, resident(Aligned ? 5 : 4))
   if (!any_kept) {
 #pragma unroll
     for (int step = 0; step < kTileSteps; ++step) store(slot_at(step), Pack<T>{});
-  } else if (Aligned && call.self.buffer >= 0) {
-    Staged<T>::fill(shared, tiles, tile, call.self);
-    __syncthreads();
+  } else if (Aligned && call.self.transposed) {
+    Staged<T>::fetch(shared, tiles, tile, call.self);
+    await_copies();
 #pragma unroll
     for (int step = 0; step < kTileSteps; ++step) {
       const TileSlot slot = slot_at(step);
@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(kThreads)
   const int highest = corner + max(call.across, 0) * patch.cols + max(call.down, 0) * patch.rows;
   if (highest + Patches::kSpill < 0) return call.patches.zero_around<T>(patch);
   const char* origin = call.self.fetch<T>(shared, patch);
-  await_windows();
+  await_copies();
   call.patches.write<T>(patch, [&](int row, int col) {
     const bool kept = corner + row * call.down + col * call.across >= 0;
     return kept ? call.self.read<T>(origin, row, col) : T{};
@@ -181,7 +181,7 @@ void launch_triangle(const Layout& layout, bool in_place) {
   if (tiling && !overlaps && !(dense && layout.dims[0].size < 32 * kWide<T>)) {
     const TiledTriangle call{tiling->tiles, tiling->plane(kSelf), tiling->plane(kHeight), in_place};
     auto* kernel = tiling->aligned ? tiled_kernel<T, true> : tiled_kernel<T, false>;
-    return launch(kernel, tiling->blocks, call, tiling->shared_bytes());
+    return launch(kernel, tiling->blocks, call, tiling->transposes * kTileBytes);
   }
   if (auto patching = Patching::of(layout, 2); patching && !overlaps) {
     const auto& dims = patching->layout.dims;

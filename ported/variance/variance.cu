@@ -1,12 +1,13 @@
 // Each thread totals a share of one row, or of four columns, in batches whose loads are all in
 // flight at once. The threads of a slice then merge their moments in a fixed order, so every run
 // gives the same bits. Slices too few to fill the GPU are split among blocks, and a second launch
-// merges those.
+// merges those. Short aligned rows go to short_variance.cuh.
 #include <ATen/OpMathType.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 
 #include "common/cuda/groups.cuh"
 #include "moments.h"
+#include "short_variance.cuh"
 #include "variance.h"
 
 namespace atenport::cuda {
@@ -293,6 +294,9 @@ bool are_aligned(const Variance& call, int lanes, std::initializer_list<Variance
 
 template <class T>
 void variance_of(const Variance& call) {
+  if constexpr (sizeof(T) <= 4) {
+    if (try_short_variance<T>(call)) return;
+  }
   const auto& [near, far] = call.kept;
   const auto& [inner, outer] = call.reduced;
   Plan<T> plan{call, nullptr, 1, 1, 1};

@@ -102,10 +102,13 @@ def test_indices_along_every_dim(dim, share, dtype, device):
 
 
 @on_each_device
-@pytest.mark.parametrize("shape", [(40, 20011), (16, 70001), (2051, 2053)])
+@pytest.mark.parametrize("shape", [(40, 20011), (16, 70001), (2051, 2053), (2051, 2056)])
 def test_long_rows_and_outputs_that_outgrow_the_cache(shape, device):
     self, mask = random(shape, torch.float32, device), random(shape, torch.bool, device)
-    assert torch.equal(ports.masked_fill.Scalar(self, mask, -1), self.masked_fill(mask, -1))
+    for each in (mask, mask[0], mask.triu(), ~mask.triu()):
+        expected = self.masked_fill(each, -1)
+        assert torch.equal(ports.masked_fill.Scalar(self, each, -1), expected)
+        assert torch.equal(ports.masked_fill_.Scalar(self.clone(), each, -1), expected)
     for dim in (0, 1):
         index = torch.randperm(shape[dim], device=device)[: shape[dim] // 3]
         source = -self.index_select(dim, index)
@@ -113,6 +116,12 @@ def test_long_rows_and_outputs_that_outgrow_the_cache(shape, device):
         assert torch.equal(filled, self.index_fill(dim, index, -1))
         copied = ports.index_copy.default(self, dim, index, source)
         assert torch.equal(copied, self.index_copy(dim, index, source))
+
+
+@on_each_device
+def test_a_copy_of_one_whole_word_reads_no_mask(device):
+    self, none = random((1,), torch.complex128, device), random((0,), torch.int64, device)
+    assert torch.equal(ports.index_fill.int_Scalar(self, 0, none, 1), self)
 
 
 @on_each_device

@@ -50,6 +50,13 @@ def test_every_rank_and_every_way_to_tile_the_gradient(shape, reduction, device)
     assert_as_torch(*arguments(shape, device), reduction=reduction)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("classes", [1, 3, 10, 64, 255, 257])
+def test_the_gradient_of_few_classes_in_narrow_dtypes(classes, dtype, device):
+    x, target, weight = arguments((2503, classes), device)
+    assert_as_torch(x.to(dtype), target, weight.to(dtype), reduction="none")
+
+
 @pytest.mark.filterwarnings("ignore:size_average")
 def test_the_function_takes_what_torchs_does(device):
     ours, theirs = (

@@ -372,15 +372,19 @@ def test_fmod_is_exact_for_quotients_of_any_size(dtype, device):
         assert torch.equal(ours.signbit(), exact.signbit())
 
 
-def test_fmod_is_exact_for_any_bits(device):
+def test_fmod_and_remainder_are_exact_for_any_bits(device):
     bits = np.random.default_rng(0).integers(0, 2**32, (3, 1 << 20), np.uint32)
     # Every exponent, with a dividend of another exponent and one of nearly the same.
     divisors, far, near = (x.view(np.float32) for x in (*bits[:2], bits[0] ^ bits[2] >> 5))
     for dividends in (far, near):
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             exact = np.fmod(dividends, divisors)
-        ours = atenport.ops.fmod(*(torch.from_numpy(x).to(device) for x in (dividends, divisors)))
-        np.testing.assert_array_equal(ours.cpu().numpy(), exact)
+            floored = np.where(
+                (exact != 0) & ((exact < 0) != (divisors < 0)), exact + divisors, exact
+            )
+        pair = [torch.from_numpy(x).to(device) for x in (dividends, divisors)]
+        np.testing.assert_array_equal(atenport.ops.fmod(*pair).cpu().numpy(), exact)
+        np.testing.assert_array_equal(atenport.ops.remainder(*pair).cpu().numpy(), floored)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "int16"])

@@ -21,10 +21,12 @@ on_each_device = pytest.mark.parametrize(
 REALS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 COMPLEX = [torch.complex64, torch.complex128]
 
-# Chains that share a thread, a tile, or tiles on one, two and three levels; side by side or not.
+# Chains of a thread, a warp, a block, or tiles on one, two and three levels; side by side or not.
 SCANS = [
     ((500, 7), 1),
+    ((301, 24), 1),
     ((300, 100), 1),
+    ((50, 600), 1),
     ((40, 3000), 1),
     ((12, 40_000), 1),
     ((2, 150_001), 1),

@@ -45,11 +45,23 @@ def test_a_large_mean_or_a_first_value_far_out_costs_no_digits(shape, dtype, dev
             assert_accurate(x.to(dtype), dim)
 
 
-def test_equal_values_give_zero_and_special_ones_spread(device):
-    x = torch.full((5, 3001), 3e38, device=device)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("length", [8, 24, 64, 200, 1000, 4096])
+def test_short_rows_with_a_large_mean_or_one_value_far_out(length, dtype, device):
+    torch.manual_seed(0)
+    noise = torch.randn(301, length, dtype=torch.float64, device=device)
+    spiked = noise + 300 * torch.eye(301, length, device=device)
+    for x in (noise + 0.01 / torch.finfo(dtype).eps, spiked):
+        assert_accurate(x.to(dtype), 1)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("length", [8, 3000, 3001])
+def test_equal_values_give_zero_and_special_ones_spread(length, dtype, device):
+    x = torch.full((5, length), 3e38, dtype=dtype, device=device)
     x[1], x[2, 7], x[3, -1], x[4] = 0.1, torch.inf, torch.nan, 1e30
     x[4, ::2] = -1e30
-    expected = torch.tensor([0, 0, torch.nan, torch.nan, torch.inf], device=device)
+    expected = torch.tensor([0, 0, torch.nan, torch.nan, torch.inf], dtype=dtype, device=device)
     for found in (atenport.ops.var(x, 1), atenport.ops.var(x.T.contiguous(), 0)):
         torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
 

@@ -30,10 +30,18 @@ struct Stored {
   Walk walk;
   c10::ScalarType dtype;
   int size;
+  bool is_in_words;  // It is dense and aligned, which spares a thread most of its questions.
 
   Stored() = default;
   Stored(const Layout& layout, int operand, c10::ScalarType dtype)
-      : walk(layout, operand), dtype(dtype), size(layout.size_of(operand)) {}
+      : walk(layout, operand),
+        dtype(dtype),
+        size(layout.size_of(operand)),
+        is_in_words(layout.is_dense(operand) && layout.address[operand] % 16 == 0) {}
+
+  __device__ __forceinline__ int64_t dense_address(uint32_t index) const {
+    return walk.begin + uint64_t{index} * uint32_t(size);
+  }
 
   template <class T>
   __device__ __forceinline__ bool is_one_access(const Position& at) const {
@@ -42,10 +50,10 @@ struct Stored {
   }
 
   template <class T>
-  __device__ __forceinline__ uint4 load(const Position& at) const {
+  __device__ __forceinline__ uint4 load(int64_t address) const {
     uint4 word{};
     by_size<T>([&]<class Own>(Own) {
-      word = Part<T, Own>::padded(element_at<typename Part<T, Own>::Word>(at.address));
+      word = Part<T, Own>::padded(element_at<typename Part<T, Own>::Word>(address));
     });
     return word;
   }
@@ -94,11 +102,8 @@ struct Stored {
   template <class T>
   __device__ __forceinline__ Pack<T> values_in(uint4 word) const {
     Pack<T> values = bits_as<Pack<T>>(word);
-    if (dtype == c10::kBool) {
-      const auto bytes = bits_as<Pack<uint8_t>>(word);
-#pragma unroll
-      for (int j = 0; j < kWide<T>; ++j) values.lane[j] = bytes.lane[j] ? T(1) : T(0);
-    }
+    if (dtype == c10::CppTypeToScalarType<T>::value) return values;
+    if (dtype == c10::kBool) return of_flags<T>(word);
     if_another<T, true>([&]<class Own>(Own) {
       const auto own = bits_as<Pack<Own>>(word);
 #pragma unroll
@@ -111,13 +116,16 @@ struct Stored {
   template <class T>
   __device__ __forceinline__ void store(uint32_t index, int count, const Pack<T>& values) const {
     uint4 word = bits_as<uint4>(values);
+    if (is_in_words && count == kWide<T> && dtype == c10::CppTypeToScalarType<T>::value) {
+      return __stwb(&element_at<uint4>(dense_address(index)), word);
+    }
     if_another<T, false>([&]<class Own>(Own) {
       Pack<Own> own{};
 #pragma unroll
       for (int j = 0; j < kWide<T>; ++j) own.lane[j] = c10::convert<Own>(values.lane[j]);
       word = bits_as<uint4>(own);
     });
-    const Position at{walk.begin + int64_t{index} * size, static_cast<uint32_t>(count)};
+    const Position at{dense_address(index), static_cast<uint32_t>(count)};
     by_size<T>([&]<class Own>(Own) {
       using Word = typename Part<T, Own>::Word;
       if (is_one_access<T>(at)) {
@@ -134,6 +142,25 @@ struct Stored {
   }
 
  private:
+  template <class T>
+  static __device__ __forceinline__ Pack<T> of_flags(uint4 word) {
+    if constexpr (sizeof(T) == 2) {
+      Pack<uint32_t> pairs;
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        const uint32_t flags = __byte_perm(j < 2 ? word.x : word.y, 0, j % 2 ? 0x4342 : 0x4140);
+        pairs.lane[j] = __vminu2(flags, 0x10001) * bits_as<uint16_t>(T(1));
+      }
+      return bits_as<Pack<T>>(pairs);
+    } else {
+      const auto bytes = bits_as<Pack<uint8_t>>(word);
+      Pack<T> values;
+#pragma unroll
+      for (int j = 0; j < kWide<T>; ++j) values.lane[j] = bytes.lane[j] ? T(1) : T(0);
+      return values;
+    }
+  }
+
   template <class T, int Size = sizeof(T), class Function>
   __device__ __forceinline__ void by_size(const Function& function) const {
     if constexpr (Size > 1) {

@@ -20,6 +20,11 @@
 
 namespace atenport::cuda {
 
+// An op with a rare, long path may have a form without branches, which gives NaN where it cannot
+// tell. A word then takes one branch, instead of one for each lane.
+template <class Op>
+concept HasQuickForm = Op::kHasQuickForm;
+
 template <class T, int Inputs, class Op>
 struct Formula {
   using Element = T;
@@ -39,6 +44,15 @@ struct Formula {
   __device__ __forceinline__ Pack<T, Lanes> apply(const Pack<T, Lanes> (&in)[Inputs],
                                                   std::index_sequence<I...>) const {
     Math results[Lanes];
+    if constexpr (HasQuickForm<Op>) {
+      bool has_gaps = false;
+#pragma unroll
+      for (int j = 0; j < Lanes; ++j) {
+        results[j] = op.quick(value_of(I, in[I], j)...);
+        has_gaps |= isnan(results[j]);
+      }
+      if (!has_gaps) return narrowed<T>(results);
+    }
 #pragma unroll
     for (int j = 0; j < Lanes; ++j) results[j] = op(value_of(I, in[I], j)...);
     return narrowed<T>(results);
@@ -58,11 +72,31 @@ struct Formula {
   }
 };
 
+// One word for each thread leaves too few bytes in flight to keep memory busy. So if only one input
+// is dense, each block sends for the part that a later one will find in the L2 cache.
+struct Lookahead {
+  static constexpr int kBlocks = 512, kLine = 128, kBlockBytes = kThreads * 16;
+
+  int64_t start;    // Of what block 0 sends for.
+  uint32_t blocks;  // Those that send for anything.
+
+  static Lookahead of(const Walk& input) {
+    const int64_t whole = (input.end - input.begin) / kBlockBytes;
+    return {input.begin + kBlocks * kBlockBytes, uint32_t(std::max<int64_t>(whole - kBlocks, 0))};
+  }
+
+  __device__ __forceinline__ void send() const {
+    if (threadIdx.x >= kBlockBytes / kLine || blockIdx.x >= blocks) return;
+    prefetch(start + int64_t{blockIdx.x} * kBlockBytes + threadIdx.x * kLine);
+  }
+};
+
 template <class F>
 struct Dense {
   F formula;
   uint32_t numel;
   typename F::Element* output;
+  Lookahead lookahead;
   Words words[F::kInputs];
   Walk inputs[F::kInputs];
 };
@@ -80,6 +114,7 @@ __global__ void __launch_bounds__(kThreads) dense_kernel(const __grid_constant__
       if (call.words[i] != Words::kDense) continue;
       words[i] = (&element_at<uint4>(call.inputs[i].begin))[thread];
     }
+    call.lookahead.send();
 #pragma unroll
     for (int i = 0; i < F::kInputs; ++i) {
       if (call.words[i] != Words::kInRows && call.words[i] != Words::kRepeated) continue;
@@ -102,58 +137,35 @@ __global__ void __launch_bounds__(kThreads) dense_kernel(const __grid_constant__
 
 template <class F>
 struct Tiled {
+  static constexpr int kResident = sizeof(typename F::Element) == 1 || F::kInputs > 2 ? 4 : 6;
   F formula;
   Tiles tiles;
   Plane inputs[F::kInputs];
-  bool any_staged;
 };
 
 template <class F>
-__global__ void __launch_bounds__(kThreads, 4) tiled_kernel(const __grid_constant__ Tiled<F> call) {
+__global__ void __launch_bounds__(kThreads, resident(Tiled<F>::kResident))
+    tiled_kernel(const __grid_constant__ Tiled<F> call) {
   using T = typename F::Element;
-  constexpr int kInFlight = 2;
   extern __shared__ uint4 shared[];
   const Tile tile = call.tiles.at(blockIdx.x);
-  if (call.any_staged) {
-#pragma unroll 1
-    for (const Plane& input : call.inputs) {
-      if (input.buffer >= 0) Staged<T>::fill(shared, call.tiles, tile, input);
-    }
-    __syncthreads();
-  }
-
-  const int64_t output = tile.origin(call.tiles.output);
-  int64_t origins[F::kInputs];
 #pragma unroll
   for (int i = 0; i < F::kInputs; ++i) {
-    if (!call.formula.is_constant[i]) origins[i] = tile.origin(call.inputs[i]);
+    if (!call.formula.is_constant[i]) Buffered<T>::fetch(shared, call.tiles, tile, call.inputs[i]);
   }
+  const int64_t output = tile.origin(call.tiles.output);
+  await_copies();
 #pragma unroll 1
-  for (int step = 0; step < kTileSteps; step += kInFlight) {
-    Load<T, true> loads[kInFlight][F::kInputs];
+  for (int step = 0; step < kTileSteps; ++step) {
+    const TileSlot slot = call.tiles.template slot<T, true>(tile, output, step);
+    if (slot.count <= 0) continue;
+    Pack<T> in[F::kInputs] = {};
 #pragma unroll
-    for (int n = 0; n < kInFlight; ++n) {
-      const TileSlot slot = call.tiles.template slot<T, true>(tile, output, step + n);
-#pragma unroll
-      for (int i = 0; i < F::kInputs; ++i) {
-        if (slot.count > 0 && !call.formula.is_constant[i] && call.inputs[i].buffer < 0) {
-          start_direct(loads[n][i], call.inputs[i], origins[i], slot);
-        }
-      }
+    for (int i = 0; i < F::kInputs; ++i) {
+      if (call.formula.is_constant[i]) continue;
+      in[i] = Buffered<T>::read(shared, tile, call.inputs[i], slot, step);
     }
-#pragma unroll
-    for (int n = 0; n < kInFlight; ++n) {
-      const TileSlot slot = call.tiles.template slot<T, true>(tile, output, step + n);
-      if (slot.count <= 0) continue;
-      Pack<T> in[F::kInputs];
-#pragma unroll
-      for (int i = 0; i < F::kInputs; ++i) {
-        const Plane& input = call.inputs[i];
-        in[i] =
-            input.buffer < 0 ? loads[n][i].finish() : Staged<T>::read(shared, tile, input, slot);
-      }
-      store(slot, call.formula(in));
-    }
+    store(slot, call.formula(in));
   }
 }
 
@@ -203,7 +215,7 @@ __global__ void __launch_bounds__(kThreads)
     origins[i] = call.formula.is_constant[i] ? reinterpret_cast<const char*>(shared)
                                              : call.inputs[i].template fetch<T>(shared, patch);
   }
-  await_windows();
+  await_copies();
   call.patches.template write<T>(patch, [&](int row, int col) {
     Pack<T, 1> in[F::kInputs];
 #pragma unroll
@@ -267,9 +279,13 @@ __global__ void __launch_bounds__(kThreads, resident(Casting<F>::kResident))
 #pragma unroll
   for (int i = 0; i < F::kInputs; ++i) {
     if (call.formula.is_constant[i]) continue;
+    if (call.inputs[i].is_in_words && count == kWide<T>) {
+      words[i] = call.inputs[i].template load<T>(call.inputs[i].dense_address(index));
+      continue;
+    }
     const Position at = call.inputs[i].walk.at(index);
     if (call.inputs[i].template is_one_access<T>(at)) {
-      words[i] = call.inputs[i].template load<T>(at);
+      words[i] = call.inputs[i].template load<T>(at.address);
     } else if (call.inputs[i].template is_one_element<T>(at)) {
       words[i] = call.inputs[i].template load_first<T>(at);
       repeats[i] = true;
@@ -314,17 +330,20 @@ void launch_dense(const F& formula, const Pointwise& call, const Layout& layout)
     dense.inputs[i] = Walk(layout, call.operand_of(i));
     dense.words[i] = words_of(layout, call.operand_of(i));
   }
+  if (std::ranges::count(dense.words, Words::kDense) == 1) {
+    const int only = std::ranges::find(dense.words, Words::kDense) - dense.words;
+    dense.lookahead = Lookahead::of(dense.inputs[only]);
+  }
   launch(dense_kernel<F>, ceil_div(numel / kWide<T> + numel % kWide<T>, kThreads), dense);
 }
 
 template <class F>
 void launch_tiled(const F& formula, const Pointwise& call, const Tiling& tiling) {
-  Tiled<F> tiled{formula, tiling.tiles, {}, tiling.shared_bytes() > 0};
+  Tiled<F> tiled{formula, tiling.tiles};
   for (int i = 0; i < F::kInputs; ++i) {
-    tiled.inputs[i].buffer = -1;
     if (!formula.is_constant[i]) tiled.inputs[i] = tiling.plane(call.operand_of(i));
   }
-  launch(tiled_kernel<F>, tiling.blocks, tiled, tiling.shared_bytes());
+  launch(tiled_kernel<F>, tiling.blocks, tiled, (call.layout.operands - 1) * kTileBytes);
 }
 
 template <class F>

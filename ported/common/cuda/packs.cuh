@@ -8,6 +8,7 @@
 #include <c10/util/Half.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_pipeline.h>
 
 #include <cstring>
 
@@ -31,6 +32,14 @@ __device__ __forceinline__ To bits_as(From from) {
   To to;
   memcpy(&to, &from, sizeof(To));
   return to;
+}
+
+template <class T>
+__device__ __forceinline__ uint4 repeated(T element) {
+  Pack<T> pack;
+#pragma unroll
+  for (T& lane : pack.lane) lane = element;
+  return bits_as<uint4>(pack);
 }
 
 // Half types are rounded in pairs, by one instruction.
@@ -89,6 +98,17 @@ __device__ __forceinline__ uint4 load_word(const Walk& operand, int64_t word) {
   return operand.holds(word, 16) ? element_at<uint4>(word) : load_clipped<T>(operand, word);
 }
 
+// Waits until all that a block's threads have sent for is in shared memory.
+__device__ __forceinline__ void await_copies() {
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncthreads();
+}
+
+__device__ __forceinline__ void prefetch(int64_t address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 // A load in flight. Start every load before finishing any, so that their latencies overlap.
 // `Aligned` promises whole words, which frees half of the registers.
 template <class T, bool Aligned = false>
@@ -119,12 +139,7 @@ struct Load {
   }
 
   __device__ __forceinline__ Pack<T> finish() const {
-    if (shift == kRepeat) {
-      Pack<T> pack = bits_as<Pack<T>>(low);
-#pragma unroll
-      for (int j = 1; j < kWide<T>; ++j) pack.lane[j] = pack.lane[0];
-      return pack;
-    }
+    if (shift == kRepeat) return bits_as<Pack<T>>(repeated(bits_as<Pack<T>>(low).lane[0]));
     if (Aligned || shift == 0) return bits_as<Pack<T>>(low);
     // Constant indices keep the words in registers.
     uint32_t words[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};

@@ -7,8 +7,6 @@
 // the output's rows, one element for each thread.
 #pragma once
 
-#include <cuda_pipeline.h>
-
 #include <optional>
 
 #include "common/cuda/packs.cuh"
@@ -48,18 +46,26 @@ struct Window {
     const int lines = transposed ? patch.cols : patch.rows;
     const int bytes = sizeof(T) * (transposed ? patch.rows : col_stride ? patch.cols : 1);
     const int pitch = transposed ? col_stride : row_stride;
-#pragma unroll 2
-    for (uint32_t n = threadIdx.x; n < lines * words_per_line.divisor; n += kThreads) {
-      const auto [line, word] = words_per_line.divmod(n);
-      const int64_t from = source + line * line_stride;
-      const int offset = word * 16 - static_cast<int>(from & 15);
-      if (offset >= bytes) continue;
-      auto* to = reinterpret_cast<uint4*>(origin + line * pitch + offset);
-      if (walk.holds(from + offset, 16)) {
-        __pipeline_memcpy_async(to, &element_at<uint4>(from + offset), 16);
-      } else {
-        *to = load_clipped<T>(walk, from + offset);
+    // A thread takes the same word of every few lines, so it divides only once.
+    const auto [first_line, word] = words_per_line.divmod(threadIdx.x);
+    const int apart = words_per_line.div(kThreads);
+    if (first_line >= apart) return origin;
+    const bool is_inside =
+        walk.holds(source - 16, 0) && walk.holds(source + (lines - 1) * line_stride, bytes + 16);
+    int64_t from = source + first_line * line_stride + word * 16;
+    char* to = origin + first_line * pitch + word * 16;
+#pragma unroll 1
+    for (int line = first_line; line < lines; line += apart) {
+      const int skew = from & 15;
+      auto* place = reinterpret_cast<uint4*>(to - skew);
+      if (int(word) * 16 - skew < bytes) {
+        if (is_inside) {
+          __pipeline_memcpy_async(place, &element_at<uint4>(from & ~int64_t{15}), 16);
+        } else {
+          *place = load_word<T>(walk, from - skew);
+        }
       }
+      from += apart * line_stride, to += apart * pitch;
     }
     return origin;
   }
@@ -69,12 +75,6 @@ struct Window {
     return *reinterpret_cast<const T*>(origin + row * row_stride + col * col_stride);
   }
 };
-
-__device__ __forceinline__ void await_windows() {
-  __pipeline_commit();
-  __pipeline_wait_prior(0);
-  __syncthreads();
-}
 
 struct Patches {
   int cols, rows;
@@ -122,8 +122,9 @@ struct Patches {
       const int lane = threadIdx.x % kWarp - reinterpret_cast<uintptr_t>(line) % 32 / sizeof(T);
 #pragma unroll
       for (int step = 0; step < kCols / kWarp; ++step) {
-        const int col = (step * kWarp + lane) & (kCols - 1);
-        if (col < patch.cols) line[col] = value_at(row, col);
+        // Writing the last column again costs less than a branch.
+        const int col = min((step * kWarp + lane) & (kCols - 1), patch.cols - 1);
+        line[col] = value_at(row, col);
       }
     }
   }

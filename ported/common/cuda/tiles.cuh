@@ -16,13 +16,14 @@ namespace atenport::cuda {
 constexpr int kTileSteps = 4;  // Slots for each thread.
 constexpr int kTileSlots = kTileSteps * kThreads;
 constexpr int kStagedRows = 64;
-constexpr int kMaxStaged = 3;
+constexpr int kTileBytes = kTileSlots * 16;
 
 // One operand of a tiled kernel.
 struct Plane {
   Walk walk;
   int64_t col_stride, row_stride;
-  int buffer;  // Its first word in shared memory, or -1 if it is read directly.
+  bool transposed;
+  int buffer;  // Its first word in shared memory, if it is read from there.
 };
 
 struct Tile {
@@ -78,27 +79,25 @@ class Tiling {
     if (layout.dims[0].stride[0] != size) return std::nullopt;
     bool output_aligned = true;
     tiling.aligned = layout.dims[0].size % lanes == 0;
-    tiling.buffers_.fill(-1);
     for (int k = 0; k < operands; ++k) {
-      if (layout.dims[0].stride[k] > size) {
+      const bool transposed = layout.dims[0].stride[k] > size;
+      if (transposed) {
         const int dim = layout.transposed_dim(k);
-        if (dim == 0 || (tiling.staged_ > 0 && dim != 1) || tiling.staged_ == kMaxStaged) {
-          return std::nullopt;
-        }
+        if (dim == 0 || (tiling.transposes && dim != 1)) return std::nullopt;
         std::swap(layout.dims[1], layout.dims[dim]);
-        tiling.buffers_[k] = tiling.staged_++ * kTileSlots;
+        tiling.transposes = true;
         tiling.aligned &= layout.dims[1].size % lanes == 0;
       }
       if (layout.dims[0].stride[k] == 0) continue;
       bool whole_words = layout.address[k] % 16 == 0;
       for (size_t d = 0; d < layout.dims.size(); ++d) {
-        whole_words &= d == (tiling.buffers_[k] >= 0) || layout.dims[d].stride[k] % 16 == 0;
+        whole_words &= d == transposed || layout.dims[d].stride[k] % 16 == 0;
       }
       tiling.aligned &= whole_words;
       if (k == 0) output_aligned = whole_words;
     }
 
-    if (tiling.staged_ && !tiling.aligned) return std::nullopt;
+    if (tiling.transposes && !tiling.aligned) return std::nullopt;
 
     const int64_t cols = layout.dims[0].size, rows = layout.dims[1].size;
     const int64_t slots = ceil_div(cols + (output_aligned ? 0 : lanes - 1), lanes);
@@ -106,11 +105,11 @@ class Tiling {
       return ceil_div(slots, 1 << log2) * ceil_div(rows, kTileSlots >> log2);
     };
     static_assert(kTileSlots / kStagedRows == 1 << 4 && kTileSlots == 1 << 10);
-    int log2 = tiling.staged_ ? 4 : width_log2;
-    for (int other = 10; !tiling.staged_ && other >= 0; --other) {
+    int log2 = tiling.transposes ? 4 : width_log2;
+    for (int other = 10; !tiling.transposes && other >= 0; --other) {
       if (tiles_at(other) * 9 < tiles_at(log2) * 8) log2 = other;
     }
-    if (tiles_at(log2) * kTileSlots * lanes > (tiling.staged_ ? 4 : 3) * cols * rows) {
+    if (tiles_at(log2) * kTileSlots * lanes > (tiling.transposes ? 4 : 3) * cols * rows) {
       return std::nullopt;
     }
     tiling.blocks = layout.numel() / (cols * rows) * tiles_at(log2);
@@ -124,22 +123,20 @@ class Tiling {
   }
 
   Plane plane(int operand) const {
-    return {Walk(layout_, operand), layout_.dims[0].stride[operand],
-            layout_.dims[1].stride[operand], buffers_[operand]};
+    const int64_t col_stride = layout_.dims[0].stride[operand];
+    return {Walk(layout_, operand), col_stride, layout_.dims[1].stride[operand],
+            col_stride > layout_.item_size, (operand - 1) * kTileSlots};
   }
-
-  size_t shared_bytes() const { return staged_ * kTileSlots * sizeof(uint4); }
 
   Tiles tiles;
   int64_t blocks;
   bool aligned;  // Every slot is whole, and every load is of one aligned word.
+  bool transposes = false;
 
  private:
   explicit Tiling(const Layout& layout) : layout_(layout) {}
 
   Layout layout_;
-  std::array<int, kMaxOperands> buffers_;
-  int staged_ = 0;
 };
 
 // Starts the load of a slot from an operand that is not staged.
@@ -154,7 +151,7 @@ __device__ __forceinline__ void start_direct(Load<T, Aligned>& load, const Plane
   }
 }
 
-// A tile of one input in shared memory, column after column.
+// A tile of a transposed input in shared memory, column after column.
 template <class T>
 struct Staged {
   static constexpr int kLanes = kWide<T>;
@@ -165,24 +162,18 @@ struct Staged {
     return column * kWordsPerColumn + (word ^ column / kLanes % min(kWordsPerColumn, 8));
   }
 
-  static __device__ __forceinline__ void fill(uint4* shared, const Tiles& tiles, const Tile& tile,
-                                              const Plane& plane) {
+  // Starts the copy.
+  static __device__ __forceinline__ void fetch(uint4* shared, const Tiles& tiles, const Tile& tile,
+                                               const Plane& plane) {
     const int word = threadIdx.x % kWordsPerColumn;
     const int64_t origin = tile.origin(plane) + word * 16;
-    auto column_of = [](int step) -> int {
-      return (step * kThreads + threadIdx.x) / kWordsPerColumn;
-    };
-    uint4 words[kTileSteps] = {};
 #pragma unroll
     for (int step = 0; step < kTileSteps; ++step) {
-      const int col = tile.first_slot * kLanes + column_of(step);
-      if (col < tiles.cols && word * kLanes < tile.rows_left) {
-        words[step] = element_at<uint4>(origin + col * plane.col_stride);
-      }
-    }
-#pragma unroll
-    for (int step = 0; step < kTileSteps; ++step) {
-      shared[plane.buffer + place(column_of(step), word)] = words[step];
+      const int column = (step * kThreads + threadIdx.x) / kWordsPerColumn;
+      const int col = tile.first_slot * kLanes + column;
+      if (col >= tiles.cols || word * kLanes >= tile.rows_left) continue;
+      __pipeline_memcpy_async(shared + plane.buffer + place(column, word),
+                              &element_at<uint4>(origin + col * plane.col_stride), 16);
     }
   }
 
@@ -196,6 +187,36 @@ struct Staged {
 #pragma unroll
     for (int j = 0; j < kLanes; ++j) pack.lane[j] = first[j * kStagedRows + row % kLanes];
     return pack;
+  }
+};
+
+// A tile of any aligned input in shared memory. Copies take no registers, so those of all inputs
+// are in flight at once.
+template <class T>
+struct Buffered {
+  static __device__ __forceinline__ void fetch(uint4* shared, const Tiles& tiles, const Tile& tile,
+                                               const Plane& plane) {
+    if (plane.transposed) return Staged<T>::fetch(shared, tiles, tile, plane);
+    const int64_t origin = tile.origin(plane);
+#pragma unroll
+    for (int step = 0; step < kTileSteps; ++step) {
+      const TileSlot slot = tiles.slot<T, true>(tile, 0, step);
+      if (slot.count <= 0) continue;
+      uint4* own = shared + plane.buffer + step * kThreads + threadIdx.x;
+      const int64_t row = origin + slot.row * plane.row_stride;
+      if (plane.col_stride) {
+        __pipeline_memcpy_async(own, &element_at<uint4>(row + slot.col * int64_t{sizeof(T)}), 16);
+      } else {
+        *own = repeated(element_at<T>(row));
+      }
+    }
+  }
+
+  static __device__ __forceinline__ Pack<T> read(const uint4* shared, const Tile& tile,
+                                                 const Plane& plane, const TileSlot& slot,
+                                                 int step) {
+    if (plane.transposed) return Staged<T>::read(shared, tile, plane, slot);
+    return bits_as<Pack<T>>(shared[plane.buffer + step * kThreads + threadIdx.x]);
   }
 };
 

@@ -20,6 +20,9 @@ constexpr int kThreads = 256;
 constexpr int kMaxDims = 8;
 constexpr int64_t kMaxNumel = int64_t{1} << 30;
 
+// A call of so few 16-byte words is bound by latency, not by bandwidth or arithmetic.
+constexpr int64_t kFewWords = 1 << 19;
+
 using Divider = at::cuda::detail::IntDivider<uint32_t>;
 
 // For __launch_bounds__: `blocks`, unless the architecture being compiled for holds fewer.

@@ -5,7 +5,7 @@
 
 namespace atenport::cuda {
 
-enum class Words : uint8_t {
+enum class Words {
   kNone,
   kDense,
   kInRows,    // Its rows are whole aligned words.
@@ -37,8 +37,8 @@ __device__ __forceinline__ uint4 word_at(const Walk& operand, Words words, uint3
   const Position at = operand.at(index);
   if (words == Words::kInRows) return __ldg(&element_at<uint4>(at.address));
   const Lane first = element_at<Lane>(at.address);
-  const Lane second =
-      at.run < kWide<T> ? element_at<Lane>(operand.at(index + at.run).address) : Lane{};
+  if (at.run >= kWide<T>) return repeated(first);
+  const Lane second = element_at<Lane>(operand.at(index + at.run).address);
   Pack<Lane> pack;
 #pragma unroll
   for (int j = 0; j < kWide<T>; ++j) pack.lane[j] = j < at.run ? first : second;
