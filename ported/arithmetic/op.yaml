@@ -273,6 +273,11 @@ benchmarks:
     shape: {cpu: [8, 96, 56, 56], cuda: [64, 96, 56, 56]}
     forms: [functional]
     layouts: {other: channels-last}
+  - name: rows of 20 and a bias
+    ops: [add]
+    shape: {cpu: [100000, 20], cuda: [1600000, 20]}
+    forms: [functional]
+    layouts: {other: row}
   - name: permuted heads
     ops: [add]
     shape: {cpu: [4, 16, 512, 64], cuda: [16, 16, 2048, 64]}

@@ -31,7 +31,13 @@ double total_of(const T* data, int64_t count, const Norm<double>& norm, const Ad
 #pragma omp simd
       for (int j = 0; j < kLanes; ++j) lanes[j] = add(lanes[j], data[i + j]);
     }
-    for (const double lane : lanes) total = norm.merge(total, lane);
+    // In halves, since a short slice would spend most of its time on one lane after another.
+#pragma GCC unroll 4
+    for (int half = kLanes / 2; half > 0; half /= 2) {
+#pragma omp simd
+      for (int j = 0; j < half; ++j) lanes[j] = norm.merge(lanes[j], lanes[j + half]);
+    }
+    total = lanes[0];
   }
   for (; i < count; ++i) total = add(total, data[i]);
   return total;
@@ -54,23 +60,46 @@ void add_tile(const Tile& tile, const Norm<double>& norm, double* totals) {
   });
 }
 
+template <class Wide, class FactorAt>
+void scale_row(Wide* to, const Wide* from, int64_t cols, bool past_cache,
+               const FactorAt& factor_at) {
+  constexpr int64_t kPerLine = kLine / sizeof(Wide);
+  const auto scale = [&](Wide* products, int64_t first, int64_t count) {
+#pragma omp simd
+    for (int64_t j = 0; j < count; ++j) products[j] = from[first + j] * factor_at(first + j);
+  };
+  int64_t done = past_cache ? bytes_before_line(to, cols * sizeof(Wide)) / sizeof(Wide) : cols;
+  scale(to, 0, done);
+  for (; done + kPerLine <= cols; done += kPerLine) {
+    __builtin_prefetch(reinterpret_cast<const char*>(from + done) + kNear);
+    alignas(kLine) Wide line[kPerLine];
+    scale(line, done, kPerLine);
+    store_past_cache<kLine>(to + done, line);
+  }
+  scale(to + done, done, cols - done);
+}
+
 template <class T>
 void scale_tile(const Tile& tile, const double* factors) {
   using Real = typename c10::scalar_value_type<typename Widened<T>::Wide>::type;
   const Widened<T> widened(tile);
   const Plane in = widened.read(Renorm::kSelf), slice = tile.planes[kSlice];
   widened.write(Renorm::kOut, [&](Plane out) {
+    // Rows that are short and unaligned have too many partial lines.
+    const int64_t row_bytes = tile.cols * out.col_stride;
+    const bool suits =
+        row_bytes >= kStreamBytes || (out.address | out.row_stride | row_bytes) % kLine == 0;
+    const bool past_cache = tile.past_cache && suits && out.address % out.col_stride == 0 &&
+                            out.address == tile.planes[Renorm::kOut].address;
     for (int64_t row = 0; row < tile.rows; ++row) {
       const auto* from = Widened<T>::row(in, row);
       auto* to = Widened<T>::row(out, row);
       const double* factor = factors + slice.at(0, row).address;
       if (slice.col_stride == 0) {
-        const Real held = *factor;
-#pragma omp simd
-        for (int64_t col = 0; col < tile.cols; ++col) to[col] = from[col] * held;
+        scale_row(to, from, tile.cols, past_cache,
+                  [held = Real(*factor)](int64_t) { return held; });
       } else {
-#pragma omp simd
-        for (int64_t col = 0; col < tile.cols; ++col) to[col] = from[col] * Real(factor[col]);
+        scale_row(to, from, tile.cols, past_cache, [=](int64_t col) { return Real(factor[col]); });
       }
     }
   });

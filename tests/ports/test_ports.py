@@ -333,11 +333,11 @@ def test_outputs_too_large_for_the_cache(dtype, offset, device):
     numel = cache * 6 // 10 // dtype.itemsize
     values = torch.randint(-9, 9, (numel + 8,), dtype=torch.int8, device=device).to(dtype)
 
-    def check(name, shape, *inputs):
+    def check(name, shape, *inputs, expected=None):
         whole = torch.full((math.prod(shape) + 128,), 7, dtype=dtype, device=device)
         out = whole[64 + offset :][: math.prod(shape)].view(shape)
         getattr(atenport.ops, name)(*inputs, out=out)
-        assert torch.equal(out, getattr(torch, name)(*inputs))
+        assert torch.equal(out, getattr(torch, name)(*inputs) if expected is None else expected)
         out.fill_(7)
         assert whole.eq(7).all()
 
@@ -351,10 +351,26 @@ def test_outputs_too_large_for_the_cache(dtype, offset, device):
             check("mul", a.shape, a, other)
         check("triu", a.shape, a)
         check("tril", a.shape, b)
+    for cols, dim in itertools.product((64, 4099) if dtype.is_floating_point else (), (0, 1)):
+        x = values[: numel // cols * cols].view(-1, cols).clone()
+        x[0] = x[:, 0] = (
+            1024  # So large that the factor is a power of two, in spite of its epsilon.
+        )
+        check("renorm", x.shape, x, math.inf, dim, 512, expected=x / 2)
     for shape in ((numel // 3, 3), (3, numel // 192 * 64)):
         a, b = (values[start:][: math.prod(shape)].view(shape) for start in (0, 4))
         check("cross", shape, a, b, shape.index(3))
     check("triu", (numel // 256, 16, 16), values[: numel // 256 * 256].view(-1, 16, 16))
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.bfloat16, torch.float32, torch.complex128])
+@pytest.mark.parametrize("length", [3, 8, 16, 20, 33, 64])
+def test_short_rows_of_permuted_heads(length, dtype, device):
+    heads = 2048 // (length * dtype.itemsize) + 1
+    x, y = torch.randint(9, (2, 2, 3, 45, heads, length), device=device).to(dtype)
+    x, y = x.transpose(2, 3).contiguous(), y.transpose(2, 3)
+    for other in (y, y[:1], y[0, 0, 0, 0]):
+        assert torch.equal(atenport.ops.mul(x, other), x * other)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])

@@ -73,9 +73,9 @@ Cast* cast_of(c10::ScalarType to, c10::ScalarType from) {
 }  // namespace
 
 void for_each_cast_row(const Pointwise& call, int outputs, c10::function_ref<void(const Row&)> work,
-                       bool takes_lines) {
+                       int64_t shortest_line) {
   const Layout& layout = call.layout;
-  if (call.stored.empty()) return for_each_row(layout, outputs, work, takes_lines);
+  if (call.stored.empty()) return for_each_row(layout, outputs, work, shortest_line);
   std::array<Cast*, kMaxOperands> casts;
   for (int k = 0; k < layout.operands; ++k) {
     const c10::ScalarType own = call.stored[k];

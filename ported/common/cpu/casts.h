@@ -9,6 +9,6 @@
 namespace atenport::cpu {
 
 void for_each_cast_row(const Pointwise& call, int outputs, c10::function_ref<void(const Row&)> work,
-                       bool takes_lines = false);
+                       int64_t shortest_line = 0);
 
 }  // namespace atenport::cpu

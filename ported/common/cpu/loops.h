@@ -209,7 +209,7 @@ void loop(const Pointwise& call, const Op& op) {
         }
         map_row<T, 1>(row, inputs, [op](const auto&... x) { return std::array{op(x...)}; });
       },
-      /*takes_lines=*/true);
+      /*shortest_line=*/Block<T>::kSize);
 }
 
 }  // namespace atenport::cpu

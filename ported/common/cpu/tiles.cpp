@@ -13,12 +13,11 @@
 namespace atenport::cpu {
 namespace {
 
-constexpr int64_t kGrain = 32768;         // Fewer elements are not worth a thread.
-constexpr int64_t kJoinedBytes = 4096;    // Per operand, so that all buffers stay in L1.
-constexpr int64_t kTileBytes = 65536;     // Long enough for the hardware to prefetch.
-constexpr int64_t kShortLineBytes = 128;  // Two of the widest vectors.
+constexpr int64_t kGrain = 32768;       // Fewer elements are not worth a thread.
+constexpr int64_t kJoinedBytes = 4096;  // Per operand, so that all buffers stay in L1.
+constexpr int64_t kTileBytes = 65536;   // Long enough for the hardware to prefetch.
 constexpr int64_t kPage = 4096;  // Shorter rows have too many partial lines to go past the cache.
-constexpr int64_t kTransposedRows = 128;
+constexpr int64_t kTransposedRows = 128, kWovenBytes = 2048;
 // Memory is read fastest in long rows, though their buffer then outgrows L2.
 constexpr int64_t kWideCols = 4608, kTilesPerThread = 4;
 
@@ -52,6 +51,19 @@ TileShape shape_for(const Layout& layout, const Dim& across, const Dim& down, bo
   const int64_t budget = (joined ? kJoinedBytes : kTileBytes) / size;
   const int64_t cols = std::min(across.size, budget);
   return {cols, std::min(down.size, budget / cols), joined, large && cols * size >= kPage};
+}
+
+// The dim beyond the second along which an input's short rows follow each other, as the heads of a
+// permuted attention tensor do. Otherwise 0.
+size_t woven_dim(const Layout& layout) {
+  for (size_t d = 2; d < layout.dims.size(); ++d) {
+    for (int k = 1; k < layout.operands; ++k) {
+      const int64_t row_bytes = layout.dims[0].size * layout.size_of(k);
+      const bool lie_apart = layout.dims[1].stride[k] >= kWovenBytes;  // Too far for the hardware.
+      if (row_bytes <= 2 * kLine && lie_apart && layout.dims[d].stride[k] == row_bytes) return d;
+    }
+  }
+  return 0;
 }
 
 // Only whole lines go past the cache, so a row is run in up to three parts.
@@ -112,13 +124,18 @@ void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> wo
   if (transposed) std::swap(dims[1], dims[transposed]);
 
   const TileShape shape = shape_for(layout, dims[0], dims[1], transposed, short_row);
-  const int64_t cols = shape.cols, rows = shape.rows;
+  // Low tiles that take turns along a woven dim read that input nearly in order.
+  const size_t woven = transposed ? 0 : woven_dim(layout);
+  if (woven) std::swap(dims[2], dims[woven]);
+  const int64_t turns = woven ? dims[2].size : 1, cols = shape.cols;
+  const int64_t rows =
+      woven ? std::min(shape.rows, kWovenBytes / (cols * layout.item_size)) : shape.rows;
   const int64_t across = ceil_div(dims[0].size, cols), down = ceil_div(dims[1].size, rows);
   const int64_t batches = layout.numel() / (dims[0].size * dims[1].size);
 
   for_each_range(across * down * batches, cols * rows, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t col = task % across * cols, row = task / across % down * rows;
+      const int64_t col = task % across * cols, row = task / (across * turns) % down * rows;
       Tile tile;
       tile.cols = std::min(cols, dims[0].size - col);
       tile.rows = std::min(rows, dims[1].size - row);
@@ -130,7 +147,7 @@ void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> wo
         tile.planes[k] = {layout.address[k] + col * col_stride + row * row_stride, col_stride,
                           row_stride};
       }
-      int64_t batch = task / (across * down);
+      int64_t batch = task / across % turns + task / (across * turns * down) * turns;
       for (size_t d = 2; d < dims.size(); batch /= dims[d++].size) {
         const int64_t index = batch % dims[d].size;
         for (int k = 0; k < layout.operands; ++k) {
@@ -144,7 +161,7 @@ void for_each_tile(const Layout& layout, c10::function_ref<void(const Tile&)> wo
 }
 
 void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work,
-                  bool takes_lines) {
+                  int64_t shortest_line) {
   const auto run_tile = [&](const Tile& tile) {
     const bool joined = tile.joined;
     const auto tile_of = [&](int k) { return Tile{tile.cols, tile.rows, layout.size_of(k)}; };
@@ -167,7 +184,7 @@ void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(cons
       past_cache &= k < outputs ? direct && apart % kLine == 0 : plane.address != first.address;
     }
     const int64_t rows = joined ? 1 : tile.rows;
-    if (takes_lines && !past_cache) row.lines = rows;
+    if (shortest_line && !past_cache) row.lines = rows;
     for (int64_t index = 0; index < rows; index += row.lines) {
       for (int k = 0; k < layout.operands; ++k) row.data[k] = planes[k].row(index);
       past_cache ? run_past_cache(row, layout, work) : work(row);
@@ -176,7 +193,7 @@ void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(cons
       if (planes[k].address != tile.planes[k].address) tile_of(k).copy(tile.planes[k], planes[k]);
     }
   };
-  for_each_tile(layout, run_tile, takes_lines ? kShortLineBytes / layout.item_size : kShortRow);
+  for_each_tile(layout, run_tile, shortest_line ? shortest_line : kShortRow);
 }
 
 }  // namespace atenport::cpu

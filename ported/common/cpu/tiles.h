@@ -71,8 +71,8 @@ struct Row {
   PerOperand pitch;
 };
 
-// Work that `takes_lines` gets a tile's rows in one call, which matters if they are short.
+// Work that names its `shortest_line` gets a tile's rows in one call, unless they are shorter.
 void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(const Row&)> work,
-                  bool takes_lines = false);
+                  int64_t shortest_line = 0);
 
 }  // namespace atenport::cpu
