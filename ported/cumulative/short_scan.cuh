@@ -4,6 +4,8 @@
 // start is in doubt, one thread scans each of the block's chains instead.
 #pragma once
 
+#include <array>
+
 #include "common/cuda/groups.cuh"
 #include "runs.cuh"
 
@@ -18,18 +20,22 @@ struct ShortScan {
   int chains_per_block;
 };
 
+// A run has a constructor, so it cannot lie in shared memory as itself.
+template <class Run>
+using WordsOf = std::array<uint32_t, sizeof(Run) / 4>;
+
 template <class Run>
 __device__ __forceinline__ Run from_earlier_lane(Run run, int distance) {
-  auto words = bits_as<Pack<uint32_t, sizeof(Run) / 4>>(run);
+  auto words = bits_as<WordsOf<Run>>(run);
 #pragma unroll
-  for (uint32_t& word : words.lane) word = __shfl_up_sync(~0u, word, distance);
+  for (uint32_t& word : words) word = __shfl_up_sync(~0u, word, distance);
   return bits_as<Run>(words);
 }
 
 // The run of all the `member` threads before this one in its group. All of a block call it.
 template <class Run>
 __device__ __forceinline__ Run run_before(Run run, int member, int group) {
-  __shared__ Pack<uint32_t, sizeof(Run) / 4> of_warps[kMostWords / kWarp];
+  __shared__ WordsOf<Run> of_warps[kMostWords / kWarp];
   const int lane = member % kWarp, warp = threadIdx.x / kWarp;
 #pragma unroll
   for (int distance = 1; distance < kWarp; distance *= 2) {
@@ -40,7 +46,7 @@ __device__ __forceinline__ Run run_before(Run run, int member, int group) {
   Run before = from_earlier_lane(run, 1);
   if (lane == 0) before = Run{};
   if (group <= kWarp) return before;
-  if (lane == kWarp - 1) memcpy(of_warps + warp, &run, sizeof(run));
+  if (lane == kWarp - 1) of_warps[warp] = bits_as<WordsOf<Run>>(run);
   __syncthreads();
 #pragma unroll 1
   for (int back = 1; back <= member / kWarp; ++back) {
