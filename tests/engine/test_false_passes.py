@@ -15,7 +15,7 @@ from atenport._engine.problems import Observation, Problem
 from atenport._engine.results import Row
 from atenport._engine.workers import callables
 from atenport._engine.workers.process import Zygote
-from atenport._engine.workers.protocol import Ready
+from atenport._engine.workers.protocol import Check, Ready
 from atenport._engine.workers.session import Session
 from atenport._ports.door import checker_of, setup_of
 from atenport._ports.generators.levels import default_cases
@@ -247,6 +247,19 @@ def test_a_sanitizer_that_is_not_attached_stops_the_run(space, printed, message)
     with Zygote() as zygote, Session(zygote, setup, blind) as session:  # noqa: SIM117
         with pytest.raises(SetupError, match=message):
             session.prove_sanitizer()
+
+
+@pytest.mark.slow
+def test_a_crash_under_the_sanitizer_is_the_kernels_and_stops_no_run(space):
+    op = Workspace(space).op("neg")
+    write(space / "crash.py", "import ctypes\ndef kernel(x):\n    return ctypes.string_at(8)\n")
+    setup = setup_of(op, "cpu", {}, candidate=f"{space}/crash.py:kernel")
+    said = "========= Error: process didn't terminate successfully"
+    sanitizer = ["sh", "-c", '"$@" || echo "$0"', said]
+    case = next(default_cases(op, "cpu", ("float32",), 0))
+    with Zygote() as zygote, Session(zygote, replace(setup, sanitized=True), sanitizer) as session:
+        seen = session.check(Check(case, ("candidate",)), 60)["candidate"]
+    assert seen.shows("crash") and said in seen.problems[0].detail
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,19 @@ def test_a_device_side_assert_of_the_reference_is_a_refusal():
     assert report.passed and row.kinds["magnitudes"].passed, str(report)
 
 
+def test_an_index_into_an_empty_dim_costs_one_assert_for_all_dtypes(tmp_path):
+    log = tmp_path / "empty"
+
+    def scattered(x, index, terms):
+        if not x.shape[1] and index.numel():
+            log.open("a").write("asked\n")
+        return x.scatter_add(1, index, terms)
+
+    examples = [(torch.randn(5, 40), torch.randint(40, (5, 33)), torch.randn(5, 33))]
+    check(scattered, examples=examples, device="cuda", time_limit=60)
+    assert log.read_text() == "asked\n"
+
+
 def test_an_out_is_on_the_device_of_the_result():
     def on_the_host(x, out=None):
         return torch.abs(x.cpu(), out=out)

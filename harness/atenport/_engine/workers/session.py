@@ -34,7 +34,10 @@ _SANITIZER_REPORT = re.compile(
     r"((?:=+ +.*\n){0,3})",
     re.M,
 )
-_SANITIZER_FAILURE = re.compile(r"^=+ +((?:Error|Internal Sanitizer Error):.*)", re.M)
+# It also calls it an error if the worker crashes, which says nothing against the sanitizer.
+_SANITIZER_FAILURE = re.compile(
+    r"^=+ +((?:Error|Internal Sanitizer Error):(?! process didn't terminate).*)", re.M
+)
 
 
 def sanitizer_command(cuda_home: Path) -> list[str]:
@@ -151,7 +154,8 @@ class Session:
             reply = worker.ask(request, Measured, self._patiently(seconds))
         except Died as death:
             reply = Measured(Observation("dies", (death.problem,)))
-        return replace(reply, seen=self._settled(worker, request.party, request.case, reply.seen))
+        seen = self._settled(worker, request.party, request.case, reply.seen, may_assert=True)
+        return replace(reply, seen=seen)
 
     def _patiently(self, seconds: float) -> float:
         return seconds * (10 if self.setup.sanitized else 1)
