@@ -1,7 +1,7 @@
 // The loop of the pointwise CUDA ports. An op is one device lambda on single values, and `loop`
 // picks a kernel for it:
 //
-//   casting  operands have other dtypes than the op computes in (casts.cuh)
+//   casting  operands have other dtypes than the op computes in, or short odd rows (casts.cuh)
 //   dense    the output is contiguous; each input's rows are aligned words, or one value
 //   tiled    the output has gaps or an input is transposed, and all are aligned (tiles.cuh)
 //   rows     rows are contiguous or broadcast, at any alignment (rows.cuh)
@@ -311,7 +311,9 @@ __global__ void __launch_bounds__(kThreads, resident(Casting<F>::kResident))
 
 template <class F>
 void launch_casting(const F& formula, const Pointwise& call, const Layout& layout) {
-  const auto stored = [&](int k) { return Stored(layout, k, call.stored[k]); };
+  const auto stored = [&](int k) {
+    return Stored(layout, k, call.stored.empty() ? call.dtype : call.stored[k]);
+  };
   Casting<F> casting{formula, static_cast<uint32_t>(layout.numel()), stored(0)};
   for (int i = 0; i < F::kInputs; ++i) {
     if (!formula.is_constant[i]) casting.inputs[i] = stored(call.operand_of(i));
@@ -384,7 +386,9 @@ void loop(const Pointwise& call, const Op& op) {
   for_each_launch(call.layout, [&](const Layout& layout) {
     const int operands = layout.operands;
     if constexpr (kCastsOperands<T>) {
-      if (!call.stored.empty()) return launch_casting(formula, call, layout);
+      if (!call.stored.empty() || is_worth_gathering(layout)) {
+        return launch_casting(formula, call, layout);
+      }
     }
     if (runs_in_words(layout)) {
       launch_dense(formula, call, layout);
