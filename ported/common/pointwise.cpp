@@ -1,10 +1,12 @@
 #include "common/pointwise.h"
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/ExpandUtils.h>
 #include <ATen/TensorIterator.h>
 #include <ATen/native/TypeProperties.h>
 #include <c10/core/DeviceGuard.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "common/outputs.h"
@@ -92,9 +94,35 @@ bool converts_on_gpu(const Layout& layout, at::ScalarType dtype) {
   return layout.is_dense(0) && layout.dims[0].size * elementSize(dtype) >= 16;
 }
 
+// The commonest call: contiguous inputs of one shape and dtype, and a fresh result. From a cold
+// cache, setting up a TensorIterator would add about 8% to a result of a mebibyte.
+at::Tensor run_plainly(const PointwiseKernel& kernel, Pointwise& call, const Tensors& inputs,
+                       c10::ArrayRef<at::Scalar> factors) {
+  const at::Tensor result = at::detail::empty_cpu(inputs[0].sizes(), call.dtype);
+  prefer_huge_pages(result);
+  Layout& layout = call.layout = {0, result.element_size()};
+  Dim& all = layout.dims.emplace_back(Dim{result.numel()});
+  const auto add_operand = [&](const at::Tensor& tensor) {
+    all.stride[layout.operands] = layout.item_size;
+    layout.address[layout.operands++] = reinterpret_cast<int64_t>(tensor.const_data_ptr());
+  };
+  add_operand(result);
+  std::ranges::for_each(inputs, add_operand);
+  call.stored.clear();
+  kernel.on(result.device())(call, factors);
+  return result;
+}
+
 // Returns nothing if the operands have to be cast first.
 at::Tensor run(const PointwiseKernel& kernel, Pointwise& call, const at::Tensor& out,
                const Tensors& inputs, c10::ArrayRef<at::Scalar> factors) {
+  const auto is_like_first = [&](const at::Tensor& input) {
+    return input.is_cpu() && input.scalar_type() == call.dtype && input.is_contiguous() &&
+           input.sizes() == inputs[0].sizes();
+  };
+  if (!out.defined() && std::ranges::all_of(inputs, is_like_first)) {
+    return run_plainly(kernel, call, inputs, factors);
+  }
   at::TensorIteratorConfig config;
   config.add_output(out);
   bool is_mixed = out.defined() && out.scalar_type() != call.dtype;
