@@ -100,6 +100,20 @@ def test_a_predicate_narrows_a_run_which_says_so():
     assert row.not_covered["calls that the predicate leaves out"] > 5
 
 
+def test_empty_shapes_that_kill_the_reference_are_tried_in_one_dtype(tmp_path):
+    log = tmp_path / "shapes"
+
+    def fragile(x):
+        if not x.numel():
+            with log.open("a") as file:
+                print(tuple(x.shape), file=file)
+            os.abort()
+        return x.abs()
+
+    check(fragile, lambda x: x.abs(), examples=[torch.randn(7)], dtypes=["float64", "int32"])
+    assert log.read_text() == "(0,)\n"
+
+
 def test_the_reference_is_not_blamed_for_what_a_predicate_leaves_out():
     report, _ = check(torch.abs, lambda x: x.abs(), examples=[X], where=lambda x: False)
     assert not (report.passed or report.notes) and len(set(report.not_run)) == len(report.not_run)

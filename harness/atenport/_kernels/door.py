@@ -51,7 +51,7 @@ class KernelDoor(Door):
         self._was_untuned = False  # The last call skipped tuning, if the kernel has any.
         self._failed: set[str] = set()
         self._measured: dict[str, tuple[Case, Measured]] = {}
-        self._asserts_on: dict[tuple[object, ...], Measured] = {}
+        self._fatal_shapes: dict[tuple[object, ...], Measured] = {}
         self._fails_later = False  # The last failure was one of a later call.
         self.differentiates = False
         self._refused: set[str] = set()
@@ -79,8 +79,8 @@ class KernelDoor(Door):
     def measured(self, case: Case) -> Measured:
         key = replace(case, kind="").id
         shapes = case.recording, *(view.shape for view in case.tensors.values())
-        if shapes in self._asserts_on:
-            return self._asserts_on[shapes]
+        if shapes in self._fatal_shapes:
+            return self._fatal_shapes[shapes]
         if key not in self._measured:
             habits, until = self.habits[case.recording], self._last_compile_for(case)
             request = Measure(case, REFERENCE, known=habits, compiles_until=until)
@@ -88,9 +88,11 @@ class KernelDoor(Door):
             sight = measured.facts and msgspec.convert(measured.facts, Sight)
             self.has_tuner |= bool(sight and sight.skipped_tuning)
             self._measured[key] = case, replace(measured, facts=sight)
-            # No index fits an empty dim in any dtype, and each assert costs a worker.
-            if measured.seen.asserted and not all(view.numel for view in case.tensors.values()):
-                self._asserts_on[shapes] = self._measured[key][1]
+            # No index fits an empty dim in any dtype, and each try would cost a worker.
+            dies = measured.seen.outcome == "dies" and not self.pair.is_self_check
+            is_empty = not all(view.numel for view in case.tensors.values())
+            if is_empty and (measured.seen.asserted or dies):
+                self._fatal_shapes[shapes] = self._measured[key][1]
         return self._measured[key][1]
 
     def _last_compile_for(self, case: Case) -> float | None:
