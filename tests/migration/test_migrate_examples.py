@@ -91,6 +91,7 @@ def test_an_extension_with_thc_helpers(tmp_path, device):
     assert tested.returncode == 1 and "the gradient of argument 0 has" in tested.stdout
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("device", DEVICES)
 def test_an_ffi_extension(tmp_path, device):
     repository, migrate = start(tmp_path, "row_shift", device, "build.py", "torch.utils.ffi")
