@@ -100,7 +100,8 @@ at::Tensor run_plainly(const PointwiseKernel& kernel, Pointwise& call, const Ten
                        c10::ArrayRef<at::Scalar> factors) {
   const at::Tensor result = at::detail::empty_cpu(inputs[0].sizes(), call.dtype);
   prefer_huge_pages(result);
-  Layout& layout = call.layout = {0, result.element_size()};
+  Layout& layout = call.layout;
+  layout = {0, result.element_size()};
   Dim& all = layout.dims.emplace_back(Dim{result.numel()});
   const auto add_operand = [&](const at::Tensor& tensor) {
     all.stride[layout.operands] = layout.item_size;

@@ -1,7 +1,7 @@
 // Elements are only moved, so there is one kernel for each element size. A mask that is constant
-// along the rows moves them whole; the other layouts are those of common/cuda/loops.cuh. Unless
-// an operand is transposed, the mask is read first: a word that it covers is not read, and in place
-// one that it misses is not touched.
+// along the rows moves them whole; the other layouts are those of common/cuda/loops.cuh. Most large
+// calls read the mask first: a word that it covers is not read, and in place one that it misses is
+// not touched.
 #include "common/cuda/patches.cuh"
 #include "common/cuda/rows.cuh"
 #include "common/cuda/tiles.cuh"

@@ -34,6 +34,11 @@ _JUDGING_RUNS = 150  # A worker may spend as long on the tolerance as on this ma
 _UNPOISONED = 2
 
 
+def _outline_of(case: Case) -> tuple[object, ...]:
+    shapes = (view.shape for view in case.tensors.values())
+    return case.recording, case.overload, bool(case.backward), *shapes, *case.numbers.items()
+
+
 class KernelDoor(Door):
     subject = CANDIDATE
     owns_sizes = True
@@ -51,7 +56,7 @@ class KernelDoor(Door):
         self._was_untuned = False  # The last call skipped tuning, if the kernel has any.
         self._failed: set[str] = set()
         self._measured: dict[str, tuple[Case, Measured]] = {}
-        self._fatal_shapes: dict[tuple[object, ...], Measured] = {}
+        self._first_empty: dict[tuple[object, ...], Measured] = {}  # By outline.
         self._fails_later = False  # The last failure was one of a later call.
         self.differentiates = False
         self._refused: set[str] = set()
@@ -78,22 +83,26 @@ class KernelDoor(Door):
 
     def measured(self, case: Case) -> Measured:
         key = replace(case, kind="").id
-        shapes = case.recording, *(view.shape for view in case.tensors.values())
-        if shapes in self._fatal_shapes:
-            return self._fatal_shapes[shapes]
         if key not in self._measured:
-            habits, until = self.habits[case.recording], self._last_compile_for(case)
-            request = Measure(case, REFERENCE, known=habits, compiles_until=until)
-            measured = self.session.measure(request, self.timeout * (3 + case.numel / 2**22))
-            sight = measured.facts and msgspec.convert(measured.facts, Sight)
-            self.has_tuner |= bool(sight and sight.skipped_tuning)
-            self._measured[key] = case, replace(measured, facts=sight)
-            # No index fits an empty dim in any dtype, and each try would cost a worker.
-            dies = measured.seen.outcome == "dies" and not self.pair.is_self_check
-            is_empty = not all(view.numel for view in case.tensors.values())
-            if is_empty and (measured.seen.asserted or dies):
-                self._fatal_shapes[shapes] = self._measured[key][1]
+            self._measured[key] = case, self._fatal_twin(case) or self._measure(case)
         return self._measured[key][1]
+
+    def _measure(self, case: Case) -> Measured:
+        habits, until = self.habits[case.recording], self._last_compile_for(case)
+        request = Measure(case, REFERENCE, known=habits, compiles_until=until)
+        measured = self.session.measure(request, self.timeout * (3 + case.numel / 2**22))
+        sight = measured.facts and msgspec.convert(measured.facts, Sight)
+        self.has_tuner |= bool(sight and sight.skipped_tuning)
+        if not all(view.numel for view in case.tensors.values()):
+            self._first_empty.setdefault(_outline_of(case), measured)
+        return replace(measured, facts=sight)
+
+    def _fatal_twin(self, case: Case) -> Measured | None:
+        """No index fits an empty dim in any dtype or layout, and each try would cost a worker."""
+        if not (first := self._first_empty.get(_outline_of(case))):
+            return None
+        dies = first.seen.outcome == "dies" and not self.pair.is_self_check
+        return first if dies or first.seen.asserted else None
 
     def _last_compile_for(self, case: Case) -> float | None:
         """There is always time for an example, and to confirm a failure."""

@@ -45,13 +45,13 @@ struct Formula {
                                                   std::index_sequence<I...>) const {
     Math results[Lanes];
     if constexpr (HasQuickForm<Op>) {
-      bool has_gaps = false;
+      bool is_unsure = false;
 #pragma unroll
       for (int j = 0; j < Lanes; ++j) {
         results[j] = op.quick(value_of(I, in[I], j)...);
-        has_gaps |= isnan(results[j]);
+        is_unsure |= isnan(results[j]);
       }
-      if (!has_gaps) return narrowed<T>(results);
+      if (!is_unsure) return narrowed<T>(results);
     }
 #pragma unroll
     for (int j = 0; j < Lanes; ++j) results[j] = op(value_of(I, in[I], j)...);

@@ -34,7 +34,7 @@ _SANITIZER_REPORT = re.compile(
     r"((?:=+ +.*\n){0,3})",
     re.M,
 )
-# It also calls it an error if the worker crashes, which says nothing against the sanitizer.
+# A crash of the worker is printed as an error too, but is no failure of the sanitizer's.
 _SANITIZER_FAILURE = re.compile(
     r"^=+ +((?:Error|Internal Sanitizer Error):(?! process didn't terminate).*)", re.M
 )
