@@ -43,8 +43,9 @@ int compare_dims(const Tensors& inputs, c10::SymIntArrayRef sizes, int64_t a, in
   return 0;
 }
 
-// TensorIterator cannot take symbolic sizes, so its choice of layout is worked out here.
-at::Tensor fake_result(const Tensors& inputs, at::ScalarType dtype) {
+// A result in the layout that TensorIterator gives to operands of several shapes. It is worked out
+// here for symbolic sizes, which it cannot take, and for constants, which it does not see.
+at::Tensor fresh_result(const Tensors& inputs, at::TensorOptions options) {
   c10::SymDimVector sizes;
   for (const at::Tensor& input : inputs) {
     sizes = at::infer_size_symdimvector(sizes, input.sym_sizes());
@@ -67,7 +68,15 @@ at::Tensor fake_result(const Tensors& inputs, at::ScalarType dtype) {
     strides[dim] = stride;
     stride *= sizes[dim].max(1);
   }
-  return inputs[0].new_empty_strided_symint(sizes, strides, at::device(at::kMeta).dtype(dtype));
+  return inputs[0].new_empty_strided_symint(sizes, strides, options);
+}
+
+// Whether the result could be contiguous and channels-last at once. Its dims of size 1 then decide
+// which of the two a later convolution takes it for.
+bool has_open_layout(const Tensors& inputs) {
+  return std::ranges::any_of(inputs, [](const at::Tensor& input) {
+    return input.dim() > 1 && std::ranges::count(input.sizes(), 1);
+  });
 }
 
 bool is_plain(at::ScalarType dtype) {
@@ -197,7 +206,7 @@ at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Te
   // Half times a complex number gives complex32, which has no kernels of its own.
   Pointwise call{dtype == at::kComplexHalf ? at::kComplexFloat : dtype};
   Tensors tensors;
-  bool in_place = false;
+  bool in_place = false, has_constant_operand = false;
   int64_t largest = 0;
   for (const Input& input : inputs) {
     if (input.tensor && !leader.is_meta()) largest = std::max(largest, input.tensor->numel());
@@ -205,6 +214,7 @@ at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Te
   for (const Input& input : inputs) {
     if (input.number) {
       call.constants.emplace_back(*input.number);
+      has_constant_operand |= input.is_operand;
       continue;
     }
     const at::Tensor& tensor = *input.tensor;
@@ -213,6 +223,7 @@ at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Te
     const bool is_number = tensor.dim() == 0 && tensor.is_cpu() &&
                            (!leader.is_cpu() || (leader.dim() > 0 && tensor.dtype() != dtype));
     call.constants.push_back(is_number ? std::optional(tensor.item()) : std::nullopt);
+    has_constant_operand |= is_number;
     if (is_number) continue;
     check_device(op, tensor, leader.device());
     // A CPU would convert a broadcast operand again for each of its repeats.
@@ -223,6 +234,11 @@ at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Te
   }
 
   if (!leader.is_meta()) {
+    if (!out.defined() && has_constant_operand && has_open_layout(tensors)) {
+      const at::Tensor fresh = fresh_result(tensors, leader.options().dtype(dtype));
+      prefer_huge_pages(fresh);
+      return pointwise(op, kernel, fresh, inputs, factors, result_dtype);
+    }
     const at::ScalarType written = out.defined() ? out.scalar_type() : dtype;
     // A complex32 result is rounded to halves, whatever it is then written to.
     if (dtype == call.dtype && converts(leader.device(), written, dtype, false)) {
@@ -231,8 +247,9 @@ at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Te
     for (at::Tensor& tensor : tensors) tensor = cast(tensor, call.dtype);
     if (written == call.dtype) return run(kernel, call, out, tensors, factors);
   }
-  const at::Tensor result =
-      leader.is_meta() ? fake_result(tensors, dtype) : run(kernel, call, {}, tensors, factors);
+  const at::Tensor result = leader.is_meta()
+                                ? fresh_result(tensors, at::device(at::kMeta).dtype(dtype))
+                                : run(kernel, call, {}, tensors, factors);
   if (!out.defined()) return result.to(dtype);
   TORCH_CHECK(!in_place || out.sym_sizes() == result.sym_sizes(), op, ": the output's shape ",
               out.sym_sizes(), " doesn't match the broadcast shape ", result.sym_sizes());

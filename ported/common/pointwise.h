@@ -15,6 +15,7 @@ struct Input {
 
   const at::Tensor* tensor = nullptr;
   const at::Scalar* number = nullptr;
+  bool is_operand = true;  // False for a number that ATen would not make a 0-dim tensor of.
 };
 
 // ATen's promotion: tensors with dims outrank 0-dim ones, which outrank numbers.

@@ -4,6 +4,7 @@
 #include <ATen/MemoryOverlap.h>
 #include <ATen/OpMathType.h>
 #include <ATen/TensorIterator.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
 #include <ATen/record_function.h>
 #include <c10/core/DeviceGuard.h>
@@ -171,8 +172,13 @@ class FastRoute {
       fresh = add_layout(batch, member, in_place_ ? self : Tensor(), tensors);
       if (!fresh.defined()) return false;
     } else if (!in_place_) {
-      fresh = at::empty_strided(self.sizes(), self.strides(),
-                                at::dtype(task.dtype).device(self.device()));
+      // ATen's CPU runs each member's own op, which also resets the strides of dims of size 1.
+      const bool are_tensors =
+          tensors.size() == task.inputs().size() && member.second != Second::kRepeated;
+      const auto options = at::dtype(task.dtype).device(self.device());
+      fresh = self.is_cpu() && are_tensors && self.is_contiguous()
+                  ? at::empty(self.sizes(), options)
+                  : at::empty_strided(self.sizes(), self.strides(), options);
       prefer_huge_pages(fresh);
     }
     const Tensor& result = in_place_ ? self : fresh;

@@ -66,7 +66,7 @@ def assert_same(ours, theirs):
             continue
         torch.testing.assert_close(a, b, equal_nan=True)
         if b.layout == torch.strided and b.numel():
-            assert a.squeeze().stride() == b.squeeze().stride()
+            assert a.stride() == b.stride()
 
 
 def both_ways(ports, call):
@@ -297,3 +297,24 @@ def test_a_bad_integration_entry_is_an_error_with_its_line(entry, message, tmp_p
     edit(tmp_path / "ported/cross/op.yaml", "cross: {builtin: linalg_cross}", entry)
     with pytest.raises(atenport.AtenportError, match=rf"op.yaml:\d+: .*{message}"):
         atenport.enable(workspace=tmp_path)
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 3, 4), (2, 3, 1, 1), (2, 1, 3, 1, 4)], ids=str)
+def test_a_result_is_channels_last_if_torchs_is(shape, ports, device):
+    """Such a tensor is contiguous too, and a convolution goes by the strides of its dims of 1."""
+    x = (torch.rand(shape[0], *shape[2:], shape[1], device=device) + 1).movedim(-1, 1)
+    number = torch.tensor(2.0, dtype=torch.float64)
+
+    def strides():
+        results = [x * 2, x + number, x.fmod(2), torch.remainder(2, x), x + x, x.lerp(x, 0.5)]
+        results += [
+            x.addcmul(x, number),
+            *torch._foreach_mul([x], 2),
+            *torch._foreach_add([x], [x]),
+        ]
+        return [each.stride() for each in results]
+
+    expected = strides()
+    with ports:
+        assert strides() == expected
+    assert ports.ported_calls["mul"] and ports.ported_calls["foreach_add"]
