@@ -100,6 +100,31 @@ def test_a_predicate_narrows_a_run_which_says_so():
     assert row.not_covered["calls that the predicate leaves out"] > 5
 
 
+def summed_rows(table, index):
+    return table.index_select(0, index).sum(0)
+
+
+def ones_for_an_empty_table(table, index):
+    return summed_rows(table, index) + (len(table) == 0)
+
+
+def a_gradient_for_no_index(table, index):
+    return summed_rows(table, index) + (table - table.detach()).sum(0) * (len(index) == 0)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "symptom"),
+    [(ones_for_an_empty_table, "wrong-values"), (a_gradient_for_no_index, "wrong-gradient")],
+)
+def test_a_fault_that_needs_an_empty_index_is_found(kernel, symptom):
+    examples = [(torch.randn(10, 6), torch.tensor([1, 4, 4, 9, 0]))]
+    is_finite = {"where": lambda table, _: bool(table.isfinite().all())}
+    _, row = check(summed_rows, kernel, examples=examples, findings=1, **is_finite)
+    assert [(each.symptom, each.case.tensors["index"].numel) for each in row.findings] == [
+        (symptom, 0)
+    ]
+
+
 def test_empty_shapes_that_kill_the_reference_are_tried_in_one_dtype(tmp_path):
     log = tmp_path / "shapes"
 

@@ -36,7 +36,7 @@ _UNPOISONED = 2
 
 def _outline_of(case: Case) -> tuple[object, ...]:
     shapes = (view.shape for view in case.tensors.values())
-    return case.recording, case.overload, bool(case.backward), *shapes, *case.numbers.items()
+    return case.recording, case.overload, *shapes, *case.numbers.items()
 
 
 class KernelDoor(Door):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from atenport._engine.cases.model import Case
 from atenport._kernels import kinds
+from atenport._kernels.examples import stored_example
 from atenport._kernels.growth import Growth, grown
 from atenport._kernels.messages import DIGESTED
 from atenport._kernels.tester import Tester
@@ -23,7 +24,7 @@ LONG = (
     (255, 256, 257, 513, 1023, 1024, 1025, 1040, 2049, 4096, 4097, 8208, 32769, 65536, 65537),
     (257, 1025, 4096, 4097, 65537),
 )
-DIFFERENTIATED = (1, 2, 17, 48, 64, 129, 1025, 1040, 4096), (1, 17, 1025)
+DIFFERENTIATED = (1, 2, 17, 48, 64, 129, 1025, 1040, 4096, 0), (1, 17, 1025, 0)
 _LARGEST = 2**22 + 2**13
 _LATE = "further sizes, for lack of time; level full tries them"
 
@@ -75,10 +76,19 @@ class Sizes:
                         self._leave_out(f"the longest sizes of {tie}")
                     break
                 ending = growth.check(kind, sized)
+                if ending == "invalid" and size == 0:
+                    self.tester.check_all(kind, self._without_indices(sized))
                 if ending == "failed":  # Longer ones would repeat it, at more cost.
                     break
                 if ending == "passed" and companions:
                     self.tester.check_all(kind, companions(sized, size))
+
+    def _without_indices(self, case: Case) -> Iterable[Case]:
+        """A dim can be empty only if nothing indexes it."""
+        integers = stored_example(case.recording).integers
+        for tie in self.ties:
+            if tie.size_in(case) and any(name in integers for name, _ in tie.dims):
+                yield resized(case, tie, 0)
 
     def _leave_out(self, what: str) -> None:
         if self.is_whole:
