@@ -299,6 +299,7 @@ def test_a_bad_integration_entry_is_an_error_with_its_line(entry, message, tmp_p
         atenport.enable(workspace=tmp_path)
 
 
+@pytest.mark.compiles
 @pytest.mark.parametrize("shape", [(2, 1, 3, 4), (2, 3, 1, 1), (2, 1, 3, 1, 4)], ids=str)
 def test_a_result_is_channels_last_if_torchs_is(shape, ports, device):
     """Such a tensor is contiguous too, and a convolution goes by the strides of its dims of 1."""
