@@ -192,15 +192,15 @@ void check_castable(const char* op, at::ScalarType dtype, const at::Tensor& out)
               " can't be cast to the output's type, ", out.scalar_type());
 }
 
-at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Tensor& out,
+at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Tensor& given,
                      c10::ArrayRef<Input> inputs, c10::ArrayRef<at::Scalar> factors,
                      std::optional<at::ScalarType> result_dtype) {
   const at::Tensor& leader = leading_tensor(inputs);
   const c10::DeviceGuard guard(leader.device());
   const at::ScalarType dtype = result_dtype ? *result_dtype : result_type(inputs);
-  if (out.defined()) {
-    check_device(op, out, leader.device());
-    check_castable(op, dtype, out);
+  if (given.defined()) {
+    check_device(op, given, leader.device());
+    check_castable(op, dtype, given);
   }
 
   // Half times a complex number gives complex32, which has no kernels of its own.
@@ -218,7 +218,7 @@ at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Te
       continue;
     }
     const at::Tensor& tensor = *input.tensor;
-    in_place |= tensor.is_same(out);
+    in_place |= tensor.is_same(given);
     // As a constant it needs no copy to the GPU, and is not rounded to a half type first.
     const bool is_number = tensor.dim() == 0 && tensor.is_cpu() &&
                            (!leader.is_cpu() || (leader.dim() > 0 && tensor.dtype() != dtype));
@@ -233,12 +233,13 @@ at::Tensor pointwise(const char* op, const PointwiseKernel& kernel, const at::Te
     tensors.push_back(stays ? tensor : cast(tensor, call.dtype));
   }
 
+  at::Tensor fresh;
+  if (!given.defined() && !leader.is_meta() && has_constant_operand && has_open_layout(tensors)) {
+    fresh = fresh_result(tensors, leader.options().dtype(dtype));
+    prefer_huge_pages(fresh);
+  }
+  const at::Tensor& out = fresh.defined() ? fresh : given;
   if (!leader.is_meta()) {
-    if (!out.defined() && has_constant_operand && has_open_layout(tensors)) {
-      const at::Tensor fresh = fresh_result(tensors, leader.options().dtype(dtype));
-      prefer_huge_pages(fresh);
-      return pointwise(op, kernel, fresh, inputs, factors, result_dtype);
-    }
     const at::ScalarType written = out.defined() ? out.scalar_type() : dtype;
     // A complex32 result is rounded to halves, whatever it is then written to.
     if (dtype == call.dtype && converts(leader.device(), written, dtype, false)) {

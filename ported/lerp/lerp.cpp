@@ -21,9 +21,8 @@ Tensor run(const Tensor& out, const Tensor& self, const Tensor& end, Input weigh
   check_dtype("end", end, self.scalar_type());
   TORCH_CHECK_NOT_IMPLEMENTED(!isIntegralType(dtype, true) && dtype != at::kComplexHalf,
                               "lerp is not implemented for '", dtype, "'");
-  Input third = weight;
-  third.is_operand = third.tensor;
-  return pointwise("lerp", lerp_kernel, out, {self, end, third}, {}, dtype);
+  weight.is_operand = weight.tensor != nullptr;
+  return pointwise("lerp", lerp_kernel, out, {self, end, weight}, {}, dtype);
 }
 
 Tensor by_number(const Tensor& out, const Tensor& self, const Tensor& end, const Scalar& weight) {
