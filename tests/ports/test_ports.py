@@ -353,9 +353,8 @@ def test_outputs_too_large_for_the_cache(dtype, offset, device):
         check("tril", a.shape, b)
     for cols, dim in itertools.product((64, 4099) if dtype.is_floating_point else (), (0, 1)):
         x = values[: numel // cols * cols].view(-1, cols).clone()
-        x[0] = x[:, 0] = (
-            1024  # So large that the factor is a power of two, in spite of its epsilon.
-        )
+        # So large that the factor is a power of two, in spite of its epsilon.
+        x[0] = x[:, 0] = 1024
         check("renorm", x.shape, x, math.inf, dim, 512, expected=x / 2)
     for shape in ((numel // 3, 3), (3, numel // 192 * 64)):
         a, b = (values[start:][: math.prod(shape)].view(shape) for start in (0, 4))
