@@ -34,6 +34,8 @@ struct ScatterRoute {
         out_stride(call.out_stride),
         fills(call.value) {}
 
+  int64_t offsets() const { return out.offsets() | source.offsets() | out_stride; }
+
   __device__ __forceinline__ int64_t origin(uint32_t number) const {
     return fills ? 0 : source.at(number).address;
   }
@@ -60,6 +62,10 @@ struct GatherRoute {
         source_stride(call.source_stride),
         in_place(call.in_place) {
     source.end += (call.source_slices - 1) * source_stride;
+  }
+
+  int64_t offsets() const {
+    return out.offsets() | self.offsets() | source.offsets() | source_stride;
   }
 
   __device__ __forceinline__ Move at(uint32_t number) const {
@@ -223,9 +229,19 @@ void gather(const Gather& call) {
   });
 }
 
-__global__ void __launch_bounds__(kThreads) invert_kernel(const __grid_constant__ Inversion call) {
-  const int64_t position = int64_t{blockIdx.x} * kThreads + threadIdx.x;
+constexpr int kInvertThreads = 1024;
+
+template <bool Clears>
+__global__ void __launch_bounds__(kInvertThreads)
+    invert_kernel(const __grid_constant__ Inversion call) {
+  const int64_t position = int64_t{blockIdx.x} * kInvertThreads + threadIdx.x;
+  if constexpr (Clears) {
+    for (int byte = threadIdx.x; byte < call.indices.slices * call.entry_size; byte += blockDim.x) {
+      static_cast<uint8_t*>(call.table)[byte] = 0;
+    }
+  }
   const int64_t slice = position < call.indices.count ? checked_slice(call.indices, position) : -1;
+  if constexpr (Clears) __syncthreads();
   if (slice < 0) return;
   if (call.entry_size == 1) {
     static_cast<uint8_t*>(call.table)[slice] = 1;
@@ -235,9 +251,15 @@ __global__ void __launch_bounds__(kThreads) invert_kernel(const __grid_constant_
 }
 
 void invert(const Inversion& call) {
-  C10_CUDA_CHECK(cudaMemsetAsync(call.table, 0, call.indices.slices * call.entry_size,
-                                 c10::cuda::getCurrentCUDAStream()));
-  launch(invert_kernel, ceil_div(call.indices.count, kThreads), call);
+  constexpr int64_t kSmallTable = 16 << 10;
+  const int64_t bytes = call.indices.slices * call.entry_size;
+  const int64_t blocks = ceil_div(call.indices.count, kInvertThreads);
+  // A lone block can clear the table itself, which saves a launch.
+  if (blocks == 1 && bytes <= kSmallTable) {
+    return launch(invert_kernel<true>, blocks, call, 0, kInvertThreads);
+  }
+  C10_CUDA_CHECK(cudaMemsetAsync(call.table, 0, bytes, c10::cuda::getCurrentCUDAStream()));
+  launch(invert_kernel<false>, blocks, call, 0, kInvertThreads);
 }
 
 ATENPORT_KERNEL(scatter_kernel, cuda, scatter);

@@ -15,12 +15,11 @@ __device__ __forceinline__ T element_of(const FillValue& value) {
 template <class T>
 __device__ __forceinline__ Pack<T> pack_of(const FillValue& value) {
   if (!value.on_device) return bits_as<Pack<T>>(value.repeated);
-  Load<T> load;
-  load.start_repeated(reinterpret_cast<int64_t>(value.on_device));
-  return load.finish();
+  return bits_as<Pack<T>>(repeated(element_of<T>(value)));
 }
 
-// What a route's `at(row)` returns.
+// What a route's `at(row)` returns. If its rows can be aligned, `offsets()` has their addresses'
+// bits.
 struct Move {
   int64_t to;  // 0 if it stays as it is.
   int64_t from;
@@ -80,6 +79,25 @@ __global__ void __launch_bounds__(kThreads, resident(6))
   }
 }
 
+// For rows of whole aligned words. With one for each thread, a small call ends sooner.
+template <class T, class Route>
+__global__ void __launch_bounds__(kThreads)
+    word_moves_kernel(const __grid_constant__ RowMoves<Route> call) {
+  const uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
+  if (thread >= call.threads) return;
+  const auto [row, place] = call.threads_per_row.divmod(thread);
+  const auto word_in = [&](int64_t start) { return &element_at<uint4>(start) + place; };
+  uint4 word;
+  if constexpr (requires { call.route.origin(0); }) {
+    const int64_t from = call.route.origin(row);
+    word = from ? *word_in(from) : bits_as<uint4>(pack_of<T>(call.value));
+  }
+  const Move move = call.route.at(row);
+  if (!move.to) return;
+  if constexpr (!requires { call.route.origin(0); }) word = *word_in(move.from);
+  __stwb(word_in(move.to), word);
+}
+
 // Whether rows are worth moving in words: `operands` are contiguous along them, and `selector`,
 // which decides the route, is constant.
 inline bool rows_move_whole(const Layout& layout, std::initializer_list<int> operands,
@@ -103,6 +121,15 @@ template <class T, class Route>
 void launch_moves(const Layout& layout, const Route& route, const FillValue& value,
                   int64_t shift = 0) {
   const int64_t cols = layout.dims[0].size;
+  if constexpr (requires { route.offsets(); }) {
+    const int64_t words = layout.numel() / kWide<T>;
+    const bool are_words = (route.offsets() | cols * layout.item_size) % 16 == 0;
+    if (are_words && (words <= kFewWords || cols <= kRowParts * kWide<T>)) {
+      const RowMoves<Route> call{route, value, int(cols), uint32_t(words),
+                                 Divider(cols / kWide<T>)};
+      return launch(word_moves_kernel<T, Route>, ceil_div(words, kThreads), call);
+    }
+  }
   const int64_t per_row = ceil_div(slots_per_row(layout, shift), kRowParts);
   const RowMoves<Route> call{route, value, int(cols), uint32_t(layout.numel() / cols * per_row),
                              Divider(per_row)};

@@ -87,6 +87,10 @@ __global__ void __launch_bounds__(1024) lines_kernel(const __grid_constant__ ByL
   const int count = min(call.part_length, call.length - begin);
   const int64_t index = call.index.at(line).address + begin * call.index_stride;
   const int64_t dense = call.dense.at(line).address + begin * call.dense_stride;
+  // A short line's indices can be on their way meanwhile. A long one was measured to lose by it.
+  if (const int first = threadIdx.x * 16; count <= call.kSteps * blockDim.x && first < count) {
+    prefetch(index + first * call.index_stride);
+  }
   const T* bins = stage<T>(shared, call.indexed.at(line).address, call.bins.count * sizeof(T));
   for (int first = threadIdx.x; first < count; first += call.kSteps * blockDim.x) {
     int64_t indices[call.kSteps];
@@ -106,7 +110,7 @@ __global__ void __launch_bounds__(1024) lines_kernel(const __grid_constant__ ByL
 
 // False if copying the bins would not pay, or they do not fit.
 bool gather_by_lines(const Pairing& call) {
-  constexpr int64_t kShortestLine = 1024, kShortestPart = 16384;
+  constexpr int64_t kShortestLine = 256, kShortestPart = 16384;
   const int64_t size = call.lines.item_size, length = call.along.size;
   const int64_t shared_bytes = call.bins * size + 16;
   if (!call.is_along_fastest() || call.along.stride[kIndexed] != size || length < kShortestLine ||
@@ -116,11 +120,12 @@ bool gather_by_lines(const Pairing& call) {
   const int64_t share = length * call.lines.numel() / (8 * processors());
   const int64_t parts = std::max<int64_t>(length / std::max({share, kShortestPart, call.bins}), 1);
   if (call.lines.numel() * parts < processors() / 2) return false;
+  const int64_t useful_threads = ceil_div(length, 32 * ByLines::kSteps) * 32;
   call.lines.split(kMaxNumel / parts, kMaxDims, [&](const Layout& lines) {
     const ByLines by_lines(call, lines, ceil_div(length, 32 * parts) * 32);
     dispatch_by_size(size, [&]<class T>(T) {
       launch(lines_kernel<T>, lines.numel() * by_lines.parts.divisor, by_lines, shared_bytes,
-             threads_for(shared_bytes));
+             std::min<int64_t>(threads_for(shared_bytes), useful_threads));
     });
   });
   return true;

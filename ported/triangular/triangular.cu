@@ -3,6 +3,7 @@
 #include "common/bits.h"
 #include "common/cuda/patches.cuh"
 #include "common/cuda/tiles.cuh"
+#include "common/cuda/words.cuh"
 #include "common/overlap.h"
 #include "triangular.h"
 
@@ -33,6 +34,64 @@ __device__ __forceinline__ Pack<T> masked(Pack<T> pack, uint32_t kept) {
 // kept, and memory is busiest when both kinds run together.
 __device__ __forceinline__ uint32_t from_both_ends() {
   return blockIdx.x % 2 ? gridDim.x - 1 - blockIdx.x / 2 : blockIdx.x / 2;
+}
+
+struct WordTriangle {
+  uint4* out;
+  const uint4* self;
+  int64_t corner;  // The height of each matrix's first element.
+  int words, across, down;
+  Divider words_per_row, rows;
+  bool in_place;
+};
+
+// For dense matrices whose rows are whole words.
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    words_kernel(const __grid_constant__ WordTriangle call) {
+  const int word = blockIdx.x * kThreads + threadIdx.x;
+  if (word >= call.words) return;
+  const auto [row, place] = call.words_per_row.divmod(word);
+  const int rise = int(call.rows.mod(row)) * call.down + int(place) * kWide<T> * call.across;
+  const uint32_t kept = kept_lanes(narrowed(call.corner + rise), call.across, kWide<T>);
+  if (call.in_place && kept == (1u << kWide<T>)-1) return;
+  const Pack<T> pack = masked(bits_as<Pack<T>>(kept ? call.self[word] : uint4{}), kept);
+  __stwb(call.out + word, bits_as<uint4>(pack));
+}
+
+// The output and self are dense and aligned. False if their shape does not suit.
+template <class T>
+bool launch_words(const Layout& layout, bool in_place) {
+  constexpr int64_t kLongRow = 1024;  // In words. From here on, tiles skip what is kept sooner.
+  const auto& dims = layout.dims;
+  const Dim cols = dims[0], rows = dims.size() > 1 ? dims[1] : Dim{};
+  const auto is_level = [](const Dim& dim) { return dim.stride[kHeight] == 0; };
+  const bool are_alike = dims.size() <= 2 || std::all_of(dims.begin() + 2, dims.end(), is_level);
+  const int64_t per_row = cols.size / kWide<T>;
+  if (cols.size % kWide<T> || !are_alike || (in_place && per_row >= kLongRow)) return false;
+  const WordTriangle call{reinterpret_cast<uint4*>(layout.address[kOut]),
+                          reinterpret_cast<const uint4*>(layout.address[kSelf]),
+                          layout.address[kHeight],
+                          int(layout.numel() / kWide<T>),
+                          int(cols.stride[kHeight]),
+                          int(rows.stride[kHeight]),
+                          Divider(per_row),
+                          Divider(rows.size),
+                          in_place};
+  launch(words_kernel<T>, ceil_div(call.words, kThreads), call);
+  return true;
+}
+
+// Starts the load of a slot from an operand that is not staged.
+template <class T, bool Aligned>
+__device__ __forceinline__ void start_direct(Load<T, Aligned>& load, const Plane& plane,
+                                             int64_t origin, const TileSlot& slot) {
+  const int64_t row = origin + slot.row * plane.row_stride;
+  if (plane.col_stride == 0) {
+    load.start_repeated(row);
+  } else {
+    load.start(plane.walk, row + int64_t{slot.col} * static_cast<int>(sizeof(T)));
+  }
 }
 
 struct TiledTriangle {
@@ -174,7 +233,9 @@ __global__ void __launch_bounds__(kThreads)
 
 template <class T>
 void launch_triangle(const Layout& layout, bool in_place) {
-  const bool dense = is_dense_and_aligned(layout, 2);
+  const bool dense =
+      words_of(layout, kOut) == Words::kDense && words_of(layout, kSelf) == Words::kDense;
+  if (dense && launch_words<T>(layout, in_place)) return;
   const bool overlaps = in_place && output_may_overlap_itself(layout);
   // Few narrow tiles meet the diagonal, so most are all kept or all zeroed.
   const auto tiling = Tiling::of(layout, 2, /*width_log2=*/6);

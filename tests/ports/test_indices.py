@@ -102,7 +102,9 @@ def test_indices_along_every_dim(dim, share, dtype, device):
 
 
 @on_each_device
-@pytest.mark.parametrize("shape", [(40, 20011), (16, 70001), (2051, 2053), (2051, 2056)])
+@pytest.mark.parametrize(
+    "shape", [(40, 20011), (16, 70001), (2051, 2053), (2051, 2056), (900000, 8)]
+)
 def test_long_rows_and_outputs_that_outgrow_the_cache(shape, device):
     self, mask = random(shape, torch.float32, device), random(shape, torch.bool, device)
     for each in (mask, mask[0], mask.triu(), ~mask.triu()):

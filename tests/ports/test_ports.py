@@ -33,6 +33,7 @@ NUMBERS |= {
     "dtype": None,
 }
 REAL = ("p", "maxnorm")
+ONE_OF_EACH_SIZE = [torch.int8, torch.bfloat16, torch.float32, torch.int64, torch.complex128]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 pytestmark = [pytest.mark.compiles, pytest.mark.parametrize("device", DEVICES)]
@@ -370,6 +371,30 @@ def test_short_rows_of_permuted_heads(length, dtype, device):
     x, y = x.transpose(2, 3).contiguous(), y.transpose(2, 3)
     for other in (y, y[:1], y[0, 0, 0, 0]):
         assert torch.equal(atenport.ops.mul(x, other), x * other)
+
+
+@pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE)
+@pytest.mark.parametrize("length", [5, 9, 17, 20, 511, 515])
+def test_inputs_whose_rows_end_within_a_word(length, dtype, device):
+    whole = torch.randint(9, (3, 37, 4 * length + 1), device=device).to(dtype)
+    views = [whole[..., 1::step][..., :length] for step in (1, 2, 3, 4)]
+    dense, narrowed = views[0].contiguous(), views[0]
+    shifted = whole.view(-1)[1:][: dense.numel()].view(dense.shape)
+    inputs = [dense, shifted, *views, dense[0, 0], narrowed[0], views[1][:, :1], dense[..., :1]]
+    for x, y in itertools.product(inputs, inputs):
+        assert torch.equal(atenport.ops.addcmul(dense, x, y), dense + x * y)
+
+
+@pytest.mark.parametrize("dtype", ONE_OF_EACH_SIZE)
+@pytest.mark.parametrize("shape", [(1, 48), (70, 16), (3, 2, 33, 64), (4, 1, 32), (5, 16384)])
+def test_triangles_whose_rows_are_whole_words(shape, dtype, device):
+    x = torch.randint(1, 9, shape, device=device).to(dtype)
+    for name, diagonal in itertools.product(("triu", "tril"), (-(2**40), -3, 0, 1, 17, 2**40)):
+        offsets = torch.arange(shape[-1]) - torch.arange(shape[-2])[:, None]
+        expected = x * (offsets >= diagonal if name == "triu" else offsets <= diagonal).to(device)
+        assert torch.equal(getattr(atenport.ops, name)(x, diagonal), expected)
+        for own in (x.clone(), x.mT.contiguous().mT.clone()):
+            assert torch.equal(getattr(atenport.ops, f"{name}_")(own, diagonal), expected)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])

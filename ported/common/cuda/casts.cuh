@@ -6,24 +6,12 @@
 
 #include <c10/util/TypeCast.h>
 
-#include "common/cuda/words.cuh"
+#include "common/cuda/packs.cuh"
 
 namespace atenport::cuda {
 
 template <class T>
 constexpr bool kCastsOperands = sizeof(T) > 1 && !c10::is_complex<T>::value;
-
-// Whether a call in one dtype should come here too. Its rows are so short that many of their words
-// would be partial, whereas here the output's words run on, and inputs are gathered to match.
-inline bool is_worth_gathering(const Layout& layout) {
-  constexpr int64_t kLongRow = 1024;  // In bytes. It was measured on Hopper.
-  const int64_t row_bytes = layout.dims[0].size * layout.item_size;
-  if (row_bytes < 16 || row_bytes >= kLongRow || runs_in_words(layout)) return false;
-  for (int k = 1; k < layout.operands; ++k) {
-    if (layout.transposed_dim(k)) return false;
-  }
-  return words_of(layout, 0) == Words::kDense;
-}
 
 // A thread's elements of one operand, at the start of a word.
 template <class T, class Own>

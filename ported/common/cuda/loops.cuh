@@ -1,12 +1,12 @@
 // The loop of the pointwise CUDA ports. An op is one device lambda on single values, and `loop`
 // picks a kernel for it:
 //
-//   casting  operands have other dtypes than the op computes in, or short odd rows (casts.cuh)
-//   dense    the output is contiguous; each input's rows are aligned words, or one value
+//   casting  operands have other dtypes than the op computes in (casts.cuh)
+//   dense    the output is contiguous, and each input can follow it word by word (words.cuh)
 //   tiled    the output has gaps or an input is transposed, and all are aligned (tiles.cuh)
 //   rows     rows are contiguous or broadcast, at any alignment (rows.cuh)
 //   patched  an input is transposed, at any alignment (patches.cuh)
-//   strided  anything else, such as steps or very short rows: one element at a time
+//   strided  anything else, such as long steps or very short rows: one element at a time
 #pragma once
 
 #include <ATen/OpMathType.h>
@@ -93,6 +93,8 @@ struct Lookahead {
 
 template <class F>
 struct Dense {
+  static constexpr int kSize = sizeof(typename F::Element);
+  static constexpr int kResident = kSize == 2 || kSize == 4 ? 8 : 4;
   F formula;
   uint32_t numel;
   typename F::Element* output;
@@ -103,7 +105,8 @@ struct Dense {
 
 // Words run on across the ends of rows, so rows of any length leave no partial word.
 template <class F>
-__global__ void __launch_bounds__(kThreads) dense_kernel(const __grid_constant__ Dense<F> call) {
+__global__ void __launch_bounds__(kThreads, resident(Dense<F>::kResident))
+    dense_kernel(const __grid_constant__ Dense<F> call) {
   using T = typename F::Element;
   const uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
   const uint32_t packs = call.numel / kWide<T>;
@@ -117,7 +120,7 @@ __global__ void __launch_bounds__(kThreads) dense_kernel(const __grid_constant__
     call.lookahead.send();
 #pragma unroll
     for (int i = 0; i < F::kInputs; ++i) {
-      if (call.words[i] != Words::kInRows && call.words[i] != Words::kRepeated) continue;
+      if (call.words[i] == Words::kDense || call.formula.is_constant[i]) continue;
       words[i] = word_at<T>(call.inputs[i], call.words[i], thread * kWide<T>);
     }
     Pack<T> in[F::kInputs];
@@ -264,6 +267,7 @@ struct Casting {
   F formula;
   uint32_t numel;
   Stored output, inputs[F::kInputs];
+  Lookahead lookahead;
 };
 
 template <class F>
@@ -293,6 +297,7 @@ __global__ void __launch_bounds__(kThreads, resident(Casting<F>::kResident))
       gathers[i] = true;
     }
   }
+  call.lookahead.send();
 #pragma unroll
   for (int i = 0; i < F::kInputs; ++i) {
     const Stored& input = call.inputs[i];
@@ -302,21 +307,23 @@ __global__ void __launch_bounds__(kThreads, resident(Casting<F>::kResident))
 #pragma unroll
   for (int i = 0; i < F::kInputs; ++i) {
     if (!call.formula.is_constant[i]) in[i] = call.inputs[i].template values_in<T>(words[i]);
-    if (!repeats[i]) continue;
-#pragma unroll
-    for (int j = 1; j < kWide<T>; ++j) in[i].lane[j] = in[i].lane[0];
+    if (repeats[i]) in[i] = bits_as<Pack<T>>(repeated(in[i].lane[0]));
   }
   call.output.store(index, count, call.formula(in));
 }
 
 template <class F>
 void launch_casting(const F& formula, const Pointwise& call, const Layout& layout) {
-  const auto stored = [&](int k) {
-    return Stored(layout, k, call.stored.empty() ? call.dtype : call.stored[k]);
-  };
+  const auto stored = [&](int k) { return Stored(layout, k, call.stored[k]); };
   Casting<F> casting{formula, static_cast<uint32_t>(layout.numel()), stored(0)};
   for (int i = 0; i < F::kInputs; ++i) {
     if (!formula.is_constant[i]) casting.inputs[i] = stored(call.operand_of(i));
+  }
+  const auto is_wide = [](const Stored& input) {
+    return input.is_in_words && input.size == sizeof(typename F::Element);
+  };
+  if (std::ranges::count_if(casting.inputs, is_wide) == 1) {
+    casting.lookahead = Lookahead::of(std::ranges::find_if(casting.inputs, is_wide)->walk);
   }
   const int64_t per_block = kThreads * kWide<typename F::Element>;
   launch(casting_kernel<F>, ceil_div(casting.numel, per_block), casting);
@@ -386,9 +393,7 @@ void loop(const Pointwise& call, const Op& op) {
   for_each_launch(call.layout, [&](const Layout& layout) {
     const int operands = layout.operands;
     if constexpr (kCastsOperands<T>) {
-      if (!call.stored.empty() || is_worth_gathering(layout)) {
-        return launch_casting(formula, call, layout);
-      }
+      if (!call.stored.empty()) return launch_casting(formula, call, layout);
     }
     if (runs_in_words(layout)) {
       launch_dense(formula, call, layout);

@@ -172,12 +172,4 @@ __device__ __forceinline__ void store(const Slot& slot, const Pack<T>& pack) {
   }
 }
 
-// Whether every operand among the first `operands` is contiguous and starts on a word.
-inline bool is_dense_and_aligned(const Layout& layout, int operands) {
-  for (int k = 0; k < operands; ++k) {
-    if (!layout.is_dense(k) || layout.address[k] % 16 != 0) return false;
-  }
-  return true;
-}
-
 }  // namespace atenport::cuda

@@ -139,18 +139,6 @@ class Tiling {
   Layout layout_;
 };
 
-// Starts the load of a slot from an operand that is not staged.
-template <class T, bool Aligned>
-__device__ __forceinline__ void start_direct(Load<T, Aligned>& load, const Plane& plane,
-                                             int64_t origin, const TileSlot& slot) {
-  const int64_t row = origin + slot.row * plane.row_stride;
-  if (plane.col_stride == 0) {
-    load.start_repeated(row);
-  } else {
-    load.start(plane.walk, row + int64_t{slot.col} * static_cast<int>(sizeof(T)));
-  }
-}
-
 // A tile of a transposed input in shared memory, column after column.
 template <class T>
 struct Staged {

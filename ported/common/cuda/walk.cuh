@@ -10,7 +10,9 @@
 #include <ATen/cuda/detail/IntegerDivider.cuh>
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <mutex>
+#include <numeric>
 
 #include "common/layout.h"
 
@@ -103,6 +105,9 @@ struct Walk {
     dims = std::max(dims, 1);
     for (int d = 0; d < dims; ++d) size[d] = Divider(sizes[d]);
   }
+
+  // The bits of its start and of every stride, which tell its alignment.
+  int64_t offsets() const { return std::accumulate(stride, stride + dims, begin, std::bit_or()); }
 
   __device__ __forceinline__ bool holds(int64_t address, int bytes) const {
     return address >= begin && address + bytes <= end;
