@@ -19,7 +19,9 @@ __global__ void __launch_bounds__(kThreads, resident(6))
   __shared__ float exchange[kThreads];
   const ShortRows& rows = call.rows;
   uint4 held[ShortRows::kSteps];
-  rows.load(held, call.self + rows.row() * call.self_stride);
+  const int64_t self = call.self + rows.row() * call.self_stride;
+  rows.load(held, self);
+  rows.look_ahead(self, call.self_stride);
   float total = 0;
   call.norm.with_adder([&](const auto& add) {
 #pragma unroll

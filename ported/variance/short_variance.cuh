@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(kThreads, resident(6))
   const ShortRows& rows = call.rows;
   const int64_t address = call.in + rows.row() * call.in_stride;
   uint4 held[ShortRows::kSteps];
-  rows.load(held, address);
+  rows.load</*Once=*/true>(held, address);
   const auto sums_about = [&](float shift) {
     float sum = 0, squares = 0;
 #pragma unroll
@@ -64,8 +64,7 @@ bool try_short_variance(const Variance& call) {
   if (far.size > 1 || outer.size > 1 || inner.stride != 1) return false;
   const auto in = reinterpret_cast<int64_t>(call.in), out = reinterpret_cast<int64_t>(call.out);
   const auto rows = ShortRows::of(near.size, inner.size * kSize, in | near.stride * kSize, 1);
-  // Many longer rows are read faster by threads that take more of each.
-  if (!rows || (rows->words > 2 * kWarp && rows->count * rows->words > kFewWords)) return false;
+  if (!rows) return false;
   launch(short_variance_kernel<T>, rows->blocks(),
          ShortVariance{*rows, in, out, near.stride * kSize, near.out_stride * kSize,
                        1.0f / inner.size, static_cast<float>(call.divisor / inner.size)});
