@@ -23,13 +23,13 @@ std::pair<int64_t, int64_t> kept_range(int64_t height, int64_t slope, int64_t co
 void mask_tile(const Tile& tile, bool in_place) {
   const Plane &out = tile.planes[kOut], &height = tile.planes[kHeight];
   const int64_t size = tile.item_size;
-  const int64_t highest = height.address +
-                          std::max<int64_t>(height.col_stride, 0) * (tile.cols - 1) +
-                          std::max<int64_t>(height.row_stride, 0) * (tile.rows - 1);
   Plane from = tile.planes[kSelf];
   if (from.col_stride != size) {
     from = tile.buffer(kSelf, false);
-    if (highest >= 0) tile.copy(from, tile.planes[kSelf]);  // What is zeroed need not be read.
+    // What is zeroed need not be read. The highest row keeps the most.
+    const int64_t highest = height.at(0, height.row_stride > 0 ? tile.rows - 1 : 0).address;
+    const auto [begin, end] = kept_range(highest, height.col_stride, tile.cols);
+    Tile{end - begin, tile.rows, size}.copy(from.at(begin, 0), tile.planes[kSelf].at(begin, 0));
   }
   const Plane to = out.col_stride == size ? out : tile.buffer(kOut, false);
   const bool copies = !in_place || to.address != out.address;

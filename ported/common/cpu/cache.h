@@ -14,12 +14,18 @@ namespace atenport::cpu {
 constexpr int64_t kLine = 64;
 constexpr int64_t kNear = 1024;  // How many bytes ahead to prefetch along a stream.
 
+// GCC takes a function that only prefetches to have no effect, and may drop the calls to it.
+inline void keep_prefetches() {
+  asm volatile("");
+}
+
 // Every line of the `Bytes` that lie `ahead` of `data`.
 template <int64_t Bytes, int ToWrite>
 inline void prefetch(const void* data, int64_t ahead) {
   for (int64_t line = 0; line < Bytes; line += kLine) {
     __builtin_prefetch(static_cast<const char*>(data) + ahead + line, ToWrite);
   }
+  keep_prefetches();
 }
 
 // One element, repeated.

@@ -94,8 +94,14 @@ struct Stream {
             row.pitch[operand]};
   }
 
-  C10_ALWAYS_INLINE void start_line() {
-    if (repeats && data) held = Vec<T>(static_cast<at::opmath_type<T>>(*data));
+  // Only the start of a later line is sent for. Within one, the hardware alone does better.
+  C10_ALWAYS_INLINE void start_line(int64_t count) {
+    constexpr int64_t kHead = 256 / sizeof(T);
+    if (repeats) {
+      if (data) held = Vec<T>(static_cast<at::opmath_type<T>>(*data));
+    } else if (ahead != kNear) {
+      prefetch(reinterpret_cast<int64_t>(data) + ahead, std::min(count, kHead) * sizeof(T));
+    }
   }
 
   C10_ALWAYS_INLINE void end_line() {
@@ -103,9 +109,7 @@ struct Stream {
   }
 
   C10_ALWAYS_INLINE Block<T> load(int64_t index) const {
-    if (repeats) return {held, held};
-    prefetch<sizeof(T) * Block<T>::kSize, 0>(data + index, ahead);
-    return Block<T>::load(data + index);
+    return repeats ? Block<T>{held, held} : Block<T>::load(data + index);
   }
 };
 
@@ -139,7 +143,7 @@ C10_NOINLINE __attribute__((flatten)) void map_blocks(const Row& row,
     }
   };
   for (int64_t left = row.lines; left > 0; --left) {
-    (inputs[I].start_line(), ...);
+    (inputs[I].start_line(count), ...);
     int64_t index = 0;
     for (; index + 2 * kSize < count; index += kSize) store(index, compute(index));
     // The last two blocks overlap. Both are computed before either is stored, for in-place calls.

@@ -177,7 +177,7 @@ void for_each_row(const Layout& layout, int outputs, c10::function_ref<void(cons
       planes[k] = direct ? plane : tile_of(k).buffer(k, joined);
       if (!direct && k >= outputs) tile_of(k).copy(planes[k], plane);
       row.pitch[k] = planes[k].row_stride;
-      row.ahead[k] = planes[k].ahead(tile.cols);
+      row.ahead[k] = direct ? plane.ahead(tile.cols) : kNear;
       const Plane& first = tile.planes[0];
       const int64_t apart = (plane.address - first.address) | (plane.row_stride - first.row_stride);
       // Outputs must agree on where lines start. In place, the lines have been read anyway.

@@ -20,6 +20,7 @@ T& element(int64_t address) {
 inline void prefetch(int64_t address, int64_t bytes) {
   for (int64_t i = 0; i < bytes; i += kLine) __builtin_prefetch(&element<char>(address + i));
   __builtin_prefetch(&element<char>(address + bytes - 1));
+  keep_prefetches();
 }
 
 // One operand's part of a tile, in bytes.
