@@ -5,8 +5,8 @@
 #include <ATen/Parallel.h>
 
 #include <atomic>
+#include <memory>
 #include <thread>
-#include <vector>
 
 #include "bfloat16_cpu.h"
 #include "common/cpu/widened.h"
@@ -16,7 +16,7 @@ namespace atenport::cpu {
 namespace {
 
 constexpr int64_t kTileElements = 2048;  // With its carries and buffers, a tile stays in L1.
-constexpr int64_t kWidestStrip = 2048;
+constexpr int64_t kWidestStrip = kTileElements;
 constexpr int64_t kTransposedSide = 128;
 constexpr int64_t kPieceTiles = 16;  // A piece is read twice, the second time from L2.
 constexpr int64_t kPiece = kPieceTiles * kTileElements;
@@ -51,16 +51,18 @@ class Strips {
                   outgrows_cache(chains * along_.size * outer_.item_size);
   }
 
-  // `work` is told the number of chains in a tile that starts a strip, and 0 for any other.
-  void for_each_tile(c10::function_ref<void(const Tile&, int64_t)> work) const {
+  // `work` gets room for a strip's carries, and their number if the tile starts it, or else 0.
+  void for_each_tile(c10::function_ref<void(const Tile&, void*, int64_t)> work) const {
     const int64_t strips = ceil_div(across_.size, width_);
     for_each_range(strips * outer_.numel(), width_ * along_.size, [&](int64_t begin, int64_t end) {
+      // Stores that straddle cache lines would take half of the time.
+      alignas(kLine) std::byte carries[kWidestStrip * sizeof(c10::complex<double>)];
       for (int64_t task = begin; task < end; ++task) {
         const int64_t first = task % strips * width_;
         const int64_t width = std::min(width_, across_.size - first);
         const PerOperand origin = origin_of(task / strips);
         for (int64_t start = 0; start < along_.size; start += length_) {
-          work(tile_at(origin, first, width, start), start == 0 ? width : 0);
+          work(tile_at(origin, first, width, start), carries, start == 0 ? width : 0);
         }
       }
       finish_past_cache();
@@ -172,10 +174,10 @@ void scan(const Scan& call) {
   const Strips strips(call);
   dispatch_scan(call.dtype, [&]<class T>(T) {
     if (strips.cuts_chains) return scan_in_pieces<Op, T>(strips);
-    strips.for_each_tile([&](const Tile& tile, int64_t new_chains) {
-      thread_local std::vector<CarryOf<T>> carries;
-      if (new_chains) carries.assign(new_chains, CarryOf<T>(Op::kIdentity));
-      scan_tile<Op, T>(tile, strips.chains_are_columns, carries.data());
+    strips.for_each_tile([&](const Tile& tile, void* room, int64_t new_chains) {
+      auto* carries = static_cast<CarryOf<T>*>(room);
+      std::uninitialized_fill_n(carries, new_chains, CarryOf<T>(Op::kIdentity));
+      scan_tile<Op, T>(tile, strips.chains_are_columns, carries);
     });
   });
 }

@@ -217,7 +217,9 @@ void renorm_group(const Renorm& group, const TileKernels& kernels, bool in_piece
   c10::SmallVector<Layout, 1> pieces;
   led_by_input(layout).split(in_pieces ? std::max(numel / kEnoughTasks, kGroupBytes) : numel,
                              SIZE_MAX, [&](const Layout& piece) { pieces.push_back(piece); });
-  c10::SmallVector<double, 64> totals(pieces.size() * count, 0.0);
+  c10::SmallVector<double, 64> room(pieces.size() * count + kLine / sizeof(double), 0.0);
+  // Stores that straddle cache lines are slow.
+  double* totals = room.data() + bytes_before_line(room.data(), kLine) / sizeof(double);
   for_each_range(pieces.size(), numel / pieces.size(), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       for_each_tile_in_turn(pieces[i],
@@ -234,7 +236,7 @@ void renorm_group(const Renorm& group, const TileKernels& kernels, bool in_piece
   if (group.in_place() && !scales_any) return;
   for_each_tile(layout, [&](Tile tile) {
     tile.past_cache = past_cache;
-    kernels.scale(tile, totals.data());
+    kernels.scale(tile, totals);
     if (past_cache) finish_past_cache();
   });
 }
