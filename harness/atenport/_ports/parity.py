@@ -37,7 +37,7 @@ def run_parity(
     """After Ctrl-C the result holds what was checked so far. `only` replaces the level's cases."""
     # With small pages, a huge case on the CPU would spend most of its time on page faults.
     pages = {"THP_MEM_ALLOC_ENABLE": "1"} if arguments.level == "huge" else {}
-    with blaming_spec(), Zygote(True, WORKER, **pages) as zygote:
+    with blaming_spec(), Zygote(shares_cores=True, door=WORKER, **pages) as zygote:
         run = Run(arguments, zygote, progress)
         rows = run.rows
         try:
