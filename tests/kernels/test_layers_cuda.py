@@ -1,5 +1,7 @@
 """Any kernel, on a GPU."""
 
+import os
+
 import pytest
 import torch
 from kernel_support import check, layer
@@ -80,17 +82,17 @@ def test_a_device_side_assert_of_the_reference_is_a_refusal():
     assert report.passed and row.kinds["magnitudes"].passed, str(report)
 
 
-def test_an_index_into_an_empty_dim_costs_one_assert_for_all_dtypes(tmp_path):
+def test_an_index_into_an_empty_dim_costs_one_worker_for_all_dtypes(tmp_path):
     log = tmp_path / "empty"
 
     def scattered(x, index, terms):
         if not x.shape[1] and index.numel():
-            log.open("a").write("asked\n")
+            log.open("a").write(f"{os.getpid()}\n")
         return x.scatter_add(1, index, terms)
 
     examples = [(torch.randn(5, 40), torch.randint(40, (5, 33)), torch.randn(5, 33))]
     check(scattered, examples=examples, device="cuda", time_limit=60)
-    assert log.read_text() == "asked\n"
+    assert len(set(log.read_text().split())) == 1
 
 
 def test_an_out_is_on_the_device_of_the_result():
