@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from atenport._report.merge import read_result
-from support import COLD_START, GALLERY, cli, finish, start_cli, wait_until, write
+from support import COLD_START, GALLERY, cli, finish, python, start_cli, wait_until, write
 
 pytestmark = pytest.mark.slow
 
@@ -61,6 +61,28 @@ def test_a_fatal_call_fails_that_case_alone(action, symptom, detail, tmp_path):
     assert sum(tally.failed for tally in row.kinds.values()) == 1
     assert row.kinds["tails"].passed and not skipped_after_crashes(row)
     assert len(output) < 5000
+
+
+def test_a_killed_worker_is_put_down_to_memory(tmp_path):
+    cli(*arguments(tmp_path, "a.dim() == 0", "os.kill(os.getpid(), 9)"), status=1)
+    assert {finding.likely.split(":")[0] for finding in row_in(tmp_path).findings} == {"memory"}
+
+
+PAGES_TOUCHED = """
+import mmap, resource, torch
+from atenport._engine.workers.allocations import Allocations
+
+faults = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+with Allocations(torch.device("cpu"), guards=True).poisoned(0xA5):
+    before = faults()
+    fresh = torch.empty(1 << 27, dtype=torch.uint8)
+    touched = (faults() - before) * mmap.PAGESIZE
+assert fresh.eq(0xA5).all() and touched < 1.5 * fresh.nbytes, touched
+"""
+
+
+def test_a_fresh_tensor_is_poisoned_in_one_place_only():
+    python("-c", PAGES_TOUCHED, status=0)
 
 
 def test_after_three_crashes_like_cases_are_not_run(tmp_path):

@@ -79,6 +79,8 @@ def _picture_of(problem: Problem) -> Picture | None:
 def _likely_fault(problem: Problem, features: frozenset[str]) -> str:
     if problem.symptom in _FAULT_OF_SYMPTOM and "mixed-list" not in features:
         return _FAULT_OF_SYMPTOM[problem.symptom] + ", in backward" * ("backward" in features)
+    if problem.sign == "killed":
+        return "memory: this is how the system ends a process when memory runs out"
     if problem.sign == "tf32":
         return "precision: TF32, which rounds the factors of a matrix product to 10 bits"
     trait = next((trait for trait in FAULT_OF_TRAIT if trait in features), None)

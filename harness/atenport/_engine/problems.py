@@ -14,7 +14,7 @@ GRADIENT_OF = "the gradient of "  # Starts `Problem.of`. portable.py has to spel
 # What tells faults of one symptom apart, for a finding's label and its script.
 Sign = Literal[
     "", "fresh-tensor", "reframed", "clean-exit", "poison", "rounding", "later-call", "capture",
-    "tf32", "other-results", "compiling",
+    "tf32", "other-results", "compiling", "killed",
 ]  # fmt: skip
 
 

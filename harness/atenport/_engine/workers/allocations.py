@@ -66,12 +66,15 @@ class Allocations:
         self._poison = poison
         for name, hook in self._hooks.items():
             self._library.impl(name, self._key, hook, True)
-        _mallopt(_M_PERTURB, 0x100 | ~poison & 0xFF)
+        self._poison_malloc(True)
         try:
             yield
         finally:
-            _mallopt(_M_PERTURB, 0)
+            self._poison_malloc(False)
             self._library.reset()
+
+    def _poison_malloc(self, is_on: bool) -> None:
+        _mallopt(_M_PERTURB, 0x100 | ~self._poison & 0xFF if is_on else 0)
 
     def forget(self) -> None:
         self._watched = {}
@@ -99,7 +102,12 @@ class Allocations:
                 )
 
     def _empty(self, original: Any, keys: Any, *arguments: Any, **options: Any) -> torch.Tensor:
-        return self._prepare(original(keys, *arguments, **options), 0)
+        # It is made again with its band. Were the first filled too, both could stay in memory.
+        self._poison_malloc(False)
+        try:
+            return self._prepare(original(keys, *arguments, **options), 0)
+        finally:
+            self._poison_malloc(True)
 
     def _resize(
         self, original: Any, keys: Any, tensor: torch.Tensor, *arguments: Any, **options: Any

@@ -37,6 +37,7 @@ R = TypeVar("R", bound=Reply)
 START_SECONDS = 900  # Importing a candidate may compile it.
 _FLOOD_BYTES = 4 << 20
 _KEPT_BYTES = 1 << 16
+_SIGN_OF_CODE: dict[int, Sign] = {0: "clean-exit", -signal.SIGKILL: "killed"}
 
 
 @cache
@@ -49,13 +50,12 @@ class Interrupted(Exception):
 
 
 class Died(Exception):
-    def __init__(self, symptom: Symptom, cause: str, output: str, is_clean: bool = False) -> None:
+    def __init__(self, symptom: Symptom, cause: str, output: str, sign: Sign = "") -> None:
         starts, ends = COMPILE_STARTS.decode(), COMPILE_ENDS.decode()
         is_compiling = symptom == "hang" and output.rfind(starts) > output.rfind(ends)
         output = output.replace(starts, "").replace(ends, "")
         last_lines = [line[:200] for line in output.strip().splitlines()[-3:]]
         super().__init__("\n".join([cause, *last_lines]))
-        sign: Sign = "clean-exit" if is_clean else ""
         self.problem = Problem(symptom, str(self), sign="compiling" if is_compiling else sign)
 
 
@@ -184,9 +184,9 @@ class Worker:
         self.output = (self.output + data)[-_KEPT_BYTES:]
         return len(data)
 
-    def _died(self, symptom: Symptom, cause: str, is_clean: bool = False) -> Died:
+    def _died(self, symptom: Symptom, cause: str, sign: Sign = "") -> Died:
         self.close()
-        return Died(symptom, cause, self.output.decode(errors="replace"), is_clean)
+        return Died(symptom, cause, self.output.decode(errors="replace"), sign)
 
     def _crashed(self) -> Died:
         select.select([self._status], [], [], 5)  # Let it end by itself, to learn how.
@@ -198,4 +198,4 @@ class Worker:
             if code < 0
             else f"exited with status {code}"
         )
-        return self._died("crash", cause, is_clean=code == 0)
+        return self._died("crash", cause, _SIGN_OF_CODE.get(code, ""))
