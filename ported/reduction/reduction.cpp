@@ -61,7 +61,12 @@ Tensor renorm_gradient(const Tensor& grad, const Saved& saved) {
   }
   const at::ScalarType wide = at::toOpMathType(grad.scalar_type());
   const Tensor self = saved.tensor("self").to(wide), wide_grad = grad.to(wide);
-  auto norm_of = [&](const Tensor& x) { return at::linalg_vector_norm(x, p, within, true); };
+  auto norm_of = [&](const Tensor& x) {
+    if (!x.is_cpu()) return at::linalg_vector_norm(x, p, within, true);
+    // There ATen adds one term after another, and a float would lose digits in a long slice.
+    const Tensor precise = x.to(x.is_complex() ? at::kComplexDouble : at::kDouble);
+    return at::linalg_vector_norm(precise, p, within, true).to(c10::toRealValueType(wide));
+  };
 
   // Ones stand in for the slices that are kept, so that no derivative divides by a norm of 0.
   const Tensor scaled = norm_of(self.detach()).gt(maxnorm);

@@ -120,6 +120,15 @@ def test_lerps_gradient_survives_a_weight_near_one(wrap, device):
     torch.testing.assert_close(x.grad, torch.full_like(x, 0.001))
 
 
+def test_renorms_gradient_loses_no_digits_in_a_long_slice(device):
+    x, grad = torch.randn(2, 2, 1500000, generator=torch.Generator().manual_seed(0)).to(device)
+    found, expected = (
+        torch.autograd.grad(renorm(leaf.requires_grad_(), 3, 0, 1.0), leaf, grad.to(leaf))[0]
+        for renorm, leaf in ((atenport.ops.renorm, x.clone()), (torch.renorm, x.double()))
+    )
+    assert (found - expected).abs().max() < 2e-6 * expected.abs().max()
+
+
 def test_gradients_through_promotion_views_and_aliases(device):
     def gradients(ops):
         torch.manual_seed(0)
